@@ -1,0 +1,22 @@
+"""Fraud and risk scoring from raw event logs, with features that never see the future."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from askance.basics.errors import AskanceError
+
+if TYPE_CHECKING:
+    from askance.api import Model, Spec, demo, history, init, load, simulate, train
+
+__all__ = ["AskanceError", "Model", "Spec", "demo", "history", "init", "load", "simulate", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `askance --help` does not wait for Polars, Numba and LightGBM.
+    if name in __all__:
+        return getattr(import_module("askance.api"), name)
+    raise AttributeError(f"module 'askance' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""What every room shares: typed columns, errors, durations, compiled kernels, progress and safe writes."""

@@ -1,0 +1,47 @@
+"""Writing a file whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from askance.basics.errors import AskanceError
+
+
+def draft_of(path: Path) -> Path:
+    """An unused hidden name beside `path`, from which a rename is atomic."""
+    return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.partial")
+
+
+def require_writable(path: Path) -> None:
+    """Fail before long work rather than after it."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise AskanceError(f"Cannot write {path}: {folder} is not a writable folder. Choose another place.")
+
+
+@contextmanager
+def replacing(path: Path, private: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block ends without an error."""
+    if path.exists() and not path.is_file() and not path.is_dir():  # A pipe or a device must not be renamed over.
+        with path.open("wb") as file:
+            yield file
+        return
+    target = path.resolve()
+    draft = draft_of(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        mode = 0o600 if private else target.stat().st_mode & 0o777 if target.exists() else 0o666
+        file = open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
+        try:
+            with file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise AskanceError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
