@@ -1,0 +1,1 @@
+"""The one safe language of derived columns and rules."""

@@ -1,0 +1,76 @@
+"""Typed columns, and whatever can be derived from them, behind one lookup."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from askance.basics.columns import Column, Text, joined_text, kind_of
+from askance.basics.errors import AskanceError, masked, suggestion
+from askance.expressions.evaluator import Evaluator
+from askance.expressions.syntax import parse
+
+
+@dataclass
+class Table:
+    """`table[name]` takes a column's name, a derived column's name, or an expression."""
+
+    columns: dict[str, Column]
+    rows: int
+    derived: Mapping[str, str] = field(default_factory=dict)
+    timezone: str = "UTC"
+    _cache: dict[str, Column] = field(default_factory=dict, repr=False)
+    _texts: dict[tuple[str, ...], Text] = field(default_factory=dict, repr=False)
+
+    def __getitem__(self, name: str) -> Column:
+        if name in self.columns:
+            return self.columns[name]
+        if name not in self._cache:
+            sources([name], self.columns, self.derived)
+            expression = parse(self.derived.get(name, name))
+            self._cache[name] = Evaluator(expression, self.__getitem__, self.rows, self.timezone).run()
+        return self._cache[name]
+
+    def numbers(self, name: str, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        column = self[name]
+        if kind_of(column) != "number":
+            raise AskanceError(
+                f"'{masked(name)}' holds {kind_of(column)}, but a number is needed. Choose another column."
+            )
+        return np.asarray(column[rows], np.float64)
+
+    def text(self, names: tuple[str, ...]) -> Text:
+        """The canonical text of a key, which may have several parts."""
+        if names not in self._texts:
+            self._texts[names] = joined_text([self[name] for name in names])
+        return self._texts[names]
+
+    def times(self, name: str) -> np.ndarray:
+        return np.asarray(self[name])
+
+    def take(self, rows: np.ndarray) -> "Table":
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Table(columns, len(rows), self.derived, self.timezone)
+
+
+def sources(names: Iterable[str], columns: Collection[str], derived: Mapping[str, str]) -> list[str]:
+    """The stored columns behind some names or expressions."""
+    found: dict[str, None] = {}
+
+    def visit(name: str, path: tuple[str, ...]) -> None:
+        if name in columns:
+            found[name] = None
+            return
+        if name in path:
+            raise AskanceError(f"The derived column '{masked(name)}' depends on itself. Change its expression.")
+        for used in parse(derived.get(name, name)).columns:
+            if used not in columns and used not in derived:
+                raise AskanceError(
+                    f"'{masked(derived.get(name, name), 200)}' uses '{masked(used)}', which is not an input column. "
+                    f"{suggestion(used, [*columns, *derived])} (The label and the id are never inputs.)"
+                )
+            visit(used, (*path, name))
+
+    for name in names:
+        visit(name, ())
+    return list(found)
