@@ -1,0 +1,42 @@
+"""The definition of one feature."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A statistic `of` a column or expression, taken `by` a key over a `window`. Each part may be absent."""
+
+    stat: str
+    by: tuple[str, ...] = ()
+    of: str | None = None
+    window: str | None = None
+
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.by if self.of is None else (*self.by, self.of)
+
+
+def named(features: Iterable[Feature], aliases: Mapping[str, str], taken: Iterable[str] = ()) -> dict[str, Feature]:
+    """Give each feature a readable name of its own. `aliases` are short names for expressions.
+
+    >>> list(named([Feature("sum", ("card",), "amount", "1d"), Feature("value", of="amount")], {}))
+    ['card_amount_sum_1d', 'amount']
+    """
+    result: dict[str, Feature] = {}
+    taken = set(taken)
+    for feature in dict.fromkeys(features):
+        words = [aliases.get(name, name) for name in feature.inputs]
+        if feature.stat not in ("value", "category"):
+            words += [feature.stat, feature.window] if feature.window else [feature.stat]
+        name = stem = "_".join(words)
+        copies = 1
+        while name in result or name in taken:
+            copies += 1
+            name = f"{stem}_{copies}"
+        result[name] = feature
+    return result

@@ -1,0 +1,124 @@
+"""The spec. Flags, keyword arguments and TOML keys are three spellings of it."""
+
+from collections.abc import Mapping
+from datetime import date, timedelta
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from askance.basics.durations import parse_duration, parse_window
+from askance.basics.errors import AskanceError, masked, suggestion
+from askance.expressions.syntax import parse
+from askance.spec.feature import Feature
+
+ColumnType = Literal["number", "category", "key", "time"]
+TimeUnit = Literal["epoch", "s", "ms", "us", "ns", "minutes", "hours", "days", "excel", "digits", "ticks"]
+
+
+def _checked_by(check: Any) -> AfterValidator:
+    def validate(text: str) -> str:
+        check(text)
+        return text
+
+    return AfterValidator(validate)
+
+
+def _zone(name: str) -> None:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise AskanceError(f"'{name}' is not a time zone. Use an IANA name, such as 'Europe/Paris'.") from None
+
+
+def _spelled(value: Any) -> Any:
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}".rstrip("0").rstrip(".") + "s"
+    if isinstance(value, date):
+        return value.isoformat()
+    return str(value) if isinstance(value, bool | int | float) else value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Value = Annotated[str, BeforeValidator(_spelled)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Key = Annotated[str, BeforeValidator(lambda key: "+".join(key) if isinstance(key, list | tuple) else key)]
+Duration = Annotated[Value, _checked_by(parse_duration)]
+Window = Annotated[Value, _checked_by(parse_window)]
+Formula = Annotated[str, _checked_by(parse)]
+Sentinels = Annotated[
+    dict[str, list[Value]], BeforeValidator(lambda listed: {"*": listed} if isinstance(listed, list) else listed)
+]
+
+
+class Spec(BaseModel):
+    """A role that is None is guessed; one that is empty is switched off."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    label: str | None = Field(None, description="The column that says which events were fraud. Blank means unknown.")
+    positive: Value | None = Field(None, description="The label's value for fraud.")
+    id: str | None = Field(None, description="The column that names each event. Never a feature.")
+    time: str | None = Field(None, description="The column that says when each event happened.")
+    amount: str | None = Field(None, description="The money at stake.")
+    keys: Annotated[list[Key], BeforeValidator(_listed)] | None = Field(
+        None, description='Who or what to keep history for, such as "card" or "card+shop".'
+    )
+    drop: Names = Field([], description="Columns that are not features, such as those filled in after the decision.")
+    keep: Names = Field([], description="Columns to use even though a check would leave them out.")
+    join: Names = Field([], description="Files to left-join, on the id or else on the columns that they share.")
+    labels: str | None = Field(None, description="A file of labels, or of frauds only, keyed by the id.")
+    label_delay: Duration | None = Field(None, description='How long a label takes to arrive, such as "7d".')
+    label_time: str | None = Field(None, description="The column that says when each label became known.")
+    labels_as_of: Value | None = Field(None, description="When the labels were exported.")
+    unobserved: Formula | None = Field(None, description="An expression for rows whose outcome cannot be known.")
+    timezone: Annotated[str, _checked_by(_zone)] = Field(
+        "UTC", description="The zone of clock features, and of times written without an offset."
+    )
+    time_unit: TimeUnit | None = Field(None, description="What a numeric time counts.")
+    day_first: bool | None = Field(None, description="Whether 01/02/2024 is the first of February.")
+    windows: Annotated[list[Window], BeforeValidator(_listed)] | None = Field(
+        None, description='The history windows to try, such as ["1h", "7d", "all"].'
+    )
+    seed: int = Field(0, ge=0, lt=2**31 - 1000, description="The same seed gives the same model.")
+    missing: Sentinels = Field({}, description='Values that mean missing, by column; "*" is every column.')
+    derived: dict[str, Formula] = Field({}, description="New columns, each an expression over others.")
+    types: dict[str, ColumnType] = Field({}, description="How to read each column: number, category, key or time.")
+    features: dict[str, Feature] = Field({}, description="The chosen features. Remove them to plan afresh.")
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], origin: str = "the options") -> "Spec":
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = masked(".".join(map(str, problem["loc"])))
+            if problem["type"] == "extra_forbidden":
+                hint = suggestion(where, cls.model_fields)
+                raise AskanceError(f"In {origin}, '{where}' is not a setting. {hint}") from None
+            raise AskanceError(f"In {origin}, '{where}': {problem['msg'].removeprefix('Value error, ')}") from None
+
+    def replace(self, **changes: Any) -> "Spec":
+        return self.model_copy(update=changes)
+
+    def settings(self) -> dict[str, Any]:
+        """What differs from the defaults, as plain values."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @property
+    def delay(self) -> int | None:
+        """The label delay in nanoseconds. Without one, labels never enter history."""
+        return None if self.label_delay is None else parse_duration(self.label_delay)
+
+    def key_columns(self) -> list[tuple[str, ...]]:
+        return [split_key(key, {**self.types, **self.derived}) for key in self.keys or []]
+
+    def sentinels(self, column: str) -> list[str]:
+        return [*self.missing.get("*", []), *self.missing.get(column, [])]
+
+
+def split_key(key: str, columns: Any) -> tuple[str, ...]:
+    return (key,) if key in columns else tuple(part.strip() for part in key.split("+"))
