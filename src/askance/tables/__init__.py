@@ -1,0 +1,1 @@
+"""Files and frames to typed columns; joins; labels; guessing roles."""

@@ -1,0 +1,64 @@
+"""Left joins that keep the rows as they are."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import header_form
+from askance.basics.errors import AskanceError, Finding, masked
+from askance.tables.names import find_column
+from askance.tables.raw import RawTable, listed, read_table, stack
+from askance.tables.values import canonical_series
+
+
+def read_joined(data: Any, join: Any, id_column: str | None, text_columns: Iterable[str]) -> RawTable:
+    """Sources in `join` that have the same columns are stacked, then joined as one."""
+    text_columns = list(text_columns)
+    alike: dict[frozenset[str], list[RawTable]] = {}
+    table = read_table(data, text_columns)
+    for source in listed(join):
+        other = read_table(source, text_columns)
+        alike.setdefault(frozenset(map(header_form, other.columns)), []).append(other)
+    for others in alike.values():
+        _join(table, stack(others), id_column)
+    return table
+
+
+def match_rows(wanted: list[pl.Series], among: list[pl.Series]) -> np.ndarray:
+    """For each wanted row, the first row with the same canonical values, or -1."""
+    left, right = (pl.DataFrame({str(n): part for n, part in enumerate(parts)}) for parts in (wanted, among))
+    right = right.with_row_index("row").unique(left.columns, keep="first")
+    matches = left.join(right, on=left.columns, how="left", maintain_order="left")["row"]
+    return matches.cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:
+    other.respell(table.columns)
+    shared = [name for name in table.columns if name in other.columns]
+    if not shared:
+        raise AskanceError(f"{other.name} shares no column with {table.name}. Give the column to join on one name.")
+    by_id = find_column(id_column, shared) if id_column else None
+    on = [by_id] if by_id else shared
+    keys = [canonical_series(other.columns[name]) for name in on]
+    own = match_rows(keys, keys)
+    if len(repeats := np.flatnonzero((own >= 0) & (own != np.arange(other.rows)))):
+        value = ", ".join(
+            f"{masked(name)} '{masked(key[int(repeats[0])])}'" for name, key in zip(on, keys, strict=True)
+        )
+        raise AskanceError(
+            f"{other.where(repeats[0])} repeats {value}, so the join would multiply rows. Keep one row for each."
+        )
+    matches = match_rows([canonical_series(table.columns[name]) for name in on], keys)
+    table.findings += other.findings
+    if table.rows and (matches < 0).all():
+        message = f"No row of {other.name} matches on {masked(', '.join(on))}, so its columns are all missing."
+        table.findings.append(Finding("empty-join", message))
+    if ignored := [masked(name) for name in shared if name not in on]:
+        message = f"{', '.join(ignored)} stand in both {table.name} and {other.name}; the first is used."
+        table.findings.append(Finding("shared-columns", message))
+    rows = pl.Series(matches).set(pl.Series(matches < 0), None)
+    for name in [name for name in other.columns if name not in shared]:
+        table.columns[name] = other.columns.pop(name).gather(rows)
+        table.joined[name] = lambda row: other.where(matches[row])

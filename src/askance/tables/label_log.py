@@ -1,0 +1,69 @@
+"""Labels as records of their own, each known from some time on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from askance.basics.columns import NO_TIME
+
+
+def known_after(times: np.ndarray, delay: int) -> np.ndarray:
+    """When the labels of events arrive: never at the event's own instant, so no event sees its own."""
+    return np.where(times == NO_TIME, NO_TIME, times + max(delay, 1))
+
+
+@dataclass(frozen=True)
+class LabelLog:
+    """In order of arrival. An event may have several records; later ones correct earlier ones."""
+
+    events: np.ndarray
+    known_at: np.ndarray
+    is_fraud: np.ndarray
+
+    @classmethod
+    def empty(cls) -> "LabelLog":
+        return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, bool))
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def __getitem__(self, records: np.ndarray | slice) -> "LabelLog":
+        return LabelLog(self.events[records], self.known_at[records], self.is_fraud[records])
+
+    def __add__(self, later: "LabelLog") -> "LabelLog":
+        return LabelLog(
+            np.concatenate([self.events, later.events]),
+            np.concatenate([self.known_at, later.known_at]),
+            np.concatenate([self.is_fraud, later.is_fraud]),
+        )
+
+    def renumbered(self, new_numbers: np.ndarray) -> "LabelLog":
+        """The same records after the events have moved. Those of an event numbered -1 go."""
+        events = new_numbers[self.events]
+        return LabelLog(events, self.known_at, self.is_fraud)[events >= 0]
+
+    def about_frauds(self) -> "LabelLog":
+        """The records of events that were ever called fraud. No other record changes a feature."""
+        return self[np.isin(self.events, self.events[self.is_fraud])]
+
+    def changes(self) -> "LabelLog":
+        """Reports of fraud and their withdrawals, by event and then time."""
+        log = self.about_frauds()
+        log = log[np.lexsort((log.known_at, log.events))]
+        overruled = np.zeros(len(log), bool)
+        overruled[:-1] = (log.events[1:] == log.events[:-1]) & (log.known_at[1:] == log.known_at[:-1])
+        log = log[~overruled & (log.known_at != NO_TIME)]
+        was_fraud = np.zeros(len(log), bool)
+        was_fraud[1:] = log.is_fraud[:-1] & (log.events[1:] == log.events[:-1])
+        return log[log.is_fraud != was_fraud]
+
+    def outcomes(self, events: int) -> np.ndarray:
+        """Each event's latest label: 1, 0, or NaN if it has none."""
+        outcomes = np.full(events, np.nan, np.float32)
+        outcomes[self.events] = 0
+        log = self.about_frauds()
+        log = log[np.lexsort((log.known_at, log.events))]
+        is_last = np.ones(len(log), bool)
+        is_last[:-1] = log.events[1:] != log.events[:-1]
+        outcomes[log.events[is_last]] = log.is_fraud[is_last]
+        return outcomes

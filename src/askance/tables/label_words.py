@@ -1,0 +1,53 @@
+"""Which spelling of a label means fraud."""
+
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import Text
+from askance.basics.errors import AskanceError, masked
+from askance.tables.values import MISSING_NUMBER, canonical, read_text
+
+_YES = {"1", "true", "t", "yes", "y", "sim", "si", "sí", "oui", "ja", "wahr", "vrai", "是"}
+_NO = {"0", "-1", "false", "f", "no", "n", "não", "nao", "non", "nein", "falsch", "faux", "否"}
+_FRAUD = {"fraud", "fraudulent", "fraude", "chargeback", "bad", "bot", "positive", "spam", "scam", "abuse"}
+_GOOD = {"ok", "good", "legit", "legitimate", "genuine", "normal", "human", "clean", "negative", "not fraud", "benign"}
+_UNKNOWN = MISSING_NUMBER | {"pending"}
+
+
+def label_words(series: pl.Series, sentinels: Collection[str] = ()) -> Text:
+    return read_text(series, fold=True, sentinels=sentinels).map(lambda word: None if word in _UNKNOWN else word)
+
+
+def looks_like_labels(words: Text) -> bool:
+    """Whether some value says "not fraud", and all are usual spellings."""
+    found = set(words.values)
+    return found <= _YES | _NO | _FRAUD | _GOOD and not found.isdisjoint(_NO | _GOOD)
+
+
+def settle_positive(words: Collection[str], column: str, given: str | None) -> str:
+    found = set(words)
+    shown = ", ".join(f"'{masked(word, 30)}'" for word in sorted(found)[:8]) + (", …" if len(found) > 8 else "")
+    if given is not None:
+        positive = (canonical(given) or given).casefold()
+        if not any(_means(word, positive) for word in found):
+            raise AskanceError(f"'{masked(column)}' never holds '{masked(given)}'. Set --positive to one of {shown}.")
+        return positive
+    if found <= _NO | _GOOD and not {"0", "-1"} <= found:
+        raise AskanceError(f"'{masked(column)}' marks no row as fraud (it holds {shown or 'only blanks'}). Add frauds.")
+    frauds = found & (_YES | _FRAUD)
+    others = found - frauds
+    plain = others <= _NO | _GOOD and not {"0", "-1"} <= others and (frauds <= _YES or len(frauds) == 1)
+    if frauds and (plain or (len(found) == 2 and frauds <= _FRAUD and len(frauds) == 1)):
+        return min(frauds)
+    raise AskanceError(f"'{masked(column)}' holds {shown}. Say which value means fraud with --positive.")
+
+
+def read_outcomes(words: Text, positive: str) -> np.ndarray:
+    """1 for fraud, 0 for not, NaN for unknown."""
+    return words.spread([_means(word, positive) for word in words.values], np.nan)
+
+
+def _means(word: str, positive: str) -> bool:
+    return word == positive or (word in _YES and positive in _YES)

@@ -1,0 +1,156 @@
+"""Labels from a column of the events or from a file of their own, with the times when they became known."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import NO_TIME, Text
+from askance.basics.durations import SECOND, format_duration, parse_duration
+from askance.basics.errors import AskanceError, Finding, counted, masked, suggestion
+from askance.spec.spec import Spec
+from askance.tables.column_types import guess_type, read_column
+from askance.tables.joins import match_rows
+from askance.tables.label_log import LabelLog, known_after
+from askance.tables.label_words import label_words, looks_like_labels, read_outcomes, settle_positive
+from askance.tables.names import find_column, require_column
+from askance.tables.raw import RawTable, read_table
+from askance.tables.values import canonical_series
+
+
+@dataclass(frozen=True)
+class LabelRows:
+    """Rows of a table that say something about events."""
+
+    raw: RawTable
+    events: np.ndarray  # -1 for an unknown id.
+    words: Text | None  # None where being listed is the label.
+    stated_times: np.ndarray | None
+
+    def outcomes(self, positive: str | None) -> np.ndarray:
+        return np.ones(self.raw.rows) if self.words is None else read_outcomes(self.words, positive or "1")
+
+    def log(self, spec: Spec, times: np.ndarray, findings: list[Finding]) -> LabelLog:
+        outcomes = self.outcomes(spec.positive)
+        rows = np.flatnonzero(~np.isnan(outcomes) & (self.events >= 0))
+        events = self.events[rows]
+        known_at = known_after(times[events], spec.delay or 0)
+        if self.stated_times is not None:
+            stated = self.stated_times[rows]
+            early = (stated != NO_TIME) & (stated < times[events])
+            if early.any():
+                message = (
+                    f"{counted(early.sum(), 'label')} dated before the event itself (first: "
+                    f"{self.raw.where(rows[early][0])}); taken as known {spec.label_delay} after it."
+                )
+                findings.append(Finding("early-labels", message))
+            usable = (stated != NO_TIME) & ~early & (times[events] != NO_TIME)
+            known_at = np.where(usable, np.maximum(stated, known_after(times[events], 0)), known_at)
+        return LabelLog(events, known_at, outcomes[rows] == 1)
+
+
+def label_column(raw: RawTable, spec: Spec, events: np.ndarray) -> LabelRows | None:
+    """The labels that the events carry, if any. `events` numbers the table's rows."""
+    if not spec.label or spec.label not in raw.columns:
+        return None
+    return LabelRows(raw, events, _words(raw, spec), _stated_times(raw, spec))
+
+
+def read_label_file(source: Any, spec: Spec) -> RawTable:
+    if not spec.id:
+        raise AskanceError("A label file is matched to events by their id, but there is none. Train with --id COL.")
+    names = [name for name in (spec.id, spec.label, spec.label_time) if name]
+    raw = read_table(source, names)
+    raw.respell(names)
+    require_column(spec.id, raw.columns, raw.name, "the event's id")
+    if spec.label not in raw.columns:
+        for name, series in raw.columns.items():
+            if name != spec.id and looks_like_labels(label_words(series)):
+                raise AskanceError(
+                    f"{raw.name} has no column '{masked(spec.label or 'label')}', but '{masked(name)}' looks like one. "
+                    "Name it with --label, or remove it if every listed event is a fraud."
+                )
+    return raw
+
+
+def label_file(raw: RawTable, spec: Spec, ids: pl.Series, findings: list[Finding]) -> LabelRows:
+    """`ids` are the canonical ids of the events."""
+    listed = canonical_series(raw.columns[str(spec.id)])
+    events = match_rows([listed], [ids])
+    if len(strangers := np.flatnonzero(events < 0)):
+        first = int(strangers[0])
+        message = (
+            f"{counted(len(strangers), 'label')} for an id that no event has, left out "
+            f"(first: {raw.where(first)}, '{masked(listed[first])}')."
+        )
+        findings.append(Finding("unknown-ids", message))
+    words = _words(raw, spec) if spec.label in raw.columns else None
+    rows = LabelRows(raw, events, words, _stated_times(raw, spec))
+    findings += raw.findings
+    return rows
+
+
+def guess_label_time(raw: RawTable, spec: Spec, ids: pl.Series, times: np.ndarray) -> str:
+    """The one time column of a label file that lies after the events."""
+    events = match_rows([canonical_series(raw.columns[str(spec.id)])], [ids])
+    known = events >= 0
+
+    def lies_after(name: str) -> bool:
+        if name in (spec.id, spec.label) or name in spec.types or guess_type(name, raw.columns[name], []) != "time":
+            return False
+        stated = np.asarray(read_column(raw, name, "time", spec))[known]
+        return bool((stated > times[events[known]]).sum() > 0.5 * max((stated != NO_TIME).sum(), 1))
+
+    later = list(filter(lies_after, raw.columns))
+    if len(later) > 1:
+        names = masked(", ".join(later), 200)
+        raise AskanceError(f"{raw.name} has several times ({names}). Say when labels became known with --label-time.")
+    return later[0] if later else ""
+
+
+def settle_label_settings(spec: Spec, sources: list[LabelRows], times: np.ndarray, events: RawTable) -> Spec:
+    """Decide which value is fraud and, where labels have their own times, how long an event takes to mature."""
+    if not sources:
+        if not spec.label:
+            raise AskanceError("Say which column holds the label, with --label COL.")
+        hint = suggestion(spec.label, [*events.columns, *spec.types])
+        raise AskanceError(f"{events.name} has no column '{masked(spec.label)}' (the label). {hint}")
+    if spec.label_time and all(source.stated_times is None for source in sources):
+        require_column(spec.label_time, sources[-1].raw.columns, sources[-1].raw.name, "the label time")
+    if not spec.time and (spec.label_time or spec.label_delay or spec.labels_as_of):
+        raise AskanceError("Label delays and times count from each event's time. Name that column with --time COL.")
+    words = [word for source in sources if source.words is not None for word in source.words.values]
+    if words or all(source.words is not None for source in sources):
+        spec = spec.replace(positive=settle_positive(words, str(spec.label), spec.positive))
+    if spec.label_time and spec.label_delay is None:
+        waits = np.concatenate([_waits(source, spec, times) for source in sources])
+        if not len(waits):
+            raise AskanceError(f"'{masked(spec.label_time)}' gives no fraud a time after its event. Use --label-delay.")
+        delay = format_duration(max(int(np.quantile(waits, 0.95)), SECOND))
+        parse_duration(delay)
+        spec = spec.replace(label_delay=delay)
+    return spec
+
+
+def lists_frauds_only(source: LabelRows, spec: Spec) -> bool:
+    """Whether every listed event was called fraud at some time, so that absence means no."""
+    outcomes = source.outcomes(spec.positive)
+    return bool(np.isin(source.events[outcomes == 0], source.events[(outcomes == 1) & (source.events >= 0)]).all())
+
+
+def _waits(source: LabelRows, spec: Spec, times: np.ndarray) -> np.ndarray:
+    if source.stated_times is None:
+        return np.empty(0, np.int64)
+    happened = times[source.events]
+    usable = (source.outcomes(spec.positive) == 1) & (source.events >= 0) & (happened != NO_TIME)
+    return (source.stated_times - happened)[usable & (source.stated_times >= happened)]
+
+
+def _words(raw: RawTable, spec: Spec) -> Text:
+    return label_words(raw.columns[str(spec.label)], spec.missing.get(str(spec.label), []))
+
+
+def _stated_times(raw: RawTable, spec: Spec) -> np.ndarray | None:
+    name = spec.label_time and find_column(spec.label_time, raw.columns)
+    return np.asarray(read_column(raw, name, "time", spec)) if name else None

@@ -1,0 +1,54 @@
+"""What a column's name suggests, and matching names that are spelled differently."""
+
+import re
+from collections.abc import Collection
+
+from askance.basics.columns import header_form
+from askance.basics.errors import AskanceError, masked, suggestion
+
+_HINTS = {
+    "id": "id uuid guid row index ref reference sid txid",
+    "time": "time timestamp ts date datetime dt at when epoch",
+    "amount": "amount amt price total value cost spend valor monto montant betrag 金额",
+    "key": "card pan customer cust user uid account acct client member buyer seller payer payee sender receiver "
+    "recipient merchant shop store terminal device ip email phone iban wallet session imei",
+    "earlier": "signup birth dob born registered registration opened open joined since first previous prev last",
+    "later": "settled settlement updated modified closed resolved reported chargeback refund refunded shipped "
+    "delivered reviewed expiry expires exported end",
+    "count": "count counts n of age days per rate score distinct items",
+}
+
+
+def hints_at(name: str, role: str) -> bool:
+    """
+    >>> hints_at("OrderAmt", "amount"), hints_at("valid", "id")
+    (True, False)
+    """
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+", name)
+    return not set(_HINTS[role].split()).isdisjoint(word.casefold() for word in words)
+
+
+def is_unnamed(name: str) -> bool:
+    """The index column that a data frame library leaves in a file."""
+    return re.fullmatch(r"|Unnamed: \d+|__index_level_\d+__|__UNNAMED__\d+|_duplicated_\d+", name) is not None
+
+
+def find_column(name: str, columns: Collection[str]) -> str | None:
+    """The column of that name, or else the only one that differs just in case, spaces, - or _."""
+    if name in columns:
+        return name
+    alike = [column for column in columns if header_form(column) == header_form(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def require_column(name: str, columns: Collection[str], where: str, purpose: str) -> str:
+    if (found := find_column(name, columns)) is None:
+        raise AskanceError(f"{where} has no column '{masked(name)}' ({purpose}). {suggestion(name, columns)}")
+    return found
+
+
+def respellings(columns: Collection[str], wanted: Collection[str]) -> dict[str, str]:
+    """The renaming that gives columns their wanted spelling. Exact matches are never given away."""
+    spare = [column for column in columns if column not in wanted]
+    found = {name: find_column(name, spare) for name in wanted if name not in columns}
+    return {column: name for name, column in found.items() if column is not None}

@@ -1,0 +1,193 @@
+"""Filling in what the spec leaves open: each column's type, and the id, time, amount and keys."""
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import NO_TIME
+from askance.basics.errors import AskanceError, masked
+from askance.basics.kernels import in_parallel
+from askance.spec.spec import ColumnType, Spec, split_key
+from askance.tables.column_types import guess_type, sample_of
+from askance.tables.names import find_column, hints_at, require_column
+from askance.tables.raw import RawTable
+from askance.tables.times import TimeStyle, guess_unit, read_times, settle_day_first
+from askance.tables.values import read_numbers
+
+_MOST_KEYS = 3
+_TOKEN = r"@|^[0-9]{1,3}(\.[0-9]{1,3}){3}$|^[\w*:-]*[0-9][\w*:-]*$"
+
+
+def text_columns(spec: Spec) -> list[str]:
+    """The columns whose spelling a reader must keep."""
+    keys = [part for key in spec.keys or [] for part in (key, *split_key(key, ()))]
+    typed = [name for name, kind in spec.types.items() if kind != "number"]
+    return [name for name in (spec.id, spec.label, spec.time, spec.label_time, *keys, *typed) if name]
+
+
+def settle_roles(raw: RawTable, spec: Spec) -> Spec:
+    """The spec with every role decided, and `types` for every column that is an input."""
+    raw.respell(spec.types)
+    spec = _with_real_names(raw, spec)
+    inputs = [name for name in raw.columns if name not in (spec.label, spec.label_time, spec.id)]
+
+    def type_of(name: str) -> ColumnType:
+        return spec.types.get(name) or guess_type(name, raw.columns[name], spec.sentinels(name))
+
+    types = dict(zip(inputs, in_parallel(type_of, inputs, raw.rows), strict=True))
+    named_keys = {part for key in spec.keys or [] for part in split_key(key, raw.columns)}
+    taken = {spec.time, spec.amount, *named_keys, *spec.drop}
+
+    def free(*kinds: str) -> list[str]:
+        return [name for name, kind in types.items() if kind in kinds and name not in taken]
+
+    time = _guess_time(raw, free("time"), free("number"), spec) if spec.time is None else spec.time
+    taken.add(time)
+    amount = _guess_amount(raw, free("number")) if spec.amount is None else spec.amount
+    taken.add(amount)
+    unkept = [name for name in free("number", "category", "key") if name not in spec.keep]
+    id_column = _guess_id(raw, unkept, types) if spec.id is None else spec.id
+    types.pop(id_column, None)
+    keys = _guess_keys(raw, free("number", "category", "key"), types) if spec.keys is None else spec.keys
+
+    for key in keys:
+        parts = split_key(key, raw.columns)
+        for part in parts:  # A number or a category inside a composite key keeps its own type.
+            if len(parts) == 1 and part in types and part not in spec.types and part != amount:
+                types[part] = "key"
+    if amount in types:
+        types[amount] = "number"
+    if time:
+        types[time] = "time"
+        spec = with_time_style(raw.columns[time].alias(time), spec)
+    return spec.replace(id=id_column, time=time, amount=amount, keys=keys, types=types)
+
+
+def _with_real_names(raw: RawTable, spec: Spec) -> Spec:
+    known = [*raw.columns, *spec.derived]
+    if clashes := [name for name in spec.derived if name in raw.columns]:
+        raise AskanceError(f"{raw.name} already has a column '{masked(clashes[0])}'. Rename the derived one.")
+
+    def real(name: str | None, purpose: str, among: list[str] = known) -> str | None:
+        return name and require_column(name, among, raw.name, purpose)
+
+    def real_key(key: str) -> str:
+        return "+".join(str(real(part, "a key")) for part in split_key(find_column(key, known) or key, known))
+
+    spec = spec.replace(
+        label=spec.label and (find_column(spec.label, raw.columns) or spec.label),
+        label_time=spec.label_time and (find_column(spec.label_time, raw.columns) or spec.label_time),
+        id=real(spec.id, "the id", list(raw.columns)),
+        time=real(spec.time, "the time", list(raw.columns)),
+        amount=real(spec.amount, "the amount"),
+        keys=spec.keys and list(dict.fromkeys(map(real_key, spec.keys))),
+        drop=[real(name, "in drop") for name in spec.drop],
+        keep=[real(name, "in keep") for name in spec.keep],
+        missing={name if name == "*" else real(name, "in [missing]"): words for name, words in spec.missing.items()},
+    )
+    for name in spec.types:
+        real(name, "in [types]")
+    key_parts = [part for key in spec.keys or [] for part in split_key(key, known)]
+    for name in filter(None, (spec.time, spec.amount, *key_parts)):
+        if name in (spec.label, spec.id, spec.label_time):
+            raise AskanceError(f"'{masked(name)}' has two roles. The label, its time and the id can have no other.")
+    return spec
+
+
+def with_time_style(series: pl.Series, spec: Spec) -> Spec:
+    unit = spec.time_unit
+    if unit is None and not series.dtype.is_temporal():
+        sample = sample_of(series)
+        numbers, strays = read_numbers(sample)
+        unit = guess_unit(numbers) if len(strays) < len(sample) / 2 else None
+    return spec.replace(time_unit=unit, day_first=settle_day_first(series, spec.day_first))
+
+
+def _is_sorted(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return len(steps) > 0 and max((steps >= 0).mean(), (steps <= 0).mean()) > 0.99
+
+
+def _guess_time(raw: RawTable, times: list[str], numbers: list[str], spec: Spec) -> str:
+    """Of several times, the event's is filled, in file order, and not named as something before or after."""
+
+    def merit(name: str) -> tuple:
+        style = TimeStyle(day_first=bool(spec.day_first))
+        values = read_times(sample_of(raw.columns[name]), style)[0]
+        values = values[values != NO_TIME]
+        middle = np.median(values) if len(values) else 0
+        return not hints_at(name, "later"), _is_sorted(values), len(np.unique(values)) > len(values) / 2, -middle
+
+    filled = [name for name in times if raw.columns[name].null_count() <= 0.1 * raw.rows]
+    if candidates := [name for name in filled if not hints_at(name, "earlier")]:
+        return max(candidates, key=merit)
+    for name in numbers:
+        if hints_at(name, "time") and not hints_at(name, "id") and not raw.columns[name].has_nulls():
+            values = read_numbers(raw.columns[name])[0]
+            if _is_sorted(values) and len(np.unique(values[:: len(values) // 2000 + 1])) > min(100, raw.rows / 2):
+                return name
+    return ""
+
+
+def _guess_amount(raw: RawTable, numbers: list[str]) -> str:
+    def fits(name: str) -> bool:
+        series = raw.columns[name]
+        named = hints_at(name, "amount") and not any(hints_at(name, other) for other in ("later", "id", "count"))
+        return named and series.null_count() <= raw.rows / 2 and sample_of(series).n_unique() > 2
+
+    return min(filter(fits, numbers), key=lambda name: ("am" not in name.casefold(), len(name)), default="")
+
+
+def _is_whole(series: pl.Series) -> bool:
+    numbers = read_numbers(sample_of(series))[0]
+    return bool((np.isnan(numbers) | (numbers == np.floor(numbers))).all())
+
+
+def _looks_counted(series: pl.Series) -> bool:
+    """Counts crowd towards zero; codes are spread over their range."""
+    numbers = read_numbers(sample_of(series))[0]
+    numbers = numbers[~np.isnan(numbers)]
+    return not len(numbers) or bool(np.median(numbers) < len(np.unique(numbers)) / 5)
+
+
+def _guess_id(raw: RawTable, names: list[str], types: dict[str, ColumnType]) -> str:
+    """A column whose values are all different. One that may be a key, or may restart in each file, is passed over."""
+    for name in sorted(names, key=lambda name: not hints_at(name, "id")):
+        series = raw.columns[name]
+        sample = sample_of(series)
+        if series.has_nulls() or sample.n_unique() < 0.9 * len(sample) or name in raw.joined:
+            continue
+        if types[name] == "number":
+            plausible = hints_at(name, "id") and _is_whole(series)
+        else:
+            plausible = hints_at(name, "id") or (
+                not hints_at(name, "key") and bool(sample.cast(pl.String).str.contains(r"^[\w-]+$").all())
+            )
+        repeats = 0 if hints_at(name, "key") or not hints_at(name, "id") else raw.rows // 100
+        if plausible and raw.rows - series.n_unique() <= repeats and (not repeats or _repeats_are_copies(raw, name)):
+            return name
+    return ""
+
+
+def _repeats_are_copies(raw: RawTable, name: str) -> bool:
+    repeated = raw.columns[name].is_duplicated()
+    rows = pl.DataFrame({other: series.filter(repeated) for other, series in raw.columns.items()})
+    return rows.is_empty() or rows.n_unique() == rows[name].n_unique()
+
+
+def _guess_keys(raw: RawTable, names: list[str], types: dict[str, ColumnType]) -> list[str]:
+    """Columns with many values that come back, and either a key's name or values that look like tokens."""
+    found = []
+    for name in names:
+        series = raw.columns[name]
+        named = (hints_at(name, "key") or hints_at(name, "id")) and not hints_at(name, "count")
+        if types[name] == "number":
+            plausible = named and _is_whole(series) and (hints_at(name, "id") or not _looks_counted(series))
+        else:
+            tokens = sample_of(series).cast(pl.String).str.contains(_TOKEN)
+            plausible = named or tokens.sum() > 0.9 * len(tokens)
+        if not plausible or series.null_count() > raw.rows / 2:
+            continue
+        distinct, filled = series.n_unique(), raw.rows - series.null_count()
+        if min(50, max(5, filled // 50)) <= distinct <= 0.95 * filled:
+            found.append((not hints_at(name, "key"), -distinct, name))
+    return [name for *_, name in sorted(found)[:_MOST_KEYS]]

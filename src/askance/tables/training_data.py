@@ -1,0 +1,121 @@
+"""From sources and a partial spec to typed, time-ordered, labelled events."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import NO_TIME
+from askance.basics.errors import AskanceError, Finding, counted, masked
+from askance.expressions.table import Table, sources
+from askance.spec.spec import Spec
+from askance.tables import labels as labelling
+from askance.tables.column_types import type_table
+from askance.tables.identity import first_copies
+from askance.tables.joins import read_joined
+from askance.tables.label_log import LabelLog
+from askance.tables.maturity import find_immature, labels_as_of
+from askance.tables.raw import RawTable
+from askance.tables.roles import settle_roles, text_columns
+from askance.tables.values import canonical_series
+
+
+@dataclass
+class TrainingData:
+    spec: Spec
+    table: Table
+    ids: pl.Series | None  # Canonical text.
+    times: np.ndarray  # All zero without a time column.
+    arrival: np.ndarray  # Each row's place in the input.
+    outcomes: np.ndarray  # 1 or 0 for rows to learn from, NaN for those that are only history.
+    labels: LabelLog
+    findings: list[Finding]
+
+    def reorder(self, rows: np.ndarray) -> None:
+        """Keep these rows, in this order. Columns move one at a time, to spare memory."""
+        if len(rows) == self.table.rows and (rows == np.arange(len(rows))).all():
+            return
+        new_numbers = np.full(self.table.rows, -1)
+        new_numbers[rows] = np.arange(len(rows))
+        columns = self.table.columns
+        for name in columns:
+            columns[name] = columns[name][rows]
+        self.table = Table(columns, len(rows), self.table.derived, self.table.timezone)
+        self.ids = None if self.ids is None else self.ids.gather(rows)
+        self.times, self.arrival, self.outcomes = self.times[rows], self.arrival[rows], self.outcomes[rows]
+        self.labels = self.labels.renumbered(new_numbers)
+
+
+def read_training_data(data: Any, spec: Spec, join: Any = None, labels: Any = None) -> TrainingData:
+    raw = read_joined(data, join, spec.id, text_columns(spec))
+    if not raw.rows:
+        raise AskanceError(f"{raw.name} has no rows. Give a file with events to learn from.")
+    spec = settle_roles(raw, spec)
+    table = type_table(raw, spec, spec.types)
+    sources([*spec.derived, *filter(None, [spec.unobserved])], table.columns, spec.derived)
+    times = table.times(spec.time) if spec.time else np.zeros(raw.rows, np.int64)
+    if (times == NO_TIME).all():
+        raise AskanceError(f"'{masked(spec.time)}' holds no times. Name another column with --time.")
+    ids = canonical_series(raw.columns[spec.id]) if spec.id else None
+    rows = np.arange(raw.rows)
+    first = rows if ids is None else first_copies(ids, table, spec, raw.where)
+
+    findings: list[Finding] = []
+    spec, log, outcomes, as_of = _read_labels(raw, labels, spec, ids, times, first, findings)
+    findings = [*raw.findings, *findings]
+    if len(repeats := np.flatnonzero(first != rows)):
+        message = f"{counted(len(repeats), 'row')} with a repeated id, counted once (first: {raw.where(repeats[0])})."
+        findings.append(Finding("repeated-ids", message))
+    if len(untimed := np.flatnonzero(times == NO_TIME)):
+        message = f"{counted(len(untimed), 'row')} without a time, left out (first: {raw.where(untimed[0])})."
+        findings.append(Finding("no-time", message))
+    if spec.unobserved:
+        outcomes[np.nan_to_num(table.numbers(spec.unobserved)) != 0] = np.nan
+
+    result = TrainingData(spec, table, ids, times, rows, outcomes, log, findings)
+    kept = np.flatnonzero((first == rows) & (times != NO_TIME))
+    result.reorder(kept[np.argsort(times[kept], kind="stable")])
+    if spec.time:
+        immature, notes = find_immature(result.times, result.outcomes, spec, as_of)
+        result.outcomes[immature] = np.nan
+        findings += notes
+    return result
+
+
+def _read_labels(
+    raw: RawTable,
+    source: Any,
+    spec: Spec,
+    ids: pl.Series | None,
+    times: np.ndarray,
+    events: np.ndarray,
+    findings: list[Finding],
+) -> tuple[Spec, LabelLog, np.ndarray, int | None]:
+    """The settled spec, the label records, each event's outcome, and when the labels were gathered."""
+    column, file = labelling.label_column(raw, spec, events), None
+    if source is not None:
+        listing = labelling.read_label_file(source, spec)
+        assert ids is not None  # read_label_file insists on an id.
+        if spec.label_time is None and spec.time and (name := labelling.guess_label_time(listing, spec, ids, times)):
+            spec = spec.replace(label_time=name)
+        file = labelling.label_file(listing, spec, ids, findings)
+        if (file.events < 0).all():
+            raise AskanceError(
+                f"No id in {listing.name} is in {raw.name}. Check that both spell '{masked(spec.id)}' alike."
+            )
+    parts = [part for part in (column, file) if part is not None]
+    spec = labelling.settle_label_settings(spec, parts, times, raw)
+    log = sum((part.log(spec, times, findings) for part in parts), LabelLog.empty())
+    outcomes = log.outcomes(raw.rows)
+    if column is not None and file is not None:  # The file has the last word, whatever its times.
+        listed = file.log(spec, times, []).outcomes(raw.rows)
+        outcomes = np.where(np.isnan(listed), outcomes, listed)
+    elif file is not None and labelling.lists_frauds_only(file, spec):
+        outcomes = np.nan_to_num(outcomes)
+        outcomes[file.events[np.isnan(file.outcomes(spec.positive)) & (file.events >= 0)]] = np.nan
+    as_of = labels_as_of(spec)
+    stated = [part.stated_times for part in parts if part.stated_times is not None]
+    if as_of is None and stated:
+        as_of = max(int(part.max()) for part in (times, *stated))
+    return spec, log, outcomes, as_of
