@@ -1,0 +1,85 @@
+"""How good some probabilities are, with bootstrap intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+METRICS = {
+    "roc_auc": "ROC AUC",
+    "average_precision": "Average precision",
+    "recall_at_1pct_fpr": "Recall at 1% false positives",
+    "log_loss": "Log loss",
+    "brier": "Brier score",
+}
+_RESAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The weight of frauds and of good rows at or above each distinct score, from the highest down."""
+
+    thresholds: np.ndarray
+    frauds: np.ndarray
+    good: np.ndarray
+
+    @classmethod
+    def of(cls, outcomes: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Curve":
+        negated, levels = np.unique(-scores, return_inverse=True)
+        return cls.of_levels(-negated, levels, outcomes, weights)
+
+    @classmethod
+    def of_levels(
+        cls, thresholds: np.ndarray, levels: np.ndarray, outcomes: np.ndarray, weights: np.ndarray
+    ) -> "Curve":
+        frauds, good = (np.bincount(levels, weights * share).cumsum() for share in (outcomes, 1 - outcomes))
+        return cls(thresholds, frauds, good)
+
+    def roc_auc(self) -> float:
+        return float(np.trapezoid(np.r_[0, self.frauds], np.r_[0, self.good]) / (self.frauds[-1] * self.good[-1]))
+
+    def average_precision(self) -> float:
+        precision = self.frauds / np.maximum(self.frauds + self.good, 1e-300)
+        return float((np.diff(self.frauds, prepend=0) * precision).sum() / self.frauds[-1])
+
+    def recall_at(self, false_positive_rate: float) -> float:
+        allowed = self.good <= false_positive_rate * self.good[-1] * (1 + 1e-12)
+        return float(self.frauds[allowed].max(initial=0) / self.frauds[-1])
+
+
+def log_losses(outcomes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    return -np.log(np.maximum(np.where(outcomes == 1, probabilities, 1 - probabilities), 1e-15))
+
+
+def measure(
+    outcomes: np.ndarray, probabilities: np.ndarray, weights: np.ndarray, groups: np.ndarray, seed: int
+) -> dict[str, dict[str, float]]:
+    """Each metric with a 95% interval, beside what a constant guess of the base rate gets.
+
+    Whole `groups` are resampled, since one stolen card's frauds are not independent evidence.
+    """
+    outcomes = outcomes.astype(np.float64)
+    negated, levels = np.unique(-probabilities, return_inverse=True)
+    losses = log_losses(outcomes, probabilities), (probabilities - outcomes) ** 2
+    # Neighbouring scores without a fraud are one step of every curve, which makes resampling cheap.
+    has_fraud = np.bincount(levels, outcomes) > 0
+    steps = np.r_[0, np.cumsum(has_fraud[1:] | has_fraud[:-1])][levels]
+
+    def figures(weights: np.ndarray) -> list[float]:
+        curve = Curve.of_levels(negated, steps, outcomes, weights)
+        total = curve.frauds[-1] + curve.good[-1]
+        if not curve.frauds[-1] or not curve.good[-1]:
+            return [np.nan] * len(METRICS)
+        ranking = [curve.roc_auc(), curve.average_precision(), curve.recall_at(0.01)]
+        return [*ranking, *(float(np.einsum("i,i", loss, weights) / total) for loss in losses)]
+
+    random = np.random.default_rng(seed)
+    groups = np.unique(groups, return_inverse=True)[1]
+    size = int(groups.max()) + 1
+    draws = (np.bincount(random.integers(0, size, size), minlength=size) for _ in range(_RESAMPLES))
+    lows, highs = np.nanquantile([figures(weights * draw[groups]) for draw in draws], [0.025, 0.975], axis=0)
+    rate = float(np.average(outcomes, weights=weights))
+    chance = [0.5, rate, 0.01, float(-rate * np.log(rate) - (1 - rate) * np.log(1 - rate)), rate * (1 - rate)]
+    return {
+        name: {"value": value, "low": min(float(low), value), "high": max(float(high), value), "chance": base}
+        for name, value, low, high, base in zip(METRICS, figures(weights), lows, highs, chance, strict=True)
+    }
