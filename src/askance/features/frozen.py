@@ -1,0 +1,121 @@
+"""Statistics of a value that are fixed at training: its code, frequency, label rate and usual amount.
+
+A row sees whole blocks of time that ended before it, so training rows and new rows go through the same lookup and none
+sees itself. Without a time the blocks are folds, and a training row sees the folds other than its own.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import NO_TIME
+from askance.basics.kernels import in_parallel
+from askance.expressions.table import Table
+from askance.features.tally import Tally
+from askance.spec.feature import Feature
+from askance.tables.label_log import known_after
+from askance.tables.training_data import TrainingData
+
+STATS = ("category", "frequency", "label_rate", "norm_ratio")
+FOLDS = 5
+
+_BLOCKS = 16
+_MOST_CODES = 63
+_ROWS_FOR_A_CODE = 10
+
+
+@dataclass(frozen=True)
+class Frozen:
+    feature: Feature
+    tally: Tally
+    ends: np.ndarray  # The last instant of each block; empty where there is no time.
+
+    def column(self, table: Table, times: np.ndarray, rows: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
+        """`folds` are those of training rows in a table without time."""
+        key, tally = table.text(self.feature.by)[rows], self.tally
+        block = np.full(len(rows), tally.blocks)
+        if self.feature.stat == "category":
+            return np.where(key.codes < 0, np.nan, tally.before(key, block)[:, 1])
+        if len(self.ends):
+            block = np.where(times[rows] == NO_TIME, block, np.searchsorted(self.ends, times[rows]))
+        own, overall = tally.before(key, block), tally.overall[block]
+        if folds is not None and not len(self.ends):
+            own = own - tally.before(key, folds + 1) + tally.before(key, folds)
+            overall = overall - tally.overall[folds + 1] + tally.overall[folds]
+        (count, total), (all_count, all_total) = own.T, overall.T
+        with np.errstate(all="ignore"):
+            if self.feature.stat == "frequency":
+                return count / all_count
+            if self.feature.stat == "norm_ratio":
+                return np.where(total > 0, table.numbers(str(self.feature.of), rows) * count / total, np.nan)
+            # Frauds over those expected, as if the value had already shown a few rows at the overall rate.
+            rate = all_total / all_count
+            prior = np.maximum(0.5, 2 * rate)
+            return np.where(rate > 0, (total + prior) / (count * rate + prior), np.nan)
+
+    def to_frame(self) -> pl.DataFrame:
+        return self.tally.to_frame()
+
+
+def freeze(
+    features: Iterable[Feature], data: TrainingData, rows: np.ndarray, folds: np.ndarray
+) -> dict[Feature, Frozen]:
+    """Build the tables from `rows` alone. `folds` has one for every row of the data, and is used without a time."""
+    features = [feature for feature in features if feature.stat in STATS]
+    if not features:
+        return {}
+    learnt = rows[~np.isnan(data.outcomes[rows])]
+    if data.spec.time:
+        ends = _block_ends(data.times[rows])
+        row_blocks = np.searchsorted(ends, data.times[rows])
+        label_ends, label_rows, label_times, label_counts, label_totals = _label_arrivals(data, learnt)
+        label_blocks = np.searchsorted(label_ends, label_times)
+    else:
+        ends = label_ends = np.empty(0, np.int64)
+        row_blocks, label_rows, label_blocks = folds[rows], learnt, folds[learnt]
+        label_counts, label_totals = np.ones(len(learnt)), data.outcomes[learnt]
+
+    def build(feature: Feature) -> Frozen:
+        key = data.table.text(feature.by)
+        if feature.stat == "category":
+            counts = key[rows].counts()
+            common = np.argsort(-counts, kind="stable")[: min(_MOST_CODES, int((counts >= _ROWS_FOR_A_CODE).sum()))]
+            listed = type(key)(common.astype(np.int32), key.values)  # Rare and unseen values share code 0.
+            tally = Tally.of(listed, 1, np.zeros_like(common), counts[common], np.arange(1, len(common) + 1))
+            return Frozen(feature, tally, ends[:0])
+        if feature.stat == "label_rate":
+            blocks = len(label_ends) or FOLDS
+            return Frozen(
+                feature, Tally.of(key[label_rows], blocks, label_blocks, label_counts, label_totals), label_ends
+            )
+        amounts = data.table.numbers(feature.of, rows) if feature.of else np.zeros(len(rows))
+        tally = Tally.of(key[rows], len(ends) or FOLDS, row_blocks, ~np.isnan(amounts), np.nan_to_num(amounts))
+        return Frozen(feature, tally, ends)
+
+    for feature in features:
+        data.table.text(feature.by)  # Cached here, so that the threads share it.
+    return dict(zip(features, in_parallel(build, features, len(rows)), strict=True))
+
+
+def _block_ends(times: np.ndarray) -> np.ndarray:
+    return np.unique(times[np.linspace(0, len(times) - 1, _BLOCKS + 1).astype(int)[1:]])
+
+
+def _label_arrivals(data: TrainingData, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each row counts once it has matured, and as a fraud once it has also been reported."""
+    delay = data.spec.delay or 0
+    matures_at = known_after(data.times[rows], delay)
+    changes = data.labels.changes()
+    changes = changes[np.isin(changes.events, rows, kind="table")] if len(changes) else changes
+    reported_at = np.maximum(changes.known_at, known_after(data.times[changes.events], delay))
+    ends = _block_ends(matures_at)
+    ends = np.union1d(ends, [reported_at.max(initial=ends[-1])])
+    return (
+        ends,
+        np.concatenate([rows, changes.events]),
+        np.concatenate([matures_at, reported_at]),
+        np.concatenate([np.ones(len(rows)), np.zeros(len(changes))]),
+        np.concatenate([np.zeros(len(rows)), np.where(changes.is_fraud, 1, -1)]),
+    )

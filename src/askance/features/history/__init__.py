@@ -1,0 +1,1 @@
+"""Statistics over the earlier events of a key."""

@@ -1,0 +1,57 @@
+"""How many different values a key has shown. Missing values do not count."""
+
+import numpy as np
+
+from askance.basics.kernels import kernel
+from askance.features.history.family import Family
+
+
+@kernel
+def sweep(
+    times: np.ndarray,
+    values: np.ndarray,
+    reach: np.ndarray,
+    window: int,
+    bounds: np.ndarray,
+    done: int,
+    state: np.ndarray,
+    counters: np.ndarray,
+    slots: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`values` number each key's own values by first appearance, from 0, and pick the row of `counters`."""
+    held, seen, distinct = np.int64(state[0]), np.int64(state[1]), np.int64(state[2])
+    for key in range(len(bounds) - 1):
+        if key:
+            done = 0
+            held = seen = distinct = np.int64(0)
+        first, end = bounds[key] + done, bounds[key + 1]
+        tail = first - held
+        for i in range(first, end):
+            while tail < i - reach[i]:
+                old = values[tail]
+                if old >= 0:
+                    counters[old, 0] -= 1
+                    distinct -= counters[old, 0] == 0
+                tail += 1
+            out[i, 0] = distinct
+            new = values[i]
+            if new >= 0:
+                before = counters[new, 0] * (new < seen)  # An earlier key may have left a count here.
+                seen = max(seen, new + 1)
+                counters[new, 0] = before + 1
+                distinct += before == 0
+        held = end - tail
+    state[0], state[1], state[2] = held, seen, distinct
+
+
+FAMILY = Family(
+    ("distinct",),
+    sweep,
+    reads="codes",
+    windowed=True,
+    dtype=np.int32,
+    state_size=3,
+    memory_width=1,
+    whole_numbers=("distinct",),
+)

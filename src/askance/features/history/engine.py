@@ -1,0 +1,142 @@
+"""Runs the sweeps over whole keys, on all cores, and hands back each statistic in row order."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from askance.basics.columns import codes_of
+from askance.basics.durations import parse_window
+from askance.basics.kernels import CORES, in_parallel
+from askance.expressions.table import Table
+from askance.features.history import change, distinct, frauds, moments, recency
+from askance.features.history.family import Family
+from askance.features.history.grouping import Grouping, gather, time_order
+from askance.features.history.label_records import Timeline
+from askance.features.history.window import sweep_reach
+from askance.spec.feature import Feature
+from askance.tables.label_log import LabelLog
+
+FAMILIES = (moments.FAMILY, distinct.FAMILY, recency.FAMILY, change.FAMILY, frauds.COUNTS, frauds.LATEST)
+FAMILY_OF = {stat: family for family in FAMILIES for stat in family.stats}
+STATS = ("count", *FAMILY_OF)
+WHOLE_NUMBERS = ("count", *(stat for family in FAMILIES for stat in family.whole_numbers))
+
+
+def reads(feature: Feature) -> str:
+    return FAMILY_OF[feature.stat].reads if feature.stat in FAMILY_OF else "times"
+
+
+@dataclass
+class Events:
+    """A log in order of arrival, with what is known of its labels."""
+
+    table: Table
+    times: np.ndarray
+    labels: LabelLog | None = None
+    label_delay: int = 0
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        return time_order(self.times)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline.of(self.times, self.order, self.labels or LabelLog.empty(), self.label_delay)
+
+
+@dataclass(frozen=True)
+class _Key:
+    """One key's records, with the inputs of its features arranged to match."""
+
+    grouping: Grouping
+    places: np.ndarray  # Of the wanted rows.
+    inputs: dict[tuple[str, str | None], np.ndarray]
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.inputs["times", None]
+
+
+def compute_history(
+    events: Events, features: Iterable[Feature], rows: np.ndarray | None = None, dtype: type | None = None
+) -> dict[Feature, np.ndarray]:
+    """Sweep every event, and return each feature for `rows`, as `dtype` or else at full precision."""
+    results: dict[Feature, np.ndarray] = {}
+    scratch = threading.local()
+    for wanted in _grouped(features, lambda feature: (feature.by, reads(feature) == "labels")).values():
+        key = _prepare(events, wanted, rows)
+        by_window = _grouped(wanted, lambda feature: parse_window(feature.window or "all"))
+        # Windows run side by side, which a hot key cannot unbalance. Cores that are left over share a window's keys.
+        shards = key.grouping.shards(max(1, CORES // len(by_window)))
+        sweep = partial(_sweep_window, key, shards, scratch, dtype)
+        for columns in in_parallel(sweep, by_window.items(), len(key.times)):
+            results |= columns
+    return results
+
+
+def _prepare(events: Events, features: list[Feature], rows: np.ndarray | None) -> _Key:
+    codes = codes_of([events.table[name] for name in features[0].by])
+    times, order, count = events.times, events.order, len(codes)
+    if reads(features[0]) == "labels":
+        codes, times, order = codes[events.timeline.events], events.timeline.times, events.timeline.order
+    grouping = Grouping.of(codes, times, order)
+    places = grouping.places[len(times) - count :]
+
+    def arranged(source: tuple[str, str | None]) -> np.ndarray:
+        kind, of = source
+        if kind == "codes":
+            return grouping.number_within_keys(codes_of([events.table[str(of)]]))
+        if kind == "numbers":
+            return grouping.arrange(events.table.numbers(str(of)))
+        return grouping.arrange(events.timeline.values if kind == "labels" else times)
+
+    sources = list(dict.fromkeys([*((reads(feature), feature.of) for feature in features), ("times", None)]))
+    inputs = dict(zip(sources, in_parallel(arranged, sources, len(times)), strict=True))
+    return _Key(grouping, places if rows is None else places[rows], inputs)
+
+
+def _sweep_window(
+    key: _Key, shards: list[np.ndarray], scratch: threading.local, dtype: type | None, job: tuple[int, list[Feature]]
+) -> dict[Feature, np.ndarray]:
+    window, features = job
+    size = len(key.times)
+    reach = _buffer(scratch, "reach", size, np.int32)
+    in_parallel(lambda bounds: sweep_reach(key.times, window, bounds, 0, np.zeros(1, np.int64), reach), shards, size)
+
+    def sweep(family: Family, values: np.ndarray, slots: np.ndarray, out: np.ndarray, bounds: np.ndarray) -> None:
+        memory: np.ndarray = np.empty((size, family.memory_width), family.dtype)  # Untouched pages cost nothing.
+        state: np.ndarray = np.zeros(family.state_size, family.dtype)
+        family.sweep(key.times, values, reach, window, bounds, 0, state, memory, slots, out)
+
+    results: dict[Feature, np.ndarray] = {}
+    for (family, of), members in _grouped(features, lambda feature: (FAMILY_OF.get(feature.stat), feature.of)).items():
+        stats = list(dict.fromkeys(feature.stat for feature in members))
+        out = reach.reshape(size, 1)
+        if family is not None:
+            out = _buffer(scratch, "out", size * len(stats), np.int32 if family.is_whole else np.float64)
+            out = out.reshape(size, len(stats))
+            slots = np.array([stats.index(stat) if stat in stats else -1 for stat in family.stats])
+            in_parallel(partial(sweep, family, key.inputs[family.reads, of], slots, out), shards, size)
+        columns: np.ndarray = np.empty((len(stats), len(key.places)), dtype or out.dtype)
+        gather(out, key.places, columns)
+        results |= {feature: columns[stats.index(feature.stat)] for feature in members}
+    return results
+
+
+def _grouped(features: Iterable[Feature], by: Callable) -> dict:
+    groups = defaultdict(list)
+    for feature in features:
+        groups[by(feature)].append(feature)
+    return groups
+
+
+def _buffer(scratch: threading.local, name: str, size: int, dtype: type) -> np.ndarray:
+    """An array that this thread reuses, since fresh pages cost more than a sweep."""
+    length = size * np.dtype(dtype).itemsize
+    if len(getattr(scratch, name, ())) <= length:
+        setattr(scratch, name, np.empty(2 * length + 1, np.uint8))
+    return getattr(scratch, name)[:length].view(dtype)

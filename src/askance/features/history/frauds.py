@@ -1,0 +1,123 @@
+"""What was known about a key's frauds.
+
+These sweeps run over the key's events and, between them, label records at the times when they became known. A record's
+value is its kind plus KINDS times the number of the report that it concerns, which picks a row of `memory`.
+"""
+
+import numpy as np
+
+from askance.basics.columns import NO_TIME
+from askance.basics.durations import SECOND
+from askance.basics.kernels import kernel
+from askance.features.history.family import Family
+
+EVENT, MATURED_GOOD, MATURED_FRAUD, REPORT, WITHDRAWAL = range(5)
+KINDS = 8
+
+
+@kernel
+def sweep_counts(
+    times: np.ndarray,
+    values: np.ndarray,
+    reach: np.ndarray,
+    window: int,
+    bounds: np.ndarray,
+    done: int,
+    state: np.ndarray,
+    counted: np.ndarray,
+    slots: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    at_count, at_rate = slots
+    held, frauds, matured = state
+    for key in range(len(bounds) - 1):
+        if key:
+            done = held = frauds = matured = 0
+        first, end = bounds[key] + done, bounds[key + 1]
+        tail = first - held
+        for i in range(first, end):
+            while tail < i - reach[i]:
+                report, kind = divmod(values[tail], KINDS)
+                matured -= (kind == MATURED_GOOD) | (kind == MATURED_FRAUD)
+                if kind == REPORT:
+                    frauds -= counted[report, 0]
+                    counted[report, 0] = 0
+                tail += 1
+            if at_count >= 0:
+                out[i, at_count] = frauds
+            if at_rate >= 0:
+                out[i, at_rate] = frauds / matured if matured else np.nan
+            report, kind = divmod(values[i], KINDS)
+            matured += (kind == MATURED_GOOD) | (kind == MATURED_FRAUD)
+            if kind == REPORT:
+                frauds += 1
+                counted[report, 0] = 1
+            elif kind == WITHDRAWAL:
+                frauds -= counted[report, 0]
+                counted[report, 0] = 0
+        held = end - tail
+    state[0], state[1], state[2] = held, frauds, matured
+
+
+@kernel
+def sweep_latest(
+    times: np.ndarray,
+    values: np.ndarray,
+    reach: np.ndarray,
+    window: int,
+    bounds: np.ndarray,
+    done: int,
+    state: np.ndarray,
+    reports: np.ndarray,
+    slots: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """The streak counts the standing reports since an event last matured as good.
+
+    A row of `reports` is a time, the report before it (so that a withdrawal can step back) and a place among records.
+    """
+    at_streak, at_since = slots
+    streak, latest, good_at = state
+    for key in range(len(bounds) - 1):
+        for i in range(bounds[key] + (0 if key else done), bounds[key + 1]):
+            if not reach[i]:
+                streak, latest, good_at = 0, -1, -1
+            if at_streak >= 0:
+                out[i, at_streak] = streak
+            if at_since >= 0:
+                out[i, at_since] = (times[i] - reports[latest, 0]) / SECOND if latest >= 0 else np.nan
+            report, kind = divmod(values[i], KINDS)
+            if kind == MATURED_GOOD:
+                streak, good_at = 0, reach[i]
+            elif kind == REPORT:
+                reports[report, 0], reports[report, 1], reports[report, 2] = times[i], latest, reach[i]
+                latest = report
+                streak += 1
+            elif kind == WITHDRAWAL:
+                streak -= reports[report, 2] > good_at
+                reports[report, 0] = NO_TIME
+                while latest >= 0 and reports[latest, 0] == NO_TIME:
+                    latest = reports[latest, 1]
+    state[0], state[1], state[2] = streak, latest, good_at
+
+
+COUNTS = Family(
+    ("fraud_count", "fraud_rate"),
+    sweep_counts,
+    reads="labels",
+    windowed=True,
+    dtype=np.int64,
+    state_size=3,
+    memory_width=1,
+    whole_numbers=("fraud_count",),
+)
+LATEST = Family(
+    ("fraud_streak", "seconds_since_fraud"),
+    sweep_latest,
+    reads="labels",
+    windowed=False,
+    dtype=np.int64,
+    state_size=3,
+    memory_width=3,
+    whole_numbers=("fraud_streak",),
+)

@@ -1,0 +1,60 @@
+"""Features of chosen rows, as a float32 matrix. Training and scoring both come through here."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from askance.basics.durations import parse_window
+from askance.basics.errors import AskanceError, masked, suggestion
+from askance.features import frozen
+from askance.features.frozen import Frozen
+from askance.features.history import engine
+from askance.features.history.engine import Events, compute_history
+from askance.spec.feature import Feature
+
+STATS = ("value", *frozen.STATS, *engine.STATS)
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def is_history(feature: Feature) -> bool:
+    return feature.stat in engine.STATS
+
+
+def check_feature(name: str, feature: Feature) -> None:
+    """Refuse a definition that lacks a part which its statistic needs, or has one too many."""
+    if feature.stat not in STATS:
+        raise AskanceError(f"'{masked(feature.stat)}' is not a statistic. {suggestion(feature.stat, STATS)}")
+    family = engine.FAMILY_OF.get(feature.stat)
+    needs = {
+        "by": feature.stat != "value",
+        "of": feature.stat in ("value", "norm_ratio") or engine.reads(feature) in ("numbers", "codes"),
+        "window": family.windowed if family else feature.stat == "count",
+    }
+    for part, needed in needs.items():
+        if bool(getattr(feature, part)) != needed:
+            raise AskanceError(f"The feature '{masked(name)}' {'needs' if needed else 'takes no'} '{part}'.")
+    if feature.window:
+        parse_window(feature.window)
+
+
+def empty_matrix(rows: int, features: int) -> np.ndarray:
+    return np.empty((rows, features), np.float32, order="F")
+
+
+def history_columns(events: Events, features: Iterable[Feature], rows: np.ndarray) -> dict[Feature, np.ndarray]:
+    return compute_history(events, filter(is_history, features), rows, np.float32)
+
+
+def row_column(
+    feature: Feature,
+    events: Events,
+    rows: np.ndarray,
+    tables: Mapping[Feature, Frozen],
+    folds: np.ndarray | None = None,
+) -> np.ndarray:
+    """A feature that needs no other row."""
+    if feature.stat == "value":
+        values = events.table.numbers(str(feature.of), rows)
+    else:
+        values = tables[feature].column(events.table, events.times, rows, folds)
+    return np.clip(values, -_LARGEST, _LARGEST)
