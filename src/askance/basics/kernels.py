@@ -22,10 +22,18 @@ def kernel(function: Function) -> Function:
         return numba.njit(function, nogil=True, error_model="numpy")
 
 
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
-    """Map over threads, which pays for work that releases the GIL and covers enough rows."""
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map over all cores, for work that releases the GIL."""
     items = list(items)
-    if len(items) < 2 or CORES < 2 or rows < _ROWS_WORTH_A_THREAD:
+    if len(items) < 2 or CORES < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(min(CORES, len(items))) as pool:
+    pool = ThreadPoolExecutor(min(CORES, len(items)))
+    try:
         return list(pool.map(function, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C need not wait for the rest.
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
+    """`in_threads`, where there are enough rows for it to pay."""
+    return in_threads(function, items) if rows >= _ROWS_WORTH_A_THREAD else [function(item) for item in items]

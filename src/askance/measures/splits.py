@@ -26,6 +26,7 @@ class Split:
 
     outer: Fold
     inner: list[Fold]
+    is_forward: bool = False
     gap: int = 0
 
 
@@ -68,7 +69,7 @@ def forward_split(times: np.ndarray, outcomes: np.ndarray, delay: int) -> Split 
                 for first, last in zip(cuts, cuts[1:], strict=False)  # noqa: RUF007
             ]
             if inner := _usable(inner, outcomes):
-                return Split(Fold(rows[:end], labelled[labelled >= cut]), inner, gap)
+                return Split(Fold(rows[:end], labelled[labelled >= cut]), inner, True, gap)
     return None
 
 

@@ -1,0 +1,1 @@
+"""A matrix to a raw score; sampling; calibration."""

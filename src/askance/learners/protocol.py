@@ -1,0 +1,56 @@
+"""What every learner takes and gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Examples:
+    matrix: np.ndarray  # float32, NaN where missing.
+    outcomes: np.ndarray
+    weights: np.ndarray  # How many rows each one stands for.
+    categories: list[int]  # The columns that hold codes rather than quantities.
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Examples to fit on, and others to check that fit."""
+
+    fit: Examples
+    check: Examples
+
+
+@dataclass(frozen=True)
+class Tuning:
+    learner: "Learner"  # With its settings decided.
+    raw: np.ndarray  # For the check rows of all trials, end to end.
+    importance: np.ndarray
+
+
+class Fitted(Protocol):
+    def raw(self, matrix: np.ndarray) -> np.ndarray:
+        """Scores on the log-odds scale, before calibration."""
+
+    def contributions(self, matrix: np.ndarray) -> np.ndarray:
+        """A column per feature and a last one for the baseline. Each row adds up to its raw score."""
+
+    def importance(self) -> np.ndarray:
+        """Each feature's share of what was learnt."""
+
+    def to_files(self) -> dict[str, bytes]:
+        """Native formats or plain arrays, never a pickle."""
+
+
+class Learner(Protocol):
+    def tune(self, trials: Sequence[Trial]) -> Tuning: ...
+
+    def fit(self, examples: Examples) -> Fitted: ...
+
+
+def checked(trials: Sequence[Trial]) -> tuple[np.ndarray, np.ndarray]:
+    """The outcomes and weights that go with `Tuning.raw`."""
+    checks = [trial.check for trial in trials]
+    return np.concatenate([check.outcomes for check in checks]), np.concatenate([check.weights for check in checks])
