@@ -6,6 +6,7 @@ sees itself. Without a time the blocks are folds, and a training row sees the fo
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -55,8 +56,13 @@ class Frozen:
             prior = np.maximum(0.5, 2 * rate)
             return np.where(rate > 0, (total + prior) / (count * rate + prior), np.nan)
 
-    def to_frame(self) -> pl.DataFrame:
-        return self.tally.to_frame()
+    def layout(self) -> dict[str, Any]:
+        """What `restore` needs beside the tally's frame."""
+        return {"blocks": self.tally.blocks, "ends": self.ends.tolist()}
+
+    @classmethod
+    def restore(cls, feature: Feature, frame: pl.DataFrame, layout: dict[str, Any]) -> "Frozen":
+        return cls(feature, Tally.from_frame(frame, layout["blocks"]), np.array(layout["ends"], np.int64))
 
 
 def freeze(

@@ -1,11 +1,12 @@
 """Features of chosen rows, as a float32 matrix. Training and scoring both come through here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from askance.basics.durations import parse_window
 from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.kernels import in_parallel
 from askance.features import frozen
 from askance.features.frozen import Frozen
 from askance.features.history import engine
@@ -37,24 +38,33 @@ def check_feature(name: str, feature: Feature) -> None:
         parse_window(feature.window)
 
 
-def empty_matrix(rows: int, features: int) -> np.ndarray:
-    return np.empty((rows, features), np.float32, order="F")
-
-
 def history_columns(events: Events, features: Iterable[Feature], rows: np.ndarray) -> dict[Feature, np.ndarray]:
     return compute_history(events, filter(is_history, features), rows, np.float32)
 
 
-def row_column(
-    feature: Feature,
+def row_columns(
     events: Events,
+    features: Iterable[Feature],
     rows: np.ndarray,
     tables: Mapping[Feature, Frozen],
     folds: np.ndarray | None = None,
-) -> np.ndarray:
-    """A feature that needs no other row."""
-    if feature.stat == "value":
-        values = events.table.numbers(str(feature.of), rows)
-    else:
-        values = tables[feature].column(events.table, events.times, rows, folds)
-    return np.clip(values, -_LARGEST, _LARGEST)
+    dtype: type = np.float32,
+) -> dict[Feature, np.ndarray]:
+    """The features that need no other row."""
+
+    def column(feature: Feature) -> np.ndarray:
+        if feature.stat == "value":
+            values = events.table.numbers(str(feature.of), rows)
+        else:
+            values = tables[feature].column(events.table, events.times, rows, folds)
+        return np.clip(values, -_LARGEST, _LARGEST).astype(dtype)
+
+    features = [feature for feature in features if not is_history(feature)]
+    return dict(zip(features, in_parallel(column, features, len(rows)), strict=True))
+
+
+def stacked(columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
+    matrix = np.empty((rows, len(columns)), np.float32, order="F")
+    for number, column in enumerate(columns):
+        matrix[:, number] = column
+    return matrix

@@ -81,10 +81,10 @@ def history_frame(
         logger.warning("no-time: %d rows have no time, so they have no history and give none.", untimed)
 
     results = compute_history(events, features.values())
+    series = in_parallel(lambda feature: feature_series(feature, results[feature]), features.values(), raw.rows)
+    return pl.DataFrame(dict(zip(features, series, strict=True)))
 
-    def series(name: str) -> pl.Series:
-        stat = features[name].stat
-        column = pl.Series(name, results[features[name]], nan_to_null=stat != "sum")
-        return column.cast(pl.Int32) if stat in WHOLE_NUMBERS else column
 
-    return pl.DataFrame(in_parallel(series, features, raw.rows))
+def feature_series(feature: Feature, values: np.ndarray) -> pl.Series:
+    series = pl.Series(values, nan_to_null=feature.stat != "sum")
+    return series.cast(pl.Int32) if feature.stat in WHOLE_NUMBERS else series

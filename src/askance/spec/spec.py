@@ -1,6 +1,6 @@
 """The spec. Flags, keyword arguments and TOML keys are three spellings of it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import date, timedelta
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -103,6 +103,23 @@ class Spec(BaseModel):
 
     def replace(self, **changes: Any) -> "Spec":
         return self.model_copy(update=changes)
+
+    def overridden(self, settings: Mapping[str, Any]) -> "Spec":
+        """`drop` and `keep` add to what is there. Another role or window outdates the chosen features."""
+        given = Spec.of(settings)
+        changes = {name: getattr(given, name) for name in settings}
+        changes["drop"] = [name for name in dict.fromkeys([*self.drop, *given.drop]) if name not in given.keep]
+        changes["keep"] = [name for name in dict.fromkeys([*self.keep, *given.keep]) if name not in given.drop]
+        differing = {name for name, value in changes.items() if value != getattr(self, name)}
+        if differing & {"time", "amount", "keys", "windows", "keep", "label_delay", "label_time", "derived"}:
+            changes.setdefault("features", {})
+        for role, dependent in (("time", "time_unit"), ("label", "positive")):
+            if role in differing and getattr(self, role):
+                changes.setdefault(dependent, None)
+        return self.replace(**changes)
+
+    def with_paths(self, moved: Callable[[str], str]) -> "Spec":
+        return self.replace(join=[moved(file) for file in self.join], labels=self.labels and moved(self.labels))
 
     def settings(self) -> dict[str, Any]:
         """What differs from the defaults, as plain values."""

@@ -1,5 +1,6 @@
 """The spec as a commented TOML file."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,9 +33,7 @@ def read_spec(path: Path) -> Spec:
         raise AskanceError(f"Cannot read the spec {path}: {error.strerror}. `askance init` writes one.") from None
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise AskanceError(f"{path} is not valid UTF-8 TOML: {error}. Correct it, or run `askance init`.") from None
-    return spec.replace(
-        join=[str(path.parent / name) for name in spec.join], labels=spec.labels and str(path.parent / spec.labels)
-    )
+    return spec.with_paths(lambda file: os.path.normpath(path.parent / file))
 
 
 def spec_text(spec: Spec, reasons: Mapping[str, str]) -> str:

@@ -46,13 +46,20 @@ class LabelLog:
         """The records of events that were ever called fraud. No other record changes a feature."""
         return self[np.isin(self.events, self.events[self.is_fraud])]
 
-    def changes(self) -> "LabelLog":
-        """Reports of fraud and their withdrawals, by event and then time."""
-        log = self.about_frauds()
-        log = log[np.lexsort((log.known_at, log.events))]
+    def without_repeats(self) -> "LabelLog":
+        """Of an event's records for one instant, only the last counts."""
+        log = self[np.lexsort((self.known_at, self.events))]
         overruled = np.zeros(len(log), bool)
         overruled[:-1] = (log.events[1:] == log.events[:-1]) & (log.known_at[1:] == log.known_at[:-1])
-        log = log[~overruled & (log.known_at != NO_TIME)]
+        return log[~overruled]
+
+    def same_as(self, other: "LabelLog") -> bool:
+        return all(map(np.array_equal, vars(self).values(), vars(other).values()))
+
+    def changes(self) -> "LabelLog":
+        """Reports of fraud and their withdrawals, by event and then time."""
+        log = self.about_frauds().without_repeats()
+        log = log[log.known_at != NO_TIME]
         was_fraud = np.zeros(len(log), bool)
         was_fraud[1:] = log.is_fraud[:-1] & (log.events[1:] == log.events[:-1])
         return log[log.is_fraud != was_fraud]
@@ -61,8 +68,7 @@ class LabelLog:
         """Each event's latest label: 1, 0, or NaN if it has none."""
         outcomes = np.full(events, np.nan, np.float32)
         outcomes[self.events] = 0
-        log = self.about_frauds()
-        log = log[np.lexsort((log.known_at, log.events))]
+        log = self.about_frauds().without_repeats()
         is_last = np.ones(len(log), bool)
         is_last[:-1] = log.events[1:] != log.events[:-1]
         outcomes[log.events[is_last]] = log.is_fraud[is_last]

@@ -44,6 +44,12 @@ def settle_positive(words: Collection[str], column: str, given: str | None) -> s
     raise AskanceError(f"'{masked(column)}' holds {shown}. Say which value means fraud with --positive.")
 
 
+def positive_among(words: Text | None, positive: str | None) -> str | None:
+    """A later file may spell fraud in another usual way than the training file did."""
+    found = set(words.values if words else []) & (_YES | _FRAUD)
+    return min(found) if found and (positive or "1") in (_YES | _FRAUD) - found else positive
+
+
 def read_outcomes(words: Text, positive: str) -> np.ndarray:
     """1 for fraud, 0 for not, NaN for unknown."""
     return words.spread([_means(word, positive) for word in words.values], np.nan)

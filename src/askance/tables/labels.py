@@ -74,10 +74,11 @@ def read_label_file(source: Any, spec: Spec) -> RawTable:
     return raw
 
 
-def label_file(raw: RawTable, spec: Spec, ids: pl.Series, findings: list[Finding]) -> LabelRows:
-    """`ids` are the canonical ids of the events."""
+def label_file(raw: RawTable, spec: Spec, ids: pl.Series, findings: list[Finding], latest: bool = False) -> LabelRows:
+    """`ids` are the canonical ids of the events. Where one is used twice, a label is for the first or the `latest`."""
     listed = canonical_series(raw.columns[str(spec.id)])
-    events = match_rows([listed], [ids])
+    from_end = match_rows([listed], [ids.reverse()]) if latest else None
+    events = match_rows([listed], [ids]) if from_end is None else np.where(from_end < 0, -1, len(ids) - 1 - from_end)
     if len(strangers := np.flatnonzero(events < 0)):
         first = int(strangers[0])
         message = (
@@ -131,6 +132,14 @@ def settle_label_settings(spec: Spec, sources: list[LabelRows], times: np.ndarra
         parse_duration(delay)
         spec = spec.replace(label_delay=delay)
     return spec
+
+
+def combined(logs: list[LabelLog]) -> LabelLog:
+    """A column's records, then a file's. "Good" in the column is no withdrawal of a fraud that the file reports."""
+    if len(logs) < 2:
+        return logs[0] if logs else LabelLog.empty()
+    column, file = logs
+    return column[column.is_fraud | ~np.isin(column.events, file.events[file.is_fraud])] + file
 
 
 def lists_frauds_only(source: LabelRows, spec: Spec) -> bool:

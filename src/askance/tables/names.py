@@ -15,6 +15,7 @@ _HINTS = {
     "earlier": "signup birth dob born registered registration opened open joined since first previous prev last",
     "later": "settled settlement updated modified closed resolved reported chargeback refund refunded shipped "
     "delivered reviewed expiry expires exported end",
+    "label": "label fraud fraudulent chargeback cbk class target outcome bot y",
     "count": "count counts n of age days per rate score distinct items",
 }
 

@@ -106,7 +106,7 @@ def _read_labels(
             )
     parts = [part for part in (column, file) if part is not None]
     spec = labelling.settle_label_settings(spec, parts, times, raw)
-    log = sum((part.log(spec, times, findings) for part in parts), LabelLog.empty())
+    log = labelling.combined([part.log(spec, times, findings) for part in parts])
     outcomes = log.outcomes(raw.rows)
     if column is not None and file is not None:  # The file has the last word, whatever its times.
         listed = file.log(spec, times, []).outcomes(raw.rows)

@@ -2,6 +2,7 @@
 
 import gzip
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,11 @@ _FORMULA = r"^\s*[=+@-]|^[\t\r]"
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 
 
-def require_output(path: Path) -> None:
+def require_output(path: Path, inputs: Iterable[str | None] = ()) -> None:
     if str(path) == "-":
         return
+    if path.is_file() and any(Path(name).exists() and path.samefile(name) for name in filter(None, inputs)):
+        raise AskanceError(f"{path} is one of the inputs, and would be lost. Give --out another name.")
     if path.is_dir():
         raise AskanceError(f"{path} is a folder. Give --out a file name, such as {path / 'scores.csv'}.")
     if not format_of(path):

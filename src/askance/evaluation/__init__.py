@@ -1,0 +1,1 @@
+"""Checks on the data and the result. They return findings and draw nothing."""

@@ -1,0 +1,94 @@
+"""Choosing features: rough models compare a few nested sets on the inner folds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from askance.basics.errors import AskanceError
+from askance.basics.kernels import in_threads
+from askance.basics.progress import step
+from askance.expressions.table import sources
+from askance.learners.boosting import Boosting
+from askance.learners.calibration import calibrated_loss
+from askance.learners.protocol import checked
+from askance.planning.history_candidates import history_candidates, standard_features
+from askance.planning.row_candidates import crossed_features, encoded_features, raw_features
+from askance.planning.survey import Survey
+from askance.planning.workbench import Workbench
+from askance.spec.feature import Feature, named
+
+_MOST_FEATURES = 100
+_KEPT_GAIN = 0.99
+
+
+@dataclass(frozen=True)
+class Attempt:
+    title: str
+    importance: dict[Feature, float]
+    loss: float
+
+    def strongest(self) -> list[Feature]:
+        """The features that hold nearly all of the gain, in their own order."""
+        shares = np.array(list(self.importance.values()))
+        order = np.argsort(-shares, kind="stable")
+        enough = int(np.searchsorted(np.cumsum(shares[order]), _KEPT_GAIN)) + 1
+        kept = set(order[: min(max(enough, 30), _MOST_FEATURES)].tolist())
+        return [feature for number, feature in enumerate(self.importance) if number in kept]
+
+
+@dataclass(frozen=True)
+class Plan:
+    features: dict[str, Feature]
+    attempts: list[Attempt]
+
+
+def plan_features(bench: Workbench) -> Plan:
+    survey = Survey(bench.data, bench.reporting.known)
+    attempts: list[Attempt] = []
+
+    def attempt(sets: dict[str, Iterable[Feature]]) -> None:
+        fresh: dict[tuple[Feature, ...], str] = {}
+        for title, features in sets.items():
+            distinct = tuple(dict.fromkeys(features))
+            if distinct and all(set(distinct) != set(earlier.importance) for earlier in attempts):
+                fresh.setdefault(distinct, title)
+        trials = {features: [bench.trial(stage, features) for stage in bench.scouting] for features in fresh}
+
+        def run(features: tuple[Feature, ...]) -> Attempt:
+            tuning = Boosting.scout(survey.spec.seed).tune(trials[features])
+            importance = dict(zip(features, tuning.importance.tolist(), strict=True))
+            return Attempt(fresh[features], importance, calibrated_loss(tuning.raw, *checked(trials[features])))
+
+        attempts.extend(in_threads(run, fresh))
+
+    with step("Choosing features", 3) as advance:
+        raw = list(raw_features(survey))
+        attempt({"raw columns": raw, "with frozen statistics": [*raw, *encoded_features(survey)]})
+        advance()
+        ranked = _ranked_columns(survey, attempts)
+        base = list(min(attempts, key=lambda each: each.loss).strongest()) if attempts else []
+        main, more = history_candidates(survey, ranked)
+        attempt({"with history": [*base, *main], "with crosses": [*base, *crossed_features(survey, ranked)]})
+        advance()
+        if not attempts:
+            raise AskanceError("No column is left to learn from. Add columns, name a --key and --time, or use `keep`.")
+        leader = min(attempts, key=lambda each: each.loss)
+        helpful = [f for each in attempts[-2:] if each.loss <= attempts[0].loss for f in each.strongest()]
+        attempt({"with more keys": [*leader.strongest(), *more], "combined": [*leader.strongest(), *helpful]})
+    chosen = min(attempts, key=lambda each: each.loss).strongest()
+    # Standard features take their names first, so that a name means the same in every model.
+    names = named([*standard_features(survey.spec), *chosen], survey.aliases, [survey.spec.id or ""])
+    name_of = {feature: name for name, feature in names.items()}
+    return Plan({name_of[feature]: feature for feature in chosen}, attempts)
+
+
+def _ranked_columns(survey: Survey, attempts: list[Attempt]) -> list[str]:
+    """The usable columns, strongest first."""
+    merit = dict.fromkeys(survey.columns, 0.0)
+    for attempt in attempts:
+        for feature, share in attempt.importance.items():
+            for name in sources(feature.inputs, {*survey.table.columns, *survey.spec.derived}, {}):
+                if name in merit:
+                    merit[name] += share
+    return sorted(merit, key=lambda name: -merit[name])

@@ -1,0 +1,49 @@
+"""Rows to score, typed as the training rows were."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import NO_TIME
+from askance.basics.errors import AskanceError, Finding, counted, masked, suggestion
+from askance.expressions.table import Table, sources
+from askance.spec.spec import Spec
+from askance.tables.column_types import type_table
+from askance.tables.joins import read_joined
+from askance.tables.raw import RawTable
+from askance.tables.roles import text_columns
+from askance.tables.values import canonical_series
+
+
+@dataclass(frozen=True)
+class ScoringData:
+    raw: RawTable  # What was not typed: the id as it was spelled, and any labels.
+    table: Table
+    ids: pl.Series | None  # Canonical text.
+    times: np.ndarray
+
+
+def read_scoring_data(data: Any, spec: Spec, inputs: Iterable[str], join: Any = None) -> ScoringData:
+    """`inputs` are the columns and expressions that will be asked for."""
+    raw = read_joined(data, join, spec.id, text_columns(spec))
+    raw.respell([*spec.types, *filter(None, [spec.id, spec.label, spec.label_time])])
+    needed = sources([*filter(None, [spec.time]), *inputs], spec.types, spec.derived)
+    if absent := [name for name in [*filter(None, [spec.id]), *needed] if name not in raw.columns]:
+        names = ", ".join(f"'{masked(name)}'" for name in absent[:8]) + (", …" if len(absent) > 8 else "")
+        spare = [name for name in raw.columns if name not in spec.types and name != spec.id]
+        hint = (
+            "Training had joined files: pass theirs with --join." if spec.join and not join else "Add what is missing."
+        )
+        if spare and (nearest := suggestion(absent[0], spare)).startswith("Did"):
+            hint = f"{nearest} Rename it."
+        raise AskanceError(f"{raw.name} lacks {counted(len(absent), 'column')} that the model needs: {names}. {hint}")
+    table = type_table(raw, spec, needed)
+    times = table.times(spec.time) if spec.time else np.zeros(raw.rows, np.int64)
+    if len(untimed := np.flatnonzero(times == NO_TIME)):
+        first = raw.where(untimed[0])
+        message = f"{counted(len(untimed), 'row')} without a time, scored without history (first: {first})."
+        raw.findings.append(Finding("no-time", message))
+    return ScoringData(raw, table, canonical_series(raw.columns[spec.id]) if spec.id else None, times)
