@@ -1,0 +1,1 @@
+"""Puts the rooms together: fit, score, explain, save and load."""

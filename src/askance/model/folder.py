@@ -1,0 +1,168 @@
+"""The model folder on disk.
+
+`model.json` lists every stored file with its checksum. Stored files are named after their content and `model.json` is
+replaced last, so a folder holds the old model or the new one at every instant.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from askance.basics.errors import AskanceError
+from askance.basics.files import draft_of, replacing, require_writable
+
+FORMAT = 1
+MANIFEST = "model.json"
+_PRIVATE = "history"
+_ROOMS = ("learner", _PRIVATE)
+_STORED = re.compile(r"\w+-[0-9a-f]{16}\.\w+|\..*\.partial")
+
+
+@dataclass(frozen=True)
+class Contents:
+    facts: dict[str, Any]
+    files: dict[str, bytes]  # By `room/name`.
+
+    def room(self, room: str) -> dict[str, bytes]:
+        return {name.split("/")[1]: data for name, data in self.files.items() if name.startswith(f"{room}/")}
+
+
+def read_folder(path: Path) -> Contents:
+    while True:
+        manifest = _read_manifest(path)
+        try:
+            return Contents(
+                manifest["facts"], {name: _read(path, name, sha) for name, sha in manifest["files"].items()}
+            )
+        except AskanceError:
+            if _read_manifest(path) == manifest:  # Otherwise a writer has just replaced the model.
+                raise
+
+
+def require_replaceable(path: Path, remembered: Collection[str], discard_history: bool) -> None:
+    """`remembered` are the tokens of the remembered history that the new model holds too."""
+    require_writable(path / MANIFEST)
+    if not path.exists() or not any(entry.name != ".lock" for entry in path.iterdir()):
+        return
+    if not _is_model(path):
+        raise AskanceError(f"{path} is not an askance model, so it is left alone. Choose a new or empty folder.")
+    if not discard_history and not set(_read_manifest(path)["facts"]["remembered"]) <= set(remembered):
+        raise AskanceError(
+            f"{path} holds history that was added with --remember, and would be lost. "
+            "Choose another folder, or use --discard-history (discard_history=True in Python)."
+        )
+
+
+def write_folder(path: Path, contents: Contents, notes: Mapping[str, str], discard_history: bool) -> None:
+    """`notes` are files for people. They are not checksummed, so that they may be edited."""
+    require_replaceable(path, contents.facts["remembered"], discard_history)
+    try:
+        if path.exists():
+            with locked(path):
+                require_replaceable(path, contents.facts["remembered"], discard_history)
+                _write(path, contents, notes)
+            return
+        draft = draft_of(path)
+        try:
+            _write(draft, contents, notes)
+            draft.rename(path)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise AskanceError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """One writer at a time. A thread may take the lock again while it holds it."""
+    from filelock import FileLock
+
+    if not path.is_dir():
+        _read_manifest(path)
+    require_writable(path / MANIFEST)
+    with FileLock(path.resolve() / ".lock", is_singleton=True):
+        yield
+
+
+def _write(path: Path, contents: Contents, notes: Mapping[str, str]) -> None:
+    checksums = {name: _checksum(data) for name, data in contents.files.items()}
+    wanted = {_stored_at(path, name, checksums[name]): data for name, data in contents.files.items()}
+    body = {"format": FORMAT, "files": checksums, "facts": contents.facts}
+    manifest = json.dumps({"askance": "model", "checksum": _checksum(json.dumps(body).encode()), **body}, indent=1)
+    added = [file for file in wanted if not file.exists()]
+    try:
+        for room in _ROOMS:
+            (path / room).mkdir(0o700 if room == _PRIVATE else 0o777, parents=True, exist_ok=True)
+        for file, data in wanted.items():
+            if file in added or file.read_bytes() != data:
+                with replacing(file, private=file.parent.name == _PRIVATE) as stream:
+                    stream.write(data)
+        with replacing(path / MANIFEST) as stream:
+            stream.write(manifest.encode())
+            added = []
+    finally:
+        for file in added:
+            file.unlink(missing_ok=True)
+    for name, text in notes.items():
+        with replacing(path / name) as stream:
+            stream.write(text.encode())
+    for room in _ROOMS:
+        for file in (path / room).iterdir():
+            if file not in wanted and _STORED.fullmatch(file.name):
+                file.unlink()
+
+
+def _is_model(path: Path) -> bool:
+    manifest = path / MANIFEST
+    return manifest.is_file() and b'"askance": "model"' in manifest.read_bytes()[:100]
+
+
+def _read_manifest(path: Path) -> dict[str, Any]:
+    try:
+        if not _is_model(path):
+            raise AskanceError(f"{path} is not an askance model. Give the folder that `askance train --out` wrote.")
+        manifest = json.loads((path / MANIFEST).read_bytes())
+        if manifest["format"] > FORMAT:
+            raise AskanceError(
+                f"{path} has format {manifest['format']}, and this askance reads up to {FORMAT}. Upgrade it."
+            )
+        body = {part: manifest[part] for part in ("format", "files", "facts")}
+        if _checksum(json.dumps(body).encode()) == manifest["checksum"]:
+            return manifest
+    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
+        pass
+    except OSError as error:
+        raise AskanceError(f"Cannot read {path}: {error.strerror}.") from None
+    raise _damaged(path / MANIFEST)
+
+
+def _read(path: Path, name: str, checksum: str) -> bytes:
+    file = _stored_at(path, name, checksum)
+    try:
+        data = file.read_bytes()
+    except OSError as error:
+        raise AskanceError(
+            f"Cannot read {file}: {error.strerror}. Copy the whole model folder, as its owner."
+        ) from None
+    if _checksum(data) != checksum:
+        raise _damaged(file)
+    return data
+
+
+def _damaged(file: Path) -> AskanceError:
+    return AskanceError(f"{file} is damaged or was edited. Copy the model again, byte for byte, or train it again.")
+
+
+def _stored_at(path: Path, name: str, checksum: str) -> Path:
+    file = path / name
+    return file.with_stem(f"{file.stem}-{checksum[:16]}")
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,136 @@
+"""Rows to score, merged with a model's history so that no event counts twice."""
+
+import secrets
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import NO_TIME, codes_of
+from askance.basics.durations import HOUR, format_duration
+from askance.basics.errors import AskanceError, Finding, counted
+from askance.features.history.engine import Events
+from askance.model.history import History
+from askance.spec.spec import Spec
+from askance.tables import labels as labelling
+from askance.tables.identity import first_copies
+from askance.tables.joins import match_rows
+from askance.tables.label_log import LabelLog
+from askance.tables.label_words import positive_among
+from askance.tables.scoring_data import ScoringData
+from askance.tables.times import describe_time
+
+
+@dataclass(frozen=True)
+class Merge:
+    events: Events  # The history, then the rows that are new to it.
+    places: np.ndarray  # Each given row's event.
+    new_rows: np.ndarray
+
+    @classmethod
+    def of(cls, history: History, batch: ScoringData, spec: Spec, labels: Any) -> "Merge":
+        rows, past = np.arange(batch.table.rows), len(history.times)
+        first = rows if batch.ids is None else first_copies(batch.ids, batch.table, spec, batch.raw.where)
+        places = _in_history(history, batch, spec)
+        new_rows = np.flatnonzero((places < 0) & (first == rows))
+        places[new_rows] = past + np.arange(len(new_rows))
+        places = np.where(places < 0, places[first], places)
+        table = history.followed_by(spec, batch.table, new_rows)
+        times = table.times(str(spec.time))
+        log = history.labels
+        if spec.delay is not None:
+            ids = None if batch.ids is None else pl.concat([history.ids, batch.ids.gather(new_rows)])  # type: ignore[type-var]
+            log = (log + _new_labels(batch, spec, labels, places, ids, times)).about_frauds()
+        return cls(Events(table, times, log, spec.delay or 0), places, new_rows)
+
+    def remembered(self, history: History, batch: ScoringData, spec: Spec) -> History:
+        """The history with the new rows and labels. Rows without a time have no place in it."""
+        timed = self.events.times != NO_TIME
+        labels = self.events.labels or LabelLog.empty()
+        labels = labels.renumbered(np.where(timed, np.cumsum(timed) - 1, -1)).without_repeats()
+        rows = self.new_rows[timed[len(history.times) :]]
+        if not len(rows) and labels.same_as(history.labels):
+            return history
+        longer = history.extended(spec, batch.table, batch.ids, batch.times, rows)
+        return replace(longer, labels=labels, remembered=(*history.remembered, secrets.token_hex(8)))
+
+    def check_gap(self, history: History, batch: ScoringData, spec: Spec, allowed: bool) -> None:
+        """New rows that follow a long silence in the history would get counts that are silently low."""
+        new = np.sort(batch.times[self.new_rows])
+        new, old = new[new != NO_TIME], np.sort(history.times, kind="stable")
+        before = np.searchsorted(old, new, "right") - 1
+        if early := int((before < 0).sum()):
+            message = (
+                f"{counted(early, 'row')} before the start of the model's history, which therefore tells them nothing."
+            )
+            batch.raw.findings.append(Finding("before-history", message))
+        limit = max(3 * history.longest_quiet, 0 if spec.time_unit == "ticks" else HOUR)
+        gaps = np.flatnonzero((before >= 0) & (np.diff(before, prepend=-1) > 0) & (new - old[before] > limit))
+        if not len(gaps):
+            return
+        end, start = int(old[before[gaps[0]]]), int(new[gaps[0]])
+        ends, starts = (describe_time(time, spec.time_unit, spec.timezone) for time in (end, start))
+        cause = (
+            f"The model's history ends at {ends}, but {batch.raw.name} goes on at {starts}, "
+            f"{format_duration(start - end)} later, so counts and sums would be too low."
+        )
+        if not allowed:
+            remedy = "Add the files in between (or score them first with --remember), or accept that with --allow-gap."
+            raise AskanceError(f"{cause} {remedy}")
+        batch.raw.findings.append(Finding("history-gap", cause))
+
+
+def _in_history(history: History, batch: ScoringData, spec: Spec) -> np.ndarray:
+    """For each row, the event of the history that it repeats, or -1."""
+    if batch.ids is None or history.ids is None:
+        return _by_content(history, batch, spec)
+    places = match_rows([batch.ids], [history.ids]).copy()
+    moved = np.flatnonzero((places >= 0) & (history.times[places] != batch.times))
+    if not len(moved):
+        return places
+    # As within a file, the same id at another time is the same event only on the same keys. Row numbers restart.
+    ids, past = batch.ids.gather(moved), len(history.times)
+    found = match_rows([ids, pl.Series(batch.times[moved])], [history.ids, pl.Series(history.times)])
+    both = history.followed_by(spec, batch.table, moved)
+    keys = [pl.Series(codes_of([both[part]])) for key in spec.key_columns() for part in key]
+    alike = match_rows([ids, *(key[past:] for key in keys)], [history.ids, *(key[:past] for key in keys)])
+    places[moved] = np.where(found >= 0, found, alike if keys else -1)
+    if len(reused := moved[places[moved] < 0]):
+        message = (
+            f"{counted(len(reused), 'row')} with the id of a past event, but another time and other keys; "
+            f"taken as new (first: {batch.raw.where(reused[0])})."
+        )
+        batch.raw.findings.append(Finding("reused-ids", message))
+    return places
+
+
+def _by_content(history: History, batch: ScoringData, spec: Spec) -> np.ndarray:
+    """Without ids, the n-th row with some time and logged values is the n-th such event."""
+    places = np.full(batch.table.rows, -1)
+    rows = np.flatnonzero(np.isin(batch.times, history.times[history.times >= batch.times.min(initial=2**62)]))
+    if len(rows):
+        both, past = history.followed_by(spec, batch.table, rows), len(history.times)
+        content = pl.DataFrame([codes_of([column]) for column in both.columns.values()], orient="col")
+        numbered = [
+            part.with_columns(n=pl.int_range(pl.len()).over(part.columns)) for part in (content[past:], content[:past])
+        ]
+        places[rows] = match_rows(*(part.get_columns() for part in numbered))
+    return places
+
+
+def _new_labels(
+    batch: ScoringData, spec: Spec, source: Any, places: np.ndarray, ids: pl.Series | None, times: np.ndarray
+) -> LabelLog:
+    findings = batch.raw.findings
+    parts = [labelling.label_column(batch.raw, spec, places)]
+    if source is not None:
+        listing = labelling.read_label_file(source, spec)
+        assert ids is not None  # read_label_file insists on an id.
+        parts.append(labelling.label_file(listing, spec, ids, findings, latest=True))
+    logs = [
+        part.log(spec.replace(positive=positive_among(part.words, spec.positive)), times, findings)
+        for part in parts
+        if part is not None
+    ]
+    return labelling.combined(logs)

@@ -1,0 +1,91 @@
+"""From sources to events that are safe to learn from, with their split."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from askance.basics.columns import codes_of
+from askance.basics.durations import format_duration
+from askance.basics.errors import AskanceError, Finding, masked
+from askance.basics.progress import step
+from askance.evaluation.leaks import Exclusion, find_exclusions
+from askance.evaluation.ties import shuffle_telling_ties
+from askance.expressions.table import sources
+from askance.features.matrix import check_feature, is_history
+from askance.measures.draws import row_draws
+from askance.measures.groups import groupings, own_groups
+from askance.measures.sampling import sample_rows
+from askance.measures.splits import Split, forward_split, grouped_split, require_both_classes
+from askance.spec.feature import Feature
+from askance.spec.spec import Spec
+from askance.tables.training_data import TrainingData, read_training_data
+
+_ANSWERS = ("score", "decision", "reasons")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    data: TrainingData
+    split: Split
+    groups: np.ndarray  # Rows that are not independent of each other.
+    exclusions: list[Exclusion]
+
+
+def prepare(source: Any, spec: Spec, join: Any, labels: Any) -> Prepared:
+    with step("Reading"):
+        data = read_training_data(source, spec, join, labels)
+    if data.spec.id in _ANSWERS:
+        raise AskanceError(f"The id column cannot be named '{data.spec.id}', as one of the answers is. Rename it.")
+    with step("Checking"):
+        require_both_classes(data.outcomes)
+        shuffle_telling_ties(data)
+        split, groups = _split(data)
+        sample = sample_rows(split.outer.fit, data.outcomes, row_draws(data.times, spec.seed), 5000, 10_000)
+        exclusions = find_exclusions(data, sample)
+    data.findings += [exclusion.finding() for exclusion in exclusions]
+    data.spec = data.spec.replace(drop=[*data.spec.drop, *(exclusion.column for exclusion in exclusions)])
+    data.spec = data.spec.replace(features=_usable_features(data.spec))
+    return Prepared(data, split, groups, exclusions)
+
+
+def _split(data: TrainingData) -> tuple[Split, np.ndarray]:
+    spec, table = data.spec, data.table
+    keys = [codes_of([table[part] for part in key]) for key in spec.key_columns()]
+    if spec.time and (split := forward_split(data.times, data.outcomes, spec.delay or 0)):
+        if split.gap < (spec.delay or 0):
+            message = (
+                f"The data is too short to wait {spec.label_delay} before the reported rows, so the gap is "
+                f"{format_duration(split.gap)}. The figures may be a little high."
+            )
+            data.findings.append(Finding("short-gap", message))
+        return split, own_groups(max(keys, key=np.max)) if keys else np.arange(table.rows)
+    inputs = [column for name, column in table.columns.items() if name not in (spec.time, *spec.drop)]
+    for groups in groupings(keys, inputs, table.rows):
+        if split := grouped_split(groups, data.outcomes, spec.seed):
+            if spec.time:
+                message = (
+                    "No point in time has both classes before and after it, so validation does not look forward, "
+                    "and the figures may be too high. Add data over a longer time."
+                )
+                data.findings.append(Finding("not-forward", message))
+            return split, groups
+    raise AskanceError("There are too few labelled rows to set some aside for validation. Add labelled data.")
+
+
+def _usable_features(spec: Spec) -> dict[str, Feature]:
+    """The features that the spec lists, without those that read a dropped column."""
+    with_roles = {spec.time, spec.amount, *(part for key in spec.key_columns() for part in key)}
+    dropped = set(spec.drop)
+    usable = {}
+    for name, feature in spec.features.items():
+        check_feature(name, feature)
+        if is_history(feature) and not spec.time:
+            raise AskanceError(f"The feature '{masked(name)}' needs a time. Name that column with --time COL.")
+        if "fraud" in feature.stat and spec.delay is None:
+            raise AskanceError(f"The feature '{masked(name)}' needs --label-delay or --label-time.")
+        sources(feature.inputs, spec.types, spec.derived)
+        read = sources(feature.inputs, {*spec.types, *spec.derived}, {})
+        if (dropped - with_roles if is_history(feature) else dropped).isdisjoint(read):
+            usable[name] = feature
+    return usable
