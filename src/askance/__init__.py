@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 from askance.basics.errors import AskanceError
 
 if TYPE_CHECKING:
-    from askance.api import Model, Spec, demo, history, init, load, simulate, train
+    from askance.api import demo, history, init, load, simulate, train
+    from askance.model.model import Model
+    from askance.spec.spec import Spec
 
 __all__ = ["AskanceError", "Model", "Spec", "demo", "history", "init", "load", "simulate", "train"]
 
@@ -14,7 +16,7 @@ __all__ = ["AskanceError", "Model", "Spec", "demo", "history", "init", "load", "
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `askance --help` does not wait for Polars, Numba and LightGBM.
     if name in __all__:
-        return getattr(import_module("askance.api"), name)
+        return getattr(import_module("askance.model.model" if name == "Model" else "askance.api"), name)
     raise AttributeError(f"module 'askance' has no attribute '{name}'")
 
 

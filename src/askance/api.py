@@ -1,0 +1,121 @@
+"""The public calls."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from askance.basics.errors import AskanceError, logger
+from askance.basics.files import replacing
+from askance.spec.spec import Spec
+from askance.spec.toml_file import read_spec, spec_text
+from askance.tables.raw import is_path, listed
+
+if TYPE_CHECKING:  # Each call imports what it needs, so that `history` does not wait for LightGBM.
+    from askance.model.model import Model
+
+SpecSource = Spec | str | os.PathLike | None
+
+
+def train(data: Any, *, spec: SpecSource = None, join: Any = None, labels: Any = None, **settings: Any) -> "Model":
+    """Learn from events. `data`, `join` and `labels` are paths, globs or frames, or lists of them.
+
+    `settings` are the keys of askance.toml, such as `label`, `time`, `keys` and `label_delay`. They override `spec`.
+    What neither gives is guessed.
+    """
+    from askance.model.training import train_model
+
+    return train_model(data, *_resolve(spec, join, labels, settings))
+
+
+def load(path: str | os.PathLike) -> "Model":
+    """Open a model folder, and check every stored file against its checksum."""
+    from askance.model.model import Model
+
+    return Model.load(path)
+
+
+def init(
+    data: Any,
+    *,
+    out: str | os.PathLike | None = None,
+    spec: SpecSource = None,
+    join: Any = None,
+    labels: Any = None,
+    **settings: Any,
+) -> Spec:
+    """Guess each column's role. With `out`, write them as a commented TOML file, which must be new."""
+    from askance.model.guessing import guess_spec
+
+    if out is not None and Path(out).exists():
+        raise AskanceError(f"{out} exists, and may hold your edits. Remove it, or choose another name with --out.")
+    guessed, reasons, findings = guess_spec(data, *_resolve(spec, join, labels, settings))
+    for finding in findings:
+        logger.warning("%s", finding)
+    if out is not None:
+        text = spec_text(guessed.with_paths(lambda file: os.path.relpath(file, Path(out).parent)), reasons)
+        with replacing(Path(out)) as file:
+            file.write(text.encode())
+    return guessed
+
+
+def history(
+    data: Any,
+    *,
+    time: str,
+    key: str | Sequence[str],
+    windows: str | Sequence[str] = ("1h", "1d", "7d"),
+    values: str | Sequence[str] = (),
+    stats: str | Sequence[str] | None = None,
+    distinct: str | Sequence[str] = (),
+    **settings: Any,
+) -> pl.DataFrame:
+    """Each row's history, from the earlier events of its key, in the frame's own row order.
+
+    A list of keys gives features for each; "card+shop" is one composite key. Fraud statistics need `label`, and
+    `label_delay` or `label_time`.
+
+    >>> frame = {"at": ["2025-01-01 10:00", *["2025-01-01 10:05"] * 2], "card": ["a"] * 3, "usd": [1, 2, 4]}
+    >>> history(frame, time="at", key="card", windows="1h", values="usd", stats="sum").to_dict(as_series=False)
+    {'card_usd_sum_1h': [0.0, 1.0, 3.0]}
+    """
+    from askance.features.standalone import history_frame
+
+    spec = Spec.of({"time": time, "keys": listed(key), "windows": listed(windows), **settings})
+    usual = ["count", "sum", "mean"] if values else ["count"]
+    return history_frame(data, spec, usual if stats is None else listed(stats), listed(values), listed(distinct))
+
+
+def simulate(name: str = "cards", rows: int | None = None, seed: int = 0) -> dict[str, pl.DataFrame]:
+    """A demo's simulated tables, by name."""
+    from askance.recipes import demos
+
+    return demos.simulate(name, rows, seed)
+
+
+def demo(name: str = "cards", rows: int | None = None, out: str | os.PathLike = "askance-demo") -> "Model":
+    """Simulate data into `out`, train on it, and write `model` and `scores.csv` there."""
+    from askance.recipes.demos import find_demo, write_demo_files
+    from askance.tables.write import write_table
+
+    recipe, folder = find_demo(name), Path(out)
+    write_demo_files(name, rows, folder)
+    model = train(recipe.path(recipe.files[0], folder), **recipe.with_files(recipe.train, folder))
+    model.save(folder / "model")
+    scores = model.score(recipe.path(recipe.files[-1], folder), **recipe.with_files(recipe.score, folder))
+    write_table(scores, folder / "scores.csv")
+    return model
+
+
+def _resolve(source: SpecSource, join: Any, labels: Any, settings: dict[str, Any]) -> tuple[Spec, Any, Any]:
+    """The spec with its overrides, and the files or frames to join and to take labels from."""
+    base = Spec.of({}) if source is None else source if isinstance(source, Spec) else read_spec(Path(source))
+    given = {name: value for name, value in settings.items() if value is not None}
+    if join is not None:
+        given["join"] = [os.fspath(each) for each in listed(join) if is_path(each)]
+    if labels is not None:
+        given["labels"] = os.fspath(labels) if is_path(labels) else None
+    spec = base.overridden(given)
+    return spec, spec.join if join is None else join, (spec.labels or None) if labels is None else labels

@@ -1,0 +1,47 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _option(help: str, metavar: str, *names: str, panel: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False, rich_help_panel=panel)
+
+
+def _role(help: str, metavar: str = "COL", *names: str) -> Any:
+    return _option(help, metavar, *names, panel="Roles (guessed unless given; '' for none)")
+
+
+def _labelling(help: str, metavar: str) -> Any:
+    return _option(help, metavar, panel="Labels")
+
+
+Data = Annotated[
+    list[str], typer.Argument(metavar="DATA...", help="Files, folders or globs: CSV, TSV, Parquet, JSON Lines, gzip.")
+]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `askance train` wrote.")]
+OutFile = Annotated[Path, _option("A .csv, .tsv, .parquet, .jsonl or .json file; - for standard output.", "FILE")]
+Join = Annotated[list[str] | None, _option("A file to left-join, on the id or on shared columns. Repeatable.", "FILE")]
+SpecFile = Annotated[Path | None, _option("An askance.toml. Flags override it.", "FILE")]
+Seed = Annotated[int | None, _option("The same seed gives the same model.", "N")]
+AllowGap = Annotated[bool, typer.Option("--allow-gap", help="Go on though events are missing before these.")]
+NewLabels = Annotated[str | None, _option("Labels that have arrived since training, by id.", "FILE")]
+
+Label = Annotated[str | None, _labelling("The column that says which events were fraud.", "COL")]
+Positive = Annotated[str | None, _labelling("The label's value for fraud.", "VALUE")]
+Labels = Annotated[str | None, _labelling("A file of labels, or of frauds only, by id.", "FILE")]
+LabelDelay = Annotated[str | None, _labelling("How long a label takes to arrive, such as 7d.", "TIME")]
+LabelTime = Annotated[str | None, _labelling("The column that says when each label became known.", "COL")]
+LabelsAsOf = Annotated[str | None, _labelling("When the labels were exported.", "DATE")]
+Unobserved = Annotated[str | None, _labelling("Rows whose outcome cannot be known: \"status == 'blocked'\".", "EXPR")]
+
+Id = Annotated[str | None, _role("The column that names each event.")]
+Time = Annotated[str | None, _role("When each event happened.")]
+Amount = Annotated[str | None, _role("The money at stake.")]
+Keys = Annotated[list[str] | None, _role("Who to keep history for. Repeatable.", "COL[+COL]", "--key")]
+Drop = Annotated[list[str] | None, _role("A column that is not a feature. Repeatable.")]
+Keep = Annotated[list[str] | None, _role("A column to use though a check would leave it out. Repeatable.")]
+Timezone = Annotated[str | None, _role("The zone of clock features, and of times without an offset.", "ZONE")]
+DayFirst = Annotated[bool | None, _role("How to read 01/02/2024.", "", "--day-first/--month-first")]

@@ -1,0 +1,1 @@
+"""Simulators, and the only code that knows a particular data set's columns."""

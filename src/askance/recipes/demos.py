@@ -1,0 +1,95 @@
+"""Each demo: simulated files, and the settings that train and score on them."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.files import replacing
+from askance.recipes.cards import simulate_cards
+from askance.tables.raw import listed
+from askance.tables.write import write_table
+
+_MARKER = "SIMULATED.txt"
+_FEWEST_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Demo:
+    """The first of the files is the one to train on, and the last the one to score."""
+
+    simulate: Callable[[int, int], tuple[pl.DataFrame, ...]]
+    files: tuple[str, ...]
+    rows: int
+    train: dict[str, Any]
+    score: dict[str, Any]
+
+    def path(self, stem: str, folder: Path) -> Path:
+        return folder / f"{stem}.csv"
+
+    def with_files(self, settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+        return {name: self.path(value, folder) if value in self.files else value for name, value in settings.items()}
+
+    def commands(self, folder: Path) -> list[str]:
+        def line(words: list[Any], settings: dict[str, Any], out: str) -> str:
+            for name, value in self.with_files(settings, folder).items():
+                flag = "--key" if name == "keys" else f"--{name.replace('_', '-')}"
+                words += [word for each in listed(value) for word in (flag, each)]
+            return shlex.join(map(str, ["askance", *words, "--out", folder / out]))
+
+        first, last = self.path(self.files[0], folder), self.path(self.files[-1], folder)
+        return [
+            line(["train", first], self.train, "model"),
+            line(["score", folder / "model", last], self.score, "scores.csv"),
+        ]
+
+
+def _cards(rows: int, seed: int) -> tuple[pl.DataFrame, ...]:
+    """What a team would have with a week of payments still to score."""
+    payments, chargebacks = simulate_cards(rows, seed)
+    today = payments["paid_at"][-1] - timedelta(days=7)
+    is_past = pl.col("paid_at") <= today
+    return payments.filter(is_past), chargebacks.filter(pl.col("reported_at") <= today), payments.filter(~is_past)
+
+
+DEMOS = {
+    "cards": Demo(
+        _cards,
+        ("payments", "chargebacks", "new_payments"),
+        100_000,
+        {"labels": "chargebacks", "keys": ["card", "merchant"]},
+        {},
+    )
+}
+
+
+def find_demo(name: str) -> Demo:
+    if name not in DEMOS:
+        raise AskanceError(f"There is no demo '{masked(name)}'. {suggestion(name, DEMOS)}")
+    return DEMOS[name]
+
+
+def simulate(name: str = "cards", rows: int | None = None, seed: int = 0) -> dict[str, pl.DataFrame]:
+    """A demo's simulated tables, by name."""
+    demo = find_demo(name)
+    if rows is not None and rows < _FEWEST_ROWS:
+        raise AskanceError(f"{rows:,} rows hold too few frauds to learn from. Ask for at least {_FEWEST_ROWS:,}.")
+    return dict(zip(demo.files, demo.simulate(rows or demo.rows, seed), strict=True))
+
+
+def write_demo_files(name: str, rows: int | None, folder: Path) -> None:
+    """Files of the same names are replaced only in a folder that a demo made."""
+    tables = simulate(name, rows)
+    paths = {stem: find_demo(name).path(stem, folder) for stem in tables}
+    clashes = [path for path in (*paths.values(), folder / "scores.csv", folder / "model") if path.exists()]
+    if clashes and not (folder / _MARKER).exists():
+        raise AskanceError(f"{clashes[0]} is not from a demo, so it is left alone. Choose another folder with --out.")
+    with replacing(folder / _MARKER) as file:
+        file.write(b"askance demo simulated the data in this folder, and replaces it when run here again.\n")
+    for stem, table in tables.items():
+        write_table(table.with_columns(pl.selectors.datetime().dt.strftime("%F %T")), paths[stem])
