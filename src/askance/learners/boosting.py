@@ -10,8 +10,9 @@ import numpy as np
 from askance.basics.kernels import CORES, in_threads
 from askance.basics.progress import step
 from askance.learners.calibration import calibrated_loss
+from askance.learners.forest import Forest
 from askance.learners.protocol import Examples, Trial, Tuning, checked
-from askance.learners.trees import Trees, filled, fills_for
+from askance.learners.trees import Trees, fills_for, gain_shares
 
 _SHARED = {
     "objective": "binary",
@@ -74,17 +75,17 @@ class Boosting:
         members = [replace(race.member, rounds=round(race.best_rounds() * _MORE_DATA)) for race in races]
         gains = [run.booster.feature_importance("gain", race.best_rounds()) for race in races for run in race.runs]
         raw = np.mean([race.best_raw for race in races], axis=0)
-        return Tuning(replace(self, members=members), raw, Trees.shares(gains))
+        return Tuning(replace(self, members=members), raw, gain_shares(gains))
 
     def fit(self, examples: Examples) -> Trees:
         with step("Growing trees", sum(member.rounds for member in self.members)) as advance:
 
-            def grow(number: int) -> lightgbm.Booster:
+            def grow(number: int) -> str:
                 booster = self._booster(number, examples, len(self.members))
                 for _ in range(self.members[number].rounds):
                     booster.update()
                     advance()
-                return lightgbm.Booster(model_str=booster.model_to_string())  # Lets the training data go.
+                return booster.model_to_string()
 
             return Trees(in_threads(grow, range(len(self.members))), fills_for(examples))
 
@@ -113,12 +114,12 @@ class _Run:
 
     booster: lightgbm.Booster
     matrix: np.ndarray
+    fills: np.ndarray
     raw: np.ndarray
 
     @classmethod
     def start(cls, booster: lightgbm.Booster, trial: Trial) -> "_Run":
-        matrix = filled(trial.check.matrix, fills_for(trial.fit))
-        return cls(booster, matrix, np.zeros(len(matrix)))
+        return cls(booster, trial.check.matrix, fills_for(trial.fit), np.zeros(len(trial.check.matrix)))
 
     def advance(self) -> None:
         _hush()
@@ -126,8 +127,8 @@ class _Run:
         for _ in range(_STRIDE):
             self.booster.update()
         if self.booster.current_iteration() > before:
-            threads = self.booster.params["num_threads"]
-            self.raw = self.raw + self.booster.predict(self.matrix, before, raw_score=True, num_threads=threads)
+            added = Forest.from_lightgbm(self.booster.model_to_string(start_iteration=before), self.fills)
+            self.raw = self.raw + added.predict(self.matrix)
 
 
 @dataclass

@@ -20,6 +20,7 @@ from askance.spec.feature import Feature, named
 
 _MOST_FEATURES = 100
 _KEPT_GAIN = 0.99
+_TOLERATED = 1.02  # A rough model cannot tell smaller differences in loss from noise.
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,12 @@ def plan_features(bench: Workbench) -> Plan:
         attempt({"raw columns": raw, "with frozen statistics": [*raw, *encoded_features(survey)]})
         advance()
         ranked = _ranked_columns(survey, attempts)
-        base = list(min(attempts, key=lambda each: each.loss).strongest()) if attempts else []
+        base = [
+            f
+            for each in attempts[-1:] + attempts[:1]
+            if each.loss <= _TOLERATED * attempts[0].loss
+            for f in each.strongest()
+        ]
         main, more = history_candidates(survey, ranked)
         attempt({"with history": [*base, *main], "with crosses": [*base, *crossed_features(survey, ranked)]})
         advance()

@@ -1,0 +1,159 @@
+"""Decision trees as flat arrays, and their predictions.
+
+A block of rows meets every split of a tree in turn. That is more comparisons than walking down, but they have no
+branch and run several to an instruction.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from askance.basics.kernels import in_parallel, kernel
+
+BLOCK = 256
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Tree t owns the nodes from `starts[t]`: first its splits, each before its children, then its leaves."""
+
+    starts: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray  # Left at or below it. NaN where `codes` decide.
+    codes: np.ndarray  # Bit c is set if category c goes left.
+    missing_left: np.ndarray
+    children: np.ndarray  # Left and right, counted from the tree's first node.
+    value: np.ndarray
+    cover: np.ndarray  # Training rows.
+    gain: np.ndarray
+
+    @classmethod
+    def from_lightgbm(cls, text: str, fills: np.ndarray) -> "Forest":
+        """A missing value goes where its feature's fill would, if it has one."""
+        body = text.partition("end of trees")[0]
+
+        def field(name: str, dtype: type) -> np.ndarray:
+            return np.array(" ".join(re.findall(f"\n{name}=(.*)", body)).split(), dtype)
+
+        leaves = field("num_leaves", np.int64)
+        starts = np.concatenate([[0], np.cumsum(2 * leaves - 1)])
+        tree = np.repeat(np.arange(len(leaves)), 2 * leaves - 1)
+        splits = (leaves - 1)[tree]
+        is_split = np.arange(len(tree)) - starts[tree] < splits
+
+        def spread(at_splits: np.ndarray, at_leaves: np.ndarray | float = 0) -> np.ndarray:
+            nodes = np.empty(len(tree), at_splits.dtype)
+            nodes[is_split], nodes[~is_split] = at_splits, at_leaves
+            return nodes
+
+        feature, kind = spread(field("split_feature", np.int64)), spread(field("decision_type", np.int64))
+        exact = spread(field("threshold", np.float64))
+        threshold = np.clip(exact, *np.array([-1, 1]) * np.finfo(np.float32).max).astype(np.float32)
+        threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
+        threshold[exact > 1e299] = np.inf
+        is_category, fill = kind & 1 > 0, fills[feature]
+        missing_left = np.where(np.isnan(fill) & (kind >> 2 == 2), kind & 2 > 0, np.nan_to_num(fill) <= exact)
+        codes = np.zeros(len(tree), np.uint64)
+        if is_category.any():  # Each set is one or two 32-bit words.
+            sizes = np.diff(field("cat_boundaries", np.int64))
+            sizes, words = sizes[sizes > 0], np.append(field("cat_threshold", np.uint64), np.uint64(0))
+            first = np.cumsum(sizes) - sizes
+            codes[is_category] = words[first] | np.where(sizes > 1, words[first + 1], 0) << np.uint64(32)
+        threshold[is_category], missing_left[is_category] = np.nan, False
+        children = np.stack([spread(field(f"{side}_child", np.int32)) for side in ("left", "right")], axis=1)
+        children = np.where(children < 0, splits[:, None] + ~children, children).astype(np.int32)
+        value = spread(np.zeros(int(is_split.sum())), field("leaf_value", np.float64))
+        cover = spread(field("internal_count", np.float64), field("leaf_count", np.float64))
+        gain = spread(field("split_gain", np.float64))
+        return cls(starts, feature, threshold, codes, missing_left, children, value, cover, gain)
+
+    @property
+    def splits(self) -> tuple[np.ndarray, ...]:
+        return self.starts, self.feature, self.threshold, self.codes, self.missing_left, self.children
+
+    def predict(self, matrix: np.ndarray) -> np.ndarray:
+        """The sum of the trees."""
+        totals = np.zeros(len(matrix))
+
+        def run(rows: slice) -> None:
+            _predict(np.array(matrix[rows].T, order="C"), *self.splits, self.value, totals[rows])
+
+        in_parallel(run, [slice(start, start + BLOCK) for start in range(0, len(matrix), BLOCK)], len(matrix) * 4)
+        return totals
+
+
+@kernel
+def descend(
+    values: np.ndarray,
+    threshold: float,
+    codes: int,
+    missing_left: bool,
+    node: int,
+    children: np.ndarray,
+    at: np.ndarray,
+) -> None:
+    """Move the rows that are `at` this node to its children."""
+    node, left, right = np.int32(node), children[0], children[1]
+    if np.isnan(threshold):
+        for row in range(len(at)):
+            is_code = values[row] >= 0
+            bit = (codes >> np.uint64(np.int32(values[row] if is_code else 0))) & np.uint64(is_code)
+            at[row] = (left if bit else right) if at[row] == node else at[row]
+    elif missing_left:
+        for row in range(len(at)):
+            child = right if values[row] > threshold else left
+            at[row] = child if at[row] == node else at[row]
+    else:
+        for row in range(len(at)):
+            child = left if values[row] <= threshold else right
+            at[row] = child if at[row] == node else at[row]
+
+
+@kernel
+def _predict(
+    block: np.ndarray,
+    starts: np.ndarray,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    codes: np.ndarray,
+    missing_left: np.ndarray,
+    children: np.ndarray,
+    value: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    at = np.empty(len(totals), np.int32)
+    for tree in range(len(starts) - 1):
+        first = starts[tree]
+        at[:] = 0
+        for node in range(first, first + (starts[tree + 1] - first) // 2):
+            descend(
+                block[feature[node]], threshold[node], codes[node], missing_left[node], node - first, children[node], at
+            )
+        for row in range(len(at)):
+            totals[row] += value[np.uint64(first + at[row])]
+
+
+@kernel
+def turns(
+    block: np.ndarray,
+    starts: np.ndarray,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    codes: np.ndarray,
+    missing_left: np.ndarray,
+    children: np.ndarray,
+) -> np.ndarray:
+    """For each node, whether each row would turn its way at the split above it."""
+    taken = np.empty((starts[-1], block.shape[1]), np.uint8)
+    at = np.empty(block.shape[1], np.int32)
+    for tree in range(len(starts) - 1):
+        first = starts[tree]
+        for node in range(first, first + (starts[tree + 1] - first) // 2):
+            at[:] = 0
+            descend(block[feature[node]], threshold[node], codes[node], missing_left[node], 0, children[node], at)
+            for child in children[node]:
+                way = taken[first + child]
+                for row in range(len(at)):
+                    way[row] = at[row] == child
+    return taken
