@@ -27,6 +27,7 @@ _SHARED = {
     "min_sum_hessian_in_leaf": 0.01,
     "max_delta_step": 5,  # With rare frauds the first Newton steps would be huge.
     "feature_pre_filter": False,
+    "is_enable_sparse": False,
     "deterministic": True,
     "force_col_wise": True,
     "metric": "none",

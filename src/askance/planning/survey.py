@@ -52,7 +52,7 @@ class Survey:
         values = values[~is_missing(values)]
         distinct = np.unique(values)
         is_whole = bool((distinct == np.floor(distinct)).all())
-        return Shape(kind_of(column), len(values), len(distinct), is_whole, float(distinct.min(initial=np.inf)))
+        return Shape(kind_of(column), len(values), len(distinct), is_whole, float(distinct[0]) if len(distinct) else 0)
 
     def alias(self, expression: str, name: str) -> str:
         self.aliases[expression] = name

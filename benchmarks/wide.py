@@ -1,0 +1,54 @@
+"""Time and peak memory of `askance train` on a wide simulated CSV: 590,540 rows by 434 columns.
+
+usage: python benchmarks/wide.py
+"""
+
+import multiprocessing
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from timing import run_askance
+
+import askance
+
+ROWS, COLUMNS = 590_540, 434
+
+
+def write_wide(path: Path, columns: int = COLUMNS) -> None:
+    """Card payments, padded with counts, decimals and categories that are blank in four cells of ten."""
+    random = np.random.default_rng(0)
+    tables = askance.simulate("cards", int(ROWS * 1.1))
+    frame = tables["payments"][:ROWS]
+    frame = frame.with_columns(
+        fraud=pl.col("payment_id").is_in(tables["chargebacks"]["payment_id"].implode()).cast(int)
+    )
+    padding = []
+    for number in range(columns - frame.width):
+        if number % 14 == 0:
+            values = "kind_" + pl.Series(random.zipf(1.6, ROWS) % 500).cast(pl.String)
+        elif number % 4 == 0:
+            values = pl.Series(random.lognormal(3, 1.5, ROWS).round(4))
+        else:
+            values = pl.Series(random.poisson(0.8 + 0.2 * frame["fraud"].to_numpy() * (number < 40)).astype(float))
+        padding.append(values.set(pl.Series(random.random(ROWS) < 0.4), None).alias(f"x{number}"))
+    frame.hstack(padding).write_csv(path)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "wide.csv"
+        # In a process of its own, since a child's peak memory starts from its parent's.
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            pool.apply(write_wide, [path])
+        print(f"{ROWS:,} rows by {COLUMNS} columns, {path.stat().st_size / 1e6:.0f} MB")
+        model = Path(folder) / "model"
+        run = run_askance("train", path, "--label", "fraud", "--label-delay", "7d", "--out", model)
+        print(f"train {run.seconds:.1f} s, {run.peak_gb:.2f} GB")
+        run = run_askance("score", model, path, "--out", Path(folder) / "scores.csv")
+        print(f"score {run.seconds:.1f} s, {run.peak_gb:.2f} GB")
+
+
+if __name__ == "__main__":
+    main()

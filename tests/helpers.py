@@ -1,0 +1,42 @@
+import numpy as np
+import polars as pl
+
+DAY = 86_400
+START = 1_704_067_200  # 2024-01-01
+
+
+def plain_log(rows=1500, seed=0, rate=0.1, days=60):
+    """Events whose label depends on `signal` alone."""
+    random = np.random.default_rng(seed)
+    fraud = random.random(rows) < rate
+    return pl.DataFrame(
+        {
+            "id": [f"t{number}" for number in range(rows)],
+            "at": instants(np.sort(random.integers(0, days * DAY, rows))),
+            "card": [f"c{number}" for number in random.integers(0, rows // 15, rows)],
+            "amount": random.lognormal(3, 1, rows).round(2),
+            "signal": (random.normal(size=rows) + 1.5 * fraud).round(3),
+            "fraud": fraud.astype(int),
+        }
+    )
+
+
+def instants(seconds):
+    return pl.Series((START + np.asarray(seconds, np.int64)) * 1000).cast(pl.Datetime("ms"))
+
+
+def findings(model):
+    return {finding["code"]: finding["message"] for finding in model.metrics["findings"]}
+
+
+def figure(model, name="roc_auc"):
+    return model.metrics["figures"][name]["value"]
+
+
+def inputs(model):
+    return {name for feature in model.spec.features.values() for name in feature.inputs}
+
+
+def only(*columns, stat="value"):
+    """Fixed features, which spare a test the planner."""
+    return {name: {"stat": stat, **({"of": name} if stat == "value" else {"by": [name]})} for name in columns}
