@@ -12,7 +12,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
-from timing import best_of
+from timing import best_of, report
 
 import askance
 
@@ -122,12 +122,11 @@ def main() -> None:
         contenders = {"askance": lambda frame=frame: with_askance(frame)}
         if not case.startswith("hot-key"):  # Polars' distinct count is quadratic in a key's window.
             contenders["polars"] = lambda frame=frame: with_polars(frame)
-        seconds = best_of(2 if case == "10x" else 5, contenders)
+        seconds = best_of(1 if case == "10x" else 4, contenders, runs=2)
         if case == "usual" and options.all_peers:
             table = frame.to_pandas()
             seconds |= best_of(1, {"duckdb": lambda f=frame: with_duckdb(f), "pandas": lambda t=table: with_pandas(t)})
-        cells = [f"{name} {taken:.3f} s ({taken / seconds['askance']:.1f}x)" for name, taken in seconds.items()]
-        print(f"{case:12}{frame.height:>12,} rows  " + "  ".join(cells), flush=True)
+        report(f"{case}, {frame.height:,} rows", seconds)
 
 
 if __name__ == "__main__":

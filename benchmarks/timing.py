@@ -9,16 +9,28 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
-def best_of(repeats: int, contenders: dict[str, Callable[[], object]]) -> dict[str, float]:
-    """The fastest of several turns each. Turns alternate, so that a noisy spell hits all alike."""
-    seconds: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(repeats):
-        for name, run in contenders.items():
-            start = time.perf_counter()
-            result = run()
-            seconds[name].append(time.perf_counter() - start)
-            del result
-    return {name: min(turns) for name, turns in seconds.items()}
+def best_of(turns: int, contenders: dict[str, Callable[[], object]], runs: int = 1) -> dict[str, list[float]]:
+    """The fastest first run of a turn, the fastest second, and so on. Turns alternate, so noise hits all alike.
+
+    A first run gets memory that the process has not touched lately, which a virtual machine is slow to provide.
+    """
+    seconds = {name: [float("inf")] * runs for name in contenders}
+    for _ in range(turns):
+        for name, contender in contenders.items():
+            for run in range(runs):
+                start = time.perf_counter()
+                result = contender()
+                seconds[name][run] = min(seconds[name][run], time.perf_counter() - start)
+                del result
+    return seconds
+
+
+def report(title: str, seconds: dict[str, list[float]]) -> None:
+    """Each contender's times, with their ratios to the first one's."""
+    ours = next(iter(seconds.values()))
+    for name, runs in seconds.items():
+        cells = [f"{taken:8.3f} s ({taken / own:5.1f}x)" for taken, own in zip(runs, ours, strict=False)]
+        print(f"{title:34}{name:14}" + "   then ".join(cells), flush=True)
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def simulate_cards(rows: int, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     world.compromise_merchants(ordinary)
     parts = [ordinary, world.bursts(stolen, 5, 3600), world.card_testing(tested)]
     columns = {each.name: np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(_Payments)}
-    columns["second"] = columns["second"].astype(np.int64) % (DAYS * _DAY)
+    columns["second"] %= DAYS * _DAY
     order = np.argsort(columns["second"], kind="stable")
     paid = _Payments(**{name: column[order] for name, column in columns.items()})
 

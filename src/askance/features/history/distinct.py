@@ -28,18 +28,28 @@ def sweep(
         first, end = bounds[key] + done, bounds[key + 1]
         tail = first - held
         for i in range(first, end):
-            while tail < i - reach[i]:
+            here, start = np.uint64(i), i - reach[np.uint64(i)]
+            # Mostly up to two records leave. Taking those without a branch spares a misprediction.
+            for _ in range(2):
+                old = values[np.uint64(tail)]
+                slot, leaves = np.uint64(max(old, 0)), tail < start
+                counts = leaves & (old >= 0)
+                counters[slot, 0] -= counts
+                distinct -= counts & (counters[slot, 0] == 0)
+                tail += leaves
+            while tail < start:
                 old = values[tail]
                 if old >= 0:
                     counters[old, 0] -= 1
                     distinct -= counters[old, 0] == 0
                 tail += 1
-            out[i, 0] = distinct
-            new = values[i]
+            out[here, 0] = distinct
+            new = values[here]
             if new >= 0:
-                before = counters[new, 0] * (new < seen)  # An earlier key may have left a count here.
+                slot = np.uint64(new)
+                before = counters[slot, 0] * (new < seen)  # An earlier key may have left a count here.
                 seen = max(seen, new + 1)
-                counters[new, 0] = before + 1
+                counters[slot, 0] = before + 1
                 distinct += before == 0
         held = end - tail
     state[0], state[1], state[2] = held, seen, distinct
