@@ -104,7 +104,7 @@ def demo(name: str = "cards", rows: int | None = None, out: str | os.PathLike = 
     write_demo_files(name, rows, folder)
     model = train(recipe.path(recipe.files[0], folder), **recipe.with_files(recipe.train, folder))
     model.save(folder / "model")
-    scores = model.score(recipe.path(recipe.files[-1], folder), **recipe.with_files(recipe.score, folder))
+    scores = model.score(recipe.path(recipe.scored, folder), **recipe.with_files(recipe.score, folder))
     write_table(scores, folder / "scores.csv")
     return model
 

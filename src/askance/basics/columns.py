@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import polars as pl
@@ -41,11 +41,16 @@ class Text:
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
+    def value_series(self) -> pl.Series:
+        """With a blank at the end, for code -1."""
+        return pl.Series([*self.values, None], dtype=pl.String)
+
     def to_series(self) -> pl.Series:
-        return pl.Series([*self.values, None], dtype=pl.String).gather(self.codes)
+        return self.value_series().gather(self.codes)
 
 
 Column = Text | np.ndarray
+Taken = TypeVar("Taken", bound=Column)
 
 
 def kind_of(column: Column) -> Literal["text", "time", "number"]:
@@ -58,6 +63,13 @@ def is_missing(column: Column) -> np.ndarray:
     if isinstance(column, Text):
         return column.codes < 0
     return column == NO_TIME if column.dtype == np.int64 else np.isnan(column)
+
+
+def take_or_missing(column: Taken, rows: np.ndarray) -> Taken:
+    """Row -1 is missing."""
+    if isinstance(column, Text):
+        return Text(np.append(column.codes, np.int32(-1))[rows], column.values)  # type: ignore[return-value]
+    return np.append(column, np.array(NO_TIME if column.dtype == np.int64 else np.nan, column.dtype))[rows]
 
 
 def concatenate(first: Column, second: Column) -> Column:

@@ -57,6 +57,12 @@ def train(
     label_time: o.LabelTime = None,
     labels_as_of: o.LabelsAsOf = None,
     unobserved: o.Unobserved = None,
+    hurdle: o.Hurdle = None,
+    target: o.Target = None,
+    exposure: o.Exposure = None,
+    entity: o.Entity = None,
+    as_of: o.AsOf = None,
+    context: o.Context = None,
     id: o.Id = None,
     time: o.Time = None,
     amount: o.Amount = None,
@@ -89,6 +95,7 @@ def score(
     out: o.OutFile,
     join: o.Join = None,
     labels: o.NewLabels = None,
+    entities: o.Entities = None,
     remember: Annotated[bool, typer.Option("--remember", help="Add these rows to the model's history.")] = False,
     allow_gap: o.AllowGap = False,
 ) -> None:
@@ -96,10 +103,10 @@ def score(
     from askance.model.folder import locked
     from askance.tables.write import require_output, write_table
 
-    require_output(out, [*data, *(join or []), labels])
+    require_output(out, [*data, *(join or []), labels, entities])
     with locked(model) if remember else nullcontext():
         loaded = askance.load(model)
-        scores = loaded.score(data, join=join, labels=labels, remember=remember, allow_gap=allow_gap)
+        scores = loaded.score(data, join=join, labels=labels, entities=entities, remember=remember, allow_gap=allow_gap)
         write_table(scores, out)
         if remember:
             loaded.save(model)
@@ -114,13 +121,14 @@ def features(
     out: o.OutFile,
     join: o.Join = None,
     labels: o.NewLabels = None,
+    entities: o.Entities = None,
     allow_gap: o.AllowGap = False,
 ) -> None:
     """Write each row's features, as the model computes them."""
     from askance.tables.write import require_output, write_table
 
-    require_output(out, [*data, *(join or []), labels])
-    table = askance.load(model).features(data, join=join, labels=labels, allow_gap=allow_gap)
+    require_output(out, [*data, *(join or []), labels, entities])
+    table = askance.load(model).features(data, join=join, labels=labels, entities=entities, allow_gap=allow_gap)
     write_table(table, out)
     _tell(f"Wrote {counted(table.width, 'column')} for {counted(table.height, 'row')}", out)
 
@@ -134,6 +142,11 @@ def init(
     labels: o.Labels = None,
     label_delay: o.LabelDelay = None,
     label_time: o.LabelTime = None,
+    target: o.Target = None,
+    exposure: o.Exposure = None,
+    entity: o.Entity = None,
+    as_of: o.AsOf = None,
+    context: o.Context = None,
     id: o.Id = None,
     time: o.Time = None,
     amount: o.Amount = None,
@@ -153,7 +166,7 @@ def init(
 
 @app.command()
 def demo(
-    name: Annotated[str, typer.Argument(help="Which data to simulate.")] = "cards",
+    name: Annotated[str, typer.Argument(help="Which data to simulate: cards, bids or driving.")] = "cards",
     rows: Annotated[int | None, typer.Option(metavar="N", help="How many events.", show_default=False)] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put the files.")] = Path("askance-demo"),
 ) -> None:

@@ -37,10 +37,23 @@ LabelTime = Annotated[str | None, _labelling("The column that says when each lab
 LabelsAsOf = Annotated[str | None, _labelling("When the labels were exported.", "DATE")]
 Unobserved = Annotated[str | None, _labelling("Rows whose outcome cannot be known: \"status == 'blocked'\".", "EXPR")]
 
+Target = Annotated[str | None, _labelling("Whether the label is yes or no, or an amount.", "fraud|loss")]
+Exposure = Annotated[str | None, _labelling("What losses are per unit of, such as years insured.", "COL")]
+Hurdle = Annotated[bool | None, _option("Learn a loss as its chance times its size.", "", "--hurdle", panel="Labels")]
+
+Entity = Annotated[str | None, _option("Score each value of this column once.", "COL", panel="Entities")]
+AsOf = Annotated[str | None, _option("The last time that each entity's profile may see.", "COL", panel="Entities")]
+Context = Annotated[
+    list[str] | None, _option("Where entities' events meet, such as an auction. Repeatable.", "COL", panel="Entities")
+]
+Entities = Annotated[str | None, _option("The entities to score, with their own columns. Default: all.", "FILE")]
+
 Id = Annotated[str | None, _role("The column that names each event.")]
 Time = Annotated[str | None, _role("When each event happened.")]
 Amount = Annotated[str | None, _role("The money at stake.")]
-Keys = Annotated[list[str] | None, _role("Who to keep history for. Repeatable.", "COL[+COL]", "--key")]
+Keys = Annotated[
+    list[str] | None, _role("Who to keep history for, or what links entities. Repeatable.", "COL[+COL]", "--key")
+]
 Drop = Annotated[list[str] | None, _role("A column that is not a feature. Repeatable.")]
 Keep = Annotated[list[str] | None, _role("A column to use though a check would leave it out. Repeatable.")]
 Timezone = Annotated[str | None, _role("The zone of clock features, and of times without an offset.", "ZONE")]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from askance.basics.columns import Column, Text, factorize, is_missing, kind_of
-from askance.basics.errors import Finding, masked
+from askance.basics.columns import Column, Text, factorize, is_missing, kind_of, take_or_missing
+from askance.basics.errors import AskanceError, Finding, masked
 from askance.basics.kernels import in_parallel
 from askance.measures.metrics import Curve
 from askance.measures.sampling import Sample
+from askance.tables.entities import filled_rows
 from askance.tables.training_data import TrainingData
 
 _FEWEST_FRAUDS = 4
@@ -31,22 +32,29 @@ def find_exclusions(data: TrainingData, sample: Sample) -> list[Exclusion]:
     """`sample` must hold no row that will be reported on."""
     spec = data.spec
     spared = {spec.time, *spec.drop, *spec.keep}
-    with_roles = {spec.amount, *(part for key in spec.key_columns() for part in key)}
-    is_fraud = data.outcomes[sample.rows] > 0
+    spared |= {spec.amount, spec.entity, *(spec.context or []), *(part for key in spec.key_columns() for part in key)}
+    is_fraud, activity = data.outcomes[sample.rows] > 0, data.activity
 
     def examine(name: str) -> Exclusion | None:
-        column = data.table[name][sample.rows]
+        is_own = data.table.has(name)
+        if is_own:
+            column, times = data.table[name][sample.rows], data.times[sample.rows] if spec.row_time else None
+        elif activity and activity.table.has(name):  # An entity's last value stands for its events.
+            rows = filled_rows(activity.table[name], Text(activity.seen_by(), activity.roster.names))[sample.rows]
+            column, times = take_or_missing(activity.table[name], rows), activity.times[rows] if spec.time else None
+        else:
+            raise AskanceError(f"'{masked(name)}' mixes columns of events and of entities. Use --join for the latter.")
         if reason := _gives_label_away(column, is_fraud, sample.weights):
             return Exclusion(name, "label-leak", reason)
-        if spec.time and kind_of(column) == "time":
+        if times is not None and kind_of(column) == "time":
             filled = ~is_missing(column)
-            if (later := (column > data.times[sample.rows])[filled].sum()) > 0.01 * filled.sum():
+            if (later := (column > times)[filled].sum()) > 0.01 * filled.sum():
                 return Exclusion(name, "after-the-event", f"lies after the event in {later / filled.sum():.0%} of rows")
-        if kind_of(column) == "number" and follows_order(data, name):
+        if is_own and kind_of(column) == "number" and follows_order(data, name):
             return Exclusion(name, "row-order", "only follows the time or the order of the rows")
         return None
 
-    names = [name for name in (*spec.types, *spec.derived) if name not in spared | with_roles]
+    names = [name for name in (*spec.types, *spec.derived) if name not in spared]
     return [found for found in in_parallel(examine, names, len(sample.rows)) if found]
 
 
@@ -59,7 +67,7 @@ def follows_order(data: TrainingData, name: str) -> bool:
     if len(distinct) < 10:
         return False
     is_counter = len(distinct) == len(values) and bool((values == np.floor(values)).all())
-    orders = [*([rows] if data.spec.time else []), *([data.arrival[rows]] if is_counter else [])]
+    orders = [*([rows] if data.spec.row_time else []), *([data.arrival[rows]] if is_counter else [])]
     return any(abs(np.corrcoef(ranks, order.argsort().argsort())[0, 1]) > 0.99 for order in orders)
 
 

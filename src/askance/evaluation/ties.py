@@ -9,7 +9,7 @@ from askance.tables.training_data import TrainingData
 
 def shuffle_telling_ties(data: TrainingData) -> None:
     """In a file sorted by label, frauds would always follow their key's good rows of the same time."""
-    if not data.spec.time or not _order_tells_label(data.times, data.outcomes):
+    if not data.spec.row_time or not _order_tells_label(data.times, data.outcomes):
         return
     data.reorder(np.lexsort((row_draws(data.times, data.spec.seed + 1), data.times)))
     message = (

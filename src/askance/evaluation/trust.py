@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator
 
-from askance.basics.errors import Finding, counted
+from askance.basics.errors import Finding
+from askance.measures.loss_metrics import LOSS_METRICS
+from askance.measures.metrics import METRICS, Figures
+from askance.spec.spec import Spec
 
+CODES = ("few-positives", "no-better-than-chance")
 _ENOUGH = 30
 
 
-def doubts(figures: dict[str, dict[str, float]], frauds: int, reported_frauds: int) -> Iterator[Finding]:
-    if reported_frauds < _ENOUGH:
-        message = (
-            f"{counted(frauds, 'fraud')} ({reported_frauds:,} of them in the reported rows) are too few to trust "
-            "these figures. Read the intervals, and add labelled data."
+def doubts(spec: Spec, figures: Figures, positives: int, reported: int) -> Iterator[Finding]:
+    if reported < _ENOUGH:
+        among = "" if reported == positives else f" ({reported:,} of them in the reported rows)"
+        remedy = "Read the intervals, and add labelled data."
+        yield Finding(
+            "few-positives", f"{positives:,} {spec.nouns[1]}{among} are too few to trust these figures. {remedy}"
         )
-        yield Finding("few-positives", message)
-    auc = figures["roc_auc"]
-    if auc["low"] <= auc["chance"]:
+    name, ranking = next(iter(figures.items()))
+    if ranking["low"] <= ranking["chance"]:
         message = (
-            f"The model is no better than chance: ROC AUC may be anywhere from {auc['low']:.2f} to {auc['high']:.2f}. "
-            "Do not act on its scores. Check the label, and add keys or columns."
+            f"The model is no better than chance: {(METRICS | LOSS_METRICS)[name]} may be anywhere from "
+            f"{ranking['low']:.2f} to {ranking['high']:.2f}. Do not act on its scores. Check the label."
         )
         yield Finding("no-better-than-chance", message)

@@ -31,6 +31,15 @@ class Table:
             self._cache[name] = Evaluator(expression, self.__getitem__, self.rows, self.timezone).run()
         return self._cache[name]
 
+    def has(self, name: str) -> bool:
+        """Whether a stored or derived column can be had from this table."""
+        try:
+            return (name in self.columns or name in self.derived) and sources(
+                [name], self.columns, self.derived
+            ) is not None
+        except AskanceError:
+            return False
+
     def numbers(self, name: str, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         column = self[name]
         if kind_of(column) != "number":

@@ -73,7 +73,7 @@ def freeze(
     if not features:
         return {}
     learnt = rows[~np.isnan(data.outcomes[rows])]
-    if data.spec.time:
+    if data.spec.row_time:
         ends = _block_ends(data.times[rows])
         row_blocks = np.searchsorted(ends, data.times[rows])
         label_ends, label_rows, label_times, label_counts, label_totals = _label_arrivals(data, learnt)

@@ -11,18 +11,29 @@ from askance.features import frozen
 from askance.features.frozen import Frozen
 from askance.features.history import engine
 from askance.features.history.engine import Events, compute_history
+from askance.features.profiles.profiler import is_profile, profile_needs
 from askance.spec.feature import Feature
+from askance.spec.spec import Spec
 
 STATS = ("value", *frozen.STATS, *engine.STATS)
 _LARGEST = float(np.finfo(np.float32).max)
 
 
 def is_history(feature: Feature) -> bool:
-    return feature.stat in engine.STATS
+    return feature.stat in engine.STATS and not is_profile(feature)
 
 
-def check_feature(name: str, feature: Feature) -> None:
+def check_feature(name: str, feature: Feature, spec: Spec) -> None:
     """Refuse a definition that lacks a part which its statistic needs, or has one too many."""
+    needs = profile_needs(feature, spec) if is_profile(feature) else _needs(feature)
+    for part in ("by", "of", "window", "at"):
+        if bool(getattr(feature, part)) != (part in needs):
+            raise AskanceError(f"The feature '{masked(name)}' {'needs' if part in needs else 'takes no'} '{part}'.")
+    if feature.window:
+        parse_window(feature.window)
+
+
+def _needs(feature: Feature) -> tuple[str, ...]:
     if feature.stat not in STATS:
         raise AskanceError(f"'{masked(feature.stat)}' is not a statistic. {suggestion(feature.stat, STATS)}")
     family = engine.FAMILY_OF.get(feature.stat)
@@ -31,11 +42,7 @@ def check_feature(name: str, feature: Feature) -> None:
         "of": feature.stat in ("value", "norm_ratio") or engine.reads(feature) in ("numbers", "codes"),
         "window": family.windowed if family else feature.stat == "count",
     }
-    for part, needed in needs.items():
-        if bool(getattr(feature, part)) != needed:
-            raise AskanceError(f"The feature '{masked(name)}' {'needs' if needed else 'takes no'} '{part}'.")
-    if feature.window:
-        parse_window(feature.window)
+    return tuple(filter(needs.__getitem__, needs))
 
 
 def history_columns(events: Events, features: Iterable[Feature], rows: np.ndarray) -> dict[Feature, np.ndarray]:
@@ -59,7 +66,7 @@ def row_columns(
             values = tables[feature].column(events.table, events.times, rows, folds)
         return np.clip(values, -_LARGEST, _LARGEST).astype(dtype)
 
-    features = [feature for feature in features if not is_history(feature)]
+    features = [feature for feature in features if not is_history(feature) and not is_profile(feature)]
     return dict(zip(features, in_parallel(column, features, len(rows)), strict=True))
 
 

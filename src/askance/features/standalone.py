@@ -59,7 +59,7 @@ def history_frame(
         if not any(feature.stat == stat for feature in features.values()):
             raise AskanceError(f"The statistic '{stat}' needs a key, a window, and a column in values= or distinct=.")
     for name, feature in features.items():
-        check_feature(name, feature)
+        check_feature(name, feature, spec)
 
     spec = with_time_style(raw.columns[time].alias(time), spec)
     types: dict[str, ColumnType] = dict.fromkeys([*(part for key in keys for part in key), *distinct], "key")

@@ -11,7 +11,7 @@ from askance.basics.kernels import CORES, in_threads
 from askance.basics.progress import step
 from askance.learners.calibration import calibrated_loss
 from askance.learners.forest import Forest
-from askance.learners.protocol import Examples, Trial, Tuning, checked
+from askance.learners.protocol import Examples, Trial, Tuning
 from askance.learners.trees import Trees, fills_for, gain_shares
 
 _SHARED = {
@@ -33,7 +33,9 @@ _SHARED = {
     "metric": "none",
     "verbosity": -1,
 }
+_FOR_LOSSES = {"objective": "tweedie", "tweedie_variance_power": 1.5, "lambda_l2": 10}
 _STRIDE = 20  # Rounds between looks at the check rows.
+_UNTUNED = 130
 _MORE_DATA = 1.25  # The last fits see more rows than the trials did, and bear more rounds.
 
 
@@ -66,13 +68,17 @@ class Boosting:
 
     def tune(self, trials: Sequence[Trial]) -> Tuning:
         """Grow each member on all trials in step, and stop it when their pooled loss no longer falls."""
-        outcomes, weights = checked(trials)
+        if not trials:
+            return Tuning(
+                replace(self, members=[replace(m, rounds=_UNTUNED) for m in self.members]), np.empty(0), np.empty(0)
+            )
+        checks = [trial.check for trial in trials]
         pairs = [(number, trial) for number in range(len(self.members)) for trial in trials]
         runs = in_threads(lambda pair: _Run.start(self._booster(pair[0], pair[1].fit, len(pairs)), pair[1]), pairs)
         races = [_Race(member, runs[n * len(trials) : (n + 1) * len(trials)]) for n, member in enumerate(self.members)]
         while going := [race for race in races if not race.is_over()]:
             in_threads(_Run.advance, [run for race in going for run in race.runs])
-            in_threads(lambda race: race.record(outcomes, weights), going)
+            in_threads(lambda race: race.record(checks), going)
         members = [replace(race.member, rounds=round(race.best_rounds() * _MORE_DATA)) for race in races]
         gains = [run.booster.feature_importance("gain", race.best_rounds()) for race in races for run in race.runs]
         raw = np.mean([race.best_raw for race in races], axis=0)
@@ -94,12 +100,13 @@ class Boosting:
         """Whole fits side by side use the cores better than LightGBM's own threads do."""
         own = {"seed": self.seed + number, "num_threads": max(1, CORES // beside)}
         settings = {**_SHARED, **self.members[number].settings, **own}
+        outcomes, weights = examples.tamed, examples.weights
+        if examples.is_loss:  # In units of one typical loss, so that the penalties suit any currency and exposure.
+            outcomes = outcomes / np.average(outcomes, weights=weights)
+            weights = weights * examples.counts[outcomes > 0].sum() / weights.sum()
+            settings |= _FOR_LOSSES
         data = lightgbm.Dataset(
-            examples.matrix,
-            examples.outcomes,
-            weight=examples.weights,
-            categorical_feature=examples.categories,
-            params=settings,
+            examples.matrix, outcomes, weight=weights, categorical_feature=examples.categories, params=settings
         )
         return lightgbm.Booster(settings, data)
 
@@ -141,10 +148,10 @@ class _Race:
     losses: list[float] = field(default_factory=list)
     best_raw: np.ndarray = field(default_factory=lambda: np.empty(0))
 
-    def record(self, outcomes: np.ndarray, weights: np.ndarray) -> None:
+    def record(self, checks: list[Examples]) -> None:
         raw = np.concatenate([run.raw for run in self.runs])
         is_due = (len(self.losses) + 1) * _STRIDE >= min(self.member.fewest, self.member.rounds)
-        self.losses.append(calibrated_loss(raw, outcomes, weights) if is_due else np.inf)
+        self.losses.append(calibrated_loss(raw, checks) if is_due else np.inf)
         if self.losses[-1] <= min(self.losses):
             self.best_raw = raw
 

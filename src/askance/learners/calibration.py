@@ -1,8 +1,10 @@
-"""Raw scores to probabilities, by a line on the log-odds scale. Its slope is positive, so the ranking stays."""
+"""Raw scores to probabilities or expected losses, by a line on the log scale. It rises, so the ranking stays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+from askance.learners.protocol import Examples
 
 _FLATTEST = 0.02
 _PULL = 1.0  # Towards a slope of 1. Keeps a perfect separation of a few rows from giving certainty.
@@ -12,21 +14,29 @@ _PULL = 1.0  # Towards a slope of 1. Keeps a perfect separation of a few rows fr
 class Calibration:
     slope: float
     intercept: float
+    is_loss: bool = False
 
     @classmethod
-    def fit(cls, raw: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> "Calibration":
-        """Newton's method on the weighted log loss, halving any step that overshoots."""
+    def fit(cls, raw: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, is_loss: bool = False) -> "Calibration":
+        """Newton's method on the log loss, or on the Poisson deviance, under which the totals agree."""
+        if is_loss:  # Scaled to the evidence that the losses hold, which a few large ones make small.
+            weights = weights * (outcomes * weights).sum() / ((outcomes * weights) ** 2).sum()
         centre, rate = np.average(raw, weights=weights), np.average(outcomes, weights=weights)
         x = raw - centre
 
         def cost(slope: float, level: float) -> float:
-            return float((weights * _losses(slope * x + level, outcomes)).sum() + _PULL * (slope - 1) ** 2 / 2)
+            return float(
+                (weights * cls(slope, level, is_loss).losses(x, outcomes)).sum() + _PULL * (slope - 1) ** 2 / 2
+            )
 
-        slope, level = 1.0, float(np.log(rate / (1 - rate)))
+        slope, level = 1.0, float(np.log(rate if is_loss else rate / (1 - rate)))
         current = cost(slope, level)
         for _ in range(50):
-            predicted = _sigmoid(slope * x + level)
-            error, curvature = weights * (predicted - outcomes), weights * predicted * (1 - predicted) + 1e-12
+            predicted = cls(slope, level, is_loss)(x)
+            error, curvature = (
+                weights * (predicted - outcomes),
+                weights * predicted * (1 if is_loss else 1 - predicted) + 1e-12,
+            )
             by_slope, by_level = (error * x).sum() + _PULL * (slope - 1), error.sum()
             xx, x1, ones = (curvature * x * x).sum() + _PULL, (curvature * x).sum(), curvature.sum()
             tilt = max(-(by_slope - by_level * x1 / ones) / (xx - x1 * x1 / ones), _FLATTEST - slope)
@@ -36,23 +46,29 @@ class Calibration:
             slope, level, current = slope + tilt, level + shift, trial
             if abs(tilt) + abs(shift) < 1e-4:
                 break
-        return cls(float(slope), float(level - slope * centre))
+        return cls(float(slope), float(level - slope * centre), is_loss)
+
+    def matching(self, raw: np.ndarray, examples: Examples) -> "Calibration":
+        """The same slope, at the level where these rows' expected losses add up to their own."""
+        ratio = (examples.outcomes * examples.weights).sum() / (self(raw) * examples.weights).sum()
+        return replace(self, intercept=self.intercept + float(np.log(ratio)))
 
     def __call__(self, raw: np.ndarray) -> np.ndarray:
-        return _sigmoid(self.slope * raw + self.intercept)
+        margin = np.clip(self.slope * raw + self.intercept, -200, 200)
+        return np.exp(margin) if self.is_loss else 1 / (1 + np.exp(-margin))
 
     def losses(self, raw: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-        return _losses(self.slope * raw + self.intercept, outcomes)
+        margin = self.slope * raw + self.intercept
+        if self.is_loss:
+            return self(raw) - outcomes * (1 + margin - np.log(np.maximum(outcomes, 1e-300)))
+        return np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin))) - outcomes * margin
 
 
-def calibrated_loss(raw: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> float:
+def calibrated_loss(raw: np.ndarray, checks: list[Examples]) -> float:
     """The mean loss after calibration, which a shift in the base rate does not disturb."""
-    return float(np.average(Calibration.fit(raw, outcomes, weights).losses(raw, outcomes), weights=weights))
-
-
-def _sigmoid(margin: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-np.maximum(margin, -700)))
-
-
-def _losses(margin: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    return np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin))) - outcomes * margin
+    outcomes, weights = (
+        np.concatenate([each.tamed for each in checks]),
+        np.concatenate([each.weights for each in checks]),
+    )
+    losses = Calibration.fit(raw, outcomes, weights, checks[0].is_loss).losses(raw, outcomes)
+    return float(np.average(losses, weights=weights))

@@ -77,7 +77,7 @@ class Forest:
         totals = np.zeros(len(matrix))
 
         def run(rows: slice) -> None:
-            _predict(np.array(matrix[rows].T, order="C"), *self.splits, self.value, totals[rows])
+            _predict(np.array(matrix[rows].T, order="C"), self.value, totals[rows], *self.splits)
 
         in_parallel(run, [slice(start, start + BLOCK) for start in range(0, len(matrix), BLOCK)], len(matrix) * 4)
         return totals
@@ -94,33 +94,33 @@ def descend(
     at: np.ndarray,
 ) -> None:
     """Move the rows that are `at` this node to its children."""
-    node, left, right = np.int32(node), children[0], children[1]
+    here, left, right = np.int32(node), children[0], children[1]
     if np.isnan(threshold):
         for row in range(len(at)):
             is_code = values[row] >= 0
             bit = (codes >> np.uint64(np.int32(values[row] if is_code else 0))) & np.uint64(is_code)
-            at[row] = (left if bit else right) if at[row] == node else at[row]
+            at[row] = (left if bit else right) if at[row] == here else at[row]
     elif missing_left:
         for row in range(len(at)):
             child = right if values[row] > threshold else left
-            at[row] = child if at[row] == node else at[row]
+            at[row] = child if at[row] == here else at[row]
     else:
         for row in range(len(at)):
             child = left if values[row] <= threshold else right
-            at[row] = child if at[row] == node else at[row]
+            at[row] = child if at[row] == here else at[row]
 
 
 @kernel
 def _predict(
     block: np.ndarray,
+    value: np.ndarray,
+    totals: np.ndarray,
     starts: np.ndarray,
     feature: np.ndarray,
     threshold: np.ndarray,
     codes: np.ndarray,
     missing_left: np.ndarray,
     children: np.ndarray,
-    value: np.ndarray,
-    totals: np.ndarray,
 ) -> None:
     at = np.empty(len(totals), np.int32)
     for tree in range(len(starts) - 1):

@@ -2,17 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+
+_TAIL = 0.99
 
 
 @dataclass(frozen=True)
 class Examples:
     matrix: np.ndarray  # float32, NaN where missing.
-    outcomes: np.ndarray
-    weights: np.ndarray  # How many rows each one stands for.
+    outcomes: np.ndarray  # 1 or 0, or a loss per unit of exposure.
+    weights: np.ndarray  # How many rows each one stands for, times its exposure.
     categories: list[int]  # The columns that hold codes rather than quantities.
+    exposure: np.ndarray | None = None  # Given for losses only.
+
+    @property
+    def is_loss(self) -> bool:
+        return self.exposure is not None
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.weights if self.exposure is None else self.weights / self.exposure
+
+    @cached_property
+    def tamed(self) -> np.ndarray:
+        """The outcomes to learn from. The largest losses are capped, as each would otherwise get its own leaves."""
+        if self.exposure is None or not self.outcomes.any():
+            return self.outcomes
+        losses = self.outcomes * self.exposure
+        return np.minimum(losses, np.quantile(losses[losses > 0], _TAIL)) / self.exposure
 
 
 @dataclass(frozen=True)
@@ -32,7 +52,7 @@ class Tuning:
 
 class Fitted(Protocol):
     def raw(self, matrix: np.ndarray) -> np.ndarray:
-        """Scores on the log-odds scale, before calibration."""
+        """Scores on the log-odds scale, or the logarithm of a loss up to a constant."""
 
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
         """A column per feature and a last one for the baseline. Each row adds up to its raw score."""
@@ -45,7 +65,8 @@ class Fitted(Protocol):
 
 
 class Learner(Protocol):
-    def tune(self, trials: Sequence[Trial]) -> Tuning: ...
+    def tune(self, trials: Sequence[Trial]) -> Tuning:
+        """Without trials, settings that are safe for little data."""
 
     def fit(self, examples: Examples) -> Fitted: ...
 

@@ -1,5 +1,6 @@
 """How good some probabilities are, with bootstrap intervals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ METRICS = {
     "brier": "Brier score",
 }
 _RESAMPLES = 200
+
+Figures = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -51,14 +54,16 @@ def log_losses(outcomes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
 
 
 def measure(
-    outcomes: np.ndarray, probabilities: np.ndarray, weights: np.ndarray, groups: np.ndarray, seed: int
-) -> dict[str, dict[str, float]]:
-    """Each metric with a 95% interval, beside what a constant guess of the base rate gets.
-
-    Whole `groups` are resampled, since one stolen card's frauds are not independent evidence.
-    """
+    outcomes: np.ndarray,
+    probabilities: np.ndarray,
+    ranking: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    seed: int,
+) -> Figures:
+    """`ranking` orders the rows. It differs from `probabilities` only where folds were calibrated apart."""
     outcomes = outcomes.astype(np.float64)
-    negated, levels = np.unique(-probabilities, return_inverse=True)
+    negated, levels = np.unique(-ranking, return_inverse=True)
     losses = log_losses(outcomes, probabilities), (probabilities - outcomes) ** 2
     # Neighbouring scores without a fraud are one step of every curve, which makes resampling cheap.
     has_fraud = np.bincount(levels, outcomes) > 0
@@ -69,17 +74,36 @@ def measure(
         total = curve.frauds[-1] + curve.good[-1]
         if not curve.frauds[-1] or not curve.good[-1]:
             return [np.nan] * len(METRICS)
-        ranking = [curve.roc_auc(), curve.average_precision(), curve.recall_at(0.01)]
-        return [*ranking, *(float(np.einsum("i,i", loss, weights) / total) for loss in losses)]
+        of_order = [curve.roc_auc(), curve.average_precision(), curve.recall_at(0.01)]
+        return [*of_order, *(float(np.einsum("i,i", loss, weights) / total) for loss in losses)]
 
+    rate = float(np.average(outcomes, weights=weights))
+    chance = [0.5, rate, 0.01, float(-rate * np.log(rate) - (1 - rate) * np.log(1 - rate)), rate * (1 - rate)]
+    return with_intervals(dict(zip(METRICS, chance, strict=True)), figures, weights, groups, seed)
+
+
+def with_intervals(
+    chance: dict[str, float],
+    figures: Callable[[np.ndarray], list[float]],
+    weights: np.ndarray,
+    groups: np.ndarray,
+    seed: int,
+) -> Figures:
+    """Each figure with a 95% interval, beside what a constant guess gets.
+
+    Whole `groups` are resampled, since one stolen card's frauds are not independent evidence.
+    """
     random = np.random.default_rng(seed)
     groups = np.unique(groups, return_inverse=True)[1]
     size = int(groups.max()) + 1
     draws = (np.bincount(random.integers(0, size, size), minlength=size) for _ in range(_RESAMPLES))
     lows, highs = np.nanquantile([figures(weights * draw[groups]) for draw in draws], [0.025, 0.975], axis=0)
-    rate = float(np.average(outcomes, weights=weights))
-    chance = [0.5, rate, 0.01, float(-rate * np.log(rate) - (1 - rate) * np.log(1 - rate)), rate * (1 - rate)]
     return {
-        name: {"value": value, "low": min(float(low), value), "high": max(float(high), value), "chance": base}
-        for name, value, low, high, base in zip(METRICS, figures(weights), lows, highs, chance, strict=True)
+        name: {
+            "value": float(value),
+            "low": float(min(low, value)),
+            "high": float(max(high, value)),
+            "chance": float(chance[name]),
+        }
+        for name, value, low, high in zip(chance, figures(weights), lows, highs, strict=True)
     }

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from askance.basics.errors import AskanceError, counted
+from askance.basics.errors import AskanceError
 from askance.measures.draws import uniform_hash
 
 REPORTED_SHARE = 0.2
 _FEWEST = 5  # Of each class.
+_ENOUGH_TO_CHOOSE = 100
 _PLENTY = 1500  # With this many of each class, one inner fold tells candidates apart.
 
 
@@ -22,19 +23,27 @@ class Fold:
 
 @dataclass(frozen=True)
 class Split:
-    """The `inner` folds lie within `outer.fit` and make every choice. `outer.check` gives the reported figures."""
+    """The `outer` folds give the reported figures. There is one, and the `inner` folds within it make every choice.
 
-    outer: Fold
+    With few positives, choices would be noise: none is made, and the outer folds cover all rows, perhaps repeatedly.
+    """
+
+    outer: list[Fold]
     inner: list[Fold]
     is_forward: bool = False
     gap: int = 0
+
+    @property
+    def open_rows(self) -> np.ndarray:
+        """The rows that checks and candidates may look at."""
+        return self.outer[0].fit if self.inner else np.union1d(self.outer[0].fit, self.outer[0].check)
 
 
 def require_both_classes(outcomes: np.ndarray) -> None:
     frauds, good = int((outcomes == 1).sum()), int((outcomes == 0).sum())
     if min(frauds, good) < _FEWEST:
         raise AskanceError(
-            f"There are {counted(frauds, 'fraud')} and {counted(good, 'good row')} to learn from. Fitting and "
+            f"There are {frauds:,} frauds or losses and {good:,} others to learn from. Fitting and "
             f"validating takes at least {_FEWEST} of each, and far more to be of use. Add labelled data."
         )
 
@@ -69,19 +78,24 @@ def forward_split(times: np.ndarray, outcomes: np.ndarray, delay: int) -> Split 
                 for first, last in zip(cuts, cuts[1:], strict=False)  # noqa: RUF007
             ]
             if inner := _usable(inner, outcomes):
-                return Split(Fold(rows[:end], labelled[labelled >= cut]), inner, True, gap)
+                return Split([Fold(rows[:end], labelled[labelled >= cut])], inner, True, gap)
     return None
 
 
 def grouped_split(groups: np.ndarray, outcomes: np.ndarray, seed: int) -> Split | None:
     """Stratified, with each group on one side. None if a side would lack a class."""
-    folds = stratified_folds(groups, outcomes, round(1 / REPORTED_SHARE), seed)
-    labelled = ~np.isnan(outcomes)
+    count, labelled = round(1 / REPORTED_SHARE), ~np.isnan(outcomes)
+    if not _has_both(outcomes, _ENOUGH_TO_CHOOSE):
+        deals = [stratified_folds(groups, outcomes, count, seed + n) for n in range(3 if labelled.sum() < 5000 else 1)]
+        every = [Fold(np.flatnonzero(d != k), np.flatnonzero((d == k) & labelled)) for d in deals for k in range(count)]
+        spread = all(len(fold.check) and _has_both(outcomes[fold.fit]) for fold in every)
+        return Split(every, []) if spread else None
+    folds = stratified_folds(groups, outcomes, count, seed)
     outer = Fold(np.flatnonzero(folds != 0), np.flatnonzero((folds == 0) & labelled))
     checks = [1] if _has_both(outcomes[outer.fit], _PLENTY) else range(1, folds.max() + 1)
     inner = [Fold(np.flatnonzero((folds != 0) & (folds != k)), np.flatnonzero((folds == k) & labelled)) for k in checks]
     inner = _usable(inner, outcomes)
-    return Split(outer, inner) if inner and _has_both(outcomes[outer.check]) else None
+    return Split([outer], inner) if inner and _has_both(outcomes[outer.check]) else None
 
 
 def stratified_folds(groups: np.ndarray, outcomes: np.ndarray, count: int, seed: int) -> np.ndarray:

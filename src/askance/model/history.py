@@ -9,19 +9,25 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import Column, Text, concatenate, factorize
+from askance.basics.kernels import in_threads
 from askance.expressions.table import Table, sources
 from askance.features.matrix import is_history
-from askance.planning.history_candidates import standard_features
+from askance.features.profiles.profiler import is_profile
+from askance.planning.standard import standard_features
 from askance.spec.spec import Spec
+from askance.tables.entities import Roster
 from askance.tables.label_log import LabelLog
+from askance.tables.training_data import TrainingData
 
 _PREFIX = "column:"  # Keeps the user's names apart from ours.
+_ROWS_AT_ONCE = 500_000
 
 
 def logged_columns(spec: Spec) -> list[str]:
-    features = [*filter(is_history, spec.features.values()), *standard_features(spec)]
-    inputs = sources([name for feature in features for name in feature.inputs], spec.types, spec.derived)
-    return [name for name in inputs if name != spec.time]
+    features = [f for f in (*spec.features.values(), *standard_features(spec)) if is_history(f) or is_profile(f)]
+    names = [*filter(None, [spec.entity]), *(name for feature in features for name in feature.inputs)]
+    names += spec.trips.readings().values() if spec.trips else []
+    return [name for name in sources(names, spec.types, spec.derived) if name not in (spec.time, *spec.attributes)]
 
 
 def parquet_bytes(frame: pl.DataFrame) -> bytes:
@@ -32,58 +38,90 @@ def parquet_bytes(frame: pl.DataFrame) -> bytes:
 
 @dataclass(frozen=True)
 class History:
-    """Events are numbered in order of arrival. The first part is the training data; the others were remembered."""
+    """Events are numbered in order of arrival: the training data, then what was remembered."""
 
     parts: tuple[bytes, ...] = ()  # Parquet.
     labels: LabelLog = LabelLog.empty()  # noqa: RUF009
     longest_quiet: int = 0
     remembered: tuple[str, ...] = ()  # A token for each time that something was remembered.
+    roster: Roster | None = None
+
+    @classmethod
+    def of_training(cls, data: TrainingData, spec: Spec) -> "History":
+        if activity := data.activity:
+            rows = np.arange(activity.table.rows)
+            return cls(roster=activity.roster).extended(spec, activity.table, data.event_ids, activity.times, rows)
+        labels = LabelLog.empty() if spec.delay is None else data.labels.about_frauds().without_repeats()
+        history = cls((), labels, int(np.diff(data.times).max(initial=0)))
+        return history.extended(spec, data.table, data.ids, data.times, np.arange(data.table.rows))
 
     def extended(
         self, spec: Spec, table: Table, ids: pl.Series | None, times: np.ndarray, rows: np.ndarray
     ) -> "History":
-        if self.parts and not len(rows):
-            return self
-        columns = {"time": pl.Series(times[rows]), **({} if ids is None else {"id": ids.gather(rows)})}
-        columns |= {_PREFIX + name: _series(table[name][rows]) for name in logged_columns(spec)}
-        return replace(self, parts=(*self.parts, parquet_bytes(pl.DataFrame(columns))))
+        columns = {_PREFIX + name: table[name] for name in logged_columns(spec)}
+        texts = {name: column.value_series() for name, column in columns.items() if isinstance(column, Text)}
+
+        def part(rows: np.ndarray) -> bytes:
+            fixed = {"time": pl.Series(times[rows]), **({} if ids is None else {"id": ids.gather(rows)})}
+            own = {n: texts[n].gather(c.codes[rows]) if isinstance(c, Text) else c[rows] for n, c in columns.items()}
+            return parquet_bytes(pl.DataFrame({**fixed, **own}))
+
+        pieces = [rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE)]
+        return replace(self, parts=(*self.parts, *in_threads(part, pieces)))
+
+    def _read(self, name: str) -> pl.Series:
+        """One column at a time, since text takes several times its room until it is coded."""
+        parts = [pl.read_parquet(part, columns=[self._names.index(name)]) for part in self.parts]
+        return pl.concat(parts, how="vertical_relaxed").to_series()
 
     @cached_property
-    def _frame(self) -> pl.DataFrame:
-        return pl.concat([pl.read_parquet(part) for part in self.parts], how="vertical_relaxed")
+    def _names(self) -> list[str]:
+        return list(pl.read_parquet_schema(self.parts[0]))
 
     @cached_property
     def times(self) -> np.ndarray:
-        return self._frame["time"].to_numpy()
+        return self._read("time").to_numpy()
 
     @property
     def ids(self) -> pl.Series | None:
-        return self._frame.get_column("id", default=None)
+        return self._read("id") if "id" in self._names else None
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        logged = [series for series in self._frame if series.name.startswith(_PREFIX)]
-        return {series.name.removeprefix(_PREFIX): _column(series) for series in logged}
+        return {
+            name.removeprefix(_PREFIX): _column(self._read(name)) for name in self._names if name.startswith(_PREFIX)
+        }
 
     def followed_by(self, spec: Spec, table: Table, rows: np.ndarray) -> Table:
         """The logged columns of the past events, then of some new rows."""
-        columns = {**self.columns, str(spec.time): self.times}
-        merged = {name: concatenate(column, table[name][rows]) for name, column in columns.items()}
-        return Table(merged, len(self.times) + len(rows), spec.derived, spec.timezone)
+        columns = {**self.columns, **({spec.time: self.times} if spec.time else {})}
+        if len(rows):
+            columns = {name: concatenate(column, table[name][rows]) for name, column in columns.items()}
+        return Table(columns, len(self.times) + len(rows), spec.derived, spec.timezone)
 
     def to_files(self) -> dict[str, bytes]:
         files = {f"events{number}.parquet": part for number, part in enumerate(self.parts)}
-        return files | {"labels.parquet": parquet_bytes(pl.DataFrame(vars(self.labels)))}
+        files["labels.parquet"] = parquet_bytes(pl.DataFrame(vars(self.labels)))
+        if roster := self.roster:
+            fixed = {
+                "name": pl.Series(roster.names, dtype=pl.String),
+                "as_of": roster.as_of,
+                "outcome": roster.outcomes,
+            }
+            own = {_PREFIX + n: c.to_series() if isinstance(c, Text) else c for n, c in roster.attributes.items()}
+            files["entities.parquet"] = parquet_bytes(pl.DataFrame({**fixed, **own}))
+        return files
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes], longest_quiet: int, remembered: Iterable[str]) -> "History":
         parts = tuple(content for name, content in files.items() if name.startswith("events"))
         labels = LabelLog(**{series.name: series.to_numpy() for series in pl.read_parquet(files["labels.parquet"])})
-        return cls(parts, labels, longest_quiet, tuple(remembered))
-
-
-def _series(column: Column) -> pl.Series:
-    return column.to_series() if isinstance(column, Text) else pl.Series(column)
+        roster = None
+        if "entities.parquet" in files:
+            names, as_of, outcomes, *own = pl.read_parquet(files["entities.parquet"])
+            attributes = {series.name.removeprefix(_PREFIX): _column(series) for series in own}
+            roster = Roster(names.to_list(), attributes, as_of.to_numpy(), outcomes.to_numpy())
+        return cls(parts, labels, longest_quiet, tuple(remembered), roster)
 
 
 def _column(series: pl.Series) -> Column:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import NO_TIME, codes_of
+from askance.basics.columns import NO_TIME, codes_of, concatenate
 from askance.basics.durations import HOUR, format_duration
 from askance.basics.errors import AskanceError, Finding, counted
 from askance.features.history.engine import Events
 from askance.model.history import History
 from askance.spec.spec import Spec
 from askance.tables import labels as labelling
+from askance.tables.entities import Roster
 from askance.tables.identity import first_copies
 from askance.tables.joins import match_rows
 from askance.tables.label_log import LabelLog
@@ -37,23 +38,23 @@ class Merge:
         places[new_rows] = past + np.arange(len(new_rows))
         places = np.where(places < 0, places[first], places)
         table = history.followed_by(spec, batch.table, new_rows)
-        times = table.times(str(spec.time))
+        times = table.times(spec.time) if spec.time else np.zeros(table.rows, np.int64)
         log = history.labels
         if spec.delay is not None:
             ids = None if batch.ids is None else pl.concat([history.ids, batch.ids.gather(new_rows)])  # type: ignore[type-var]
             log = (log + _new_labels(batch, spec, labels, places, ids, times)).about_frauds()
         return cls(Events(table, times, log, spec.delay or 0), places, new_rows)
 
-    def remembered(self, history: History, batch: ScoringData, spec: Spec) -> History:
-        """The history with the new rows and labels. Rows without a time have no place in it."""
-        timed = self.events.times != NO_TIME
+    def remembered(self, history: History, batch: ScoringData, spec: Spec, roster: Roster | None = None) -> History:
+        """The history with the new rows and labels. An event without a time counts only for an entity."""
+        timed = (self.events.times != NO_TIME) | bool(spec.entity)
         labels = self.events.labels or LabelLog.empty()
         labels = labels.renumbered(np.where(timed, np.cumsum(timed) - 1, -1)).without_repeats()
         rows = self.new_rows[timed[len(history.times) :]]
-        if not len(rows) and labels.same_as(history.labels):
+        if not len(rows) and labels.same_as(history.labels) and roster is None:
             return history
         longer = history.extended(spec, batch.table, batch.ids, batch.times, rows)
-        return replace(longer, labels=labels, remembered=(*history.remembered, secrets.token_hex(8)))
+        return replace(longer, labels=labels, roster=roster, remembered=(*history.remembered, secrets.token_hex(8)))
 
     def check_gap(self, history: History, batch: ScoringData, spec: Spec, allowed: bool) -> None:
         """New rows that follow a long silence in the history would get counts that are silently low."""
@@ -83,18 +84,21 @@ class Merge:
 
 def _in_history(history: History, batch: ScoringData, spec: Spec) -> np.ndarray:
     """For each row, the event of the history that it repeats, or -1."""
-    if batch.ids is None or history.ids is None:
+    if batch.ids is None or (known := history.ids) is None:
         return _by_content(history, batch, spec)
-    places = match_rows([batch.ids], [history.ids]).copy()
+    if spec.entity:
+        owners = codes_of([concatenate(history.columns[spec.entity], batch.table[spec.entity])])
+        return match_rows([batch.ids, pl.Series(owners[len(known) :])], [known, pl.Series(owners[: len(known)])]).copy()
+    places = match_rows([batch.ids], [known]).copy()
     moved = np.flatnonzero((places >= 0) & (history.times[places] != batch.times))
     if not len(moved):
         return places
     # As within a file, the same id at another time is the same event only on the same keys. Row numbers restart.
     ids, past = batch.ids.gather(moved), len(history.times)
-    found = match_rows([ids, pl.Series(batch.times[moved])], [history.ids, pl.Series(history.times)])
+    found = match_rows([ids, pl.Series(batch.times[moved])], [known, pl.Series(history.times)])
     both = history.followed_by(spec, batch.table, moved)
     keys = [pl.Series(codes_of([both[part]])) for key in spec.key_columns() for part in key]
-    alike = match_rows([ids, *(key[past:] for key in keys)], [history.ids, *(key[:past] for key in keys)])
+    alike = match_rows([ids, *(key[past:] for key in keys)], [known, *(key[:past] for key in keys)])
     places[moved] = np.where(found >= 0, found, alike if keys else -1)
     if len(reused := moved[places[moved] < 0]):
         message = (

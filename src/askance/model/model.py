@@ -10,26 +10,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.basics.errors import AskanceError, Finding, logger
 from askance.basics.progress import step
 from askance.decisions.policy import Policy
 from askance.features.frozen import Frozen
-from askance.features.history.engine import Events, compute_history
-from askance.features.matrix import is_history, row_columns, stacked
+from askance.features.matrix import stacked
 from askance.features.standalone import feature_series
 from askance.learners.calibration import Calibration
+from askance.learners.choice import restore_learner
 from askance.learners.protocol import Fitted
-from askance.learners.trees import Trees
+from askance.model.computing import Request, compute
 from askance.model.folder import Contents, read_folder, write_folder
-from askance.model.history import History, logged_columns, parquet_bytes
-from askance.model.merging import Merge
+from askance.model.history import History, parquet_bytes
 from askance.model.reasons import reasons_for
 from askance.model.summary import summary_text
-from askance.planning.history_candidates import standard_features
+from askance.planning.standard import standard_features
 from askance.spec.feature import Feature, named
 from askance.spec.spec import Spec
 from askance.spec.toml_file import spec_text
-from askance.tables.scoring_data import ScoringData, read_scoring_data
 
 _CELLS_AT_ONCE = 10_000_000
 
@@ -48,76 +45,52 @@ class Model:
     _loaded_from: Path | None = field(default=None, init=False)
 
     def score(
-        self, data: Any, *, join: Any = None, labels: Any = None, remember: bool = False, allow_gap: bool = False
+        self,
+        data: Any,
+        *,
+        join: Any = None,
+        labels: Any = None,
+        entities: Any = None,
+        remember: bool = False,
+        allow_gap: bool = False,
     ) -> pl.DataFrame:
-        """One row per input row, in order: the id, `score`, `decision` and, for flagged rows, `reasons`.
+        """One row per input row or entity, in order: the id, `score`, `decision` and, if flagged, `reasons`.
 
         With `remember`, the rows and their labels join this object's history; `save` writes it.
         """
-        if remember and not self.spec.time:
-            raise AskanceError("This model has no time column, so it has no history to add to. Leave out --remember.")
-        features = self.spec.features
-        batch, columns, merge = self._compute(data, features, np.float32, join, labels, allow_gap, remember)
-        scores, reasons = np.empty(batch.table.rows), np.full(batch.table.rows, None, object)
+        features = list(self.spec.features.values())
+        request = Request(data, join, labels, entities, allow_gap, remember)
+        computed = compute(request, self.spec, self.history, self.tables, features, np.float32)
+        scores, reasons = np.empty(computed.table.rows), np.full(computed.table.rows, None, object)
         size = _CELLS_AT_ONCE // len(features)
         with step("Scoring", -(-len(scores) // size)) as advance:
             for start in range(0, len(scores), size):
                 part = slice(start, start + size)
-                matrix = stacked([column[part] for column in columns], len(scores[part]))
+                matrix = stacked([computed.columns[feature][part] for feature in features], len(scores[part]))
                 scores[part] = self.calibration(self.learner.raw(matrix))
                 if len(flagged := np.flatnonzero(self.policy.flags(scores[part]))):
                     shares = self.learner.contributions(matrix[flagged])
                     reasons[start + flagged] = reasons_for(
-                        self.spec, batch.table, start + flagged, matrix[flagged], shares
+                        self.spec, computed.table, start + flagged, matrix[flagged], shares
                     )
                 advance()
-        if remember and merge:
-            self.history = merge.remembered(self.history, batch, self.spec)
+        if remember:
+            self.history = computed.remembered()
         decisions = pl.Series(["allow", "review"]).gather(self.policy.flags(scores).astype(np.uint32))
         answers = {"score": scores, "decision": decisions, "reasons": pl.Series(reasons.tolist(), dtype=pl.String)}
-        return pl.DataFrame({**self._id_column(batch), **answers})
+        return pl.DataFrame({**computed.ids, **answers})
 
-    def features(self, data: Any, *, join: Any = None, labels: Any = None, allow_gap: bool = False) -> pl.DataFrame:
-        """The id, the features that the model uses, and the standard history of each key."""
-        chosen = self.spec.features
-        others = [feature for feature in standard_features(self.spec) if feature not in chosen.values()]
-        features = chosen | named(others, {}, [*chosen, self.spec.id or ""])
-        batch, columns, _ = self._compute(data, features, np.float64, join, labels, allow_gap, False)
-        results = {name: feature_series(features[name], column) for name, column in zip(features, columns, strict=True)}
-        return pl.DataFrame({**self._id_column(batch), **results})
-
-    def _compute(
-        self,
-        data: Any,
-        features: Mapping[str, Feature],
-        dtype: type,
-        join: Any,
-        labels: Any,
-        allow_gap: bool,
-        remember: bool,
-    ) -> tuple[ScoringData, list[np.ndarray], Merge | None]:
-        spec, wanted = self.spec, list(features.values())
-        from_history = list(filter(is_history, wanted))
-        merges = bool(from_history) or remember
-        inputs = [*(name for feature in wanted for name in feature.inputs), *(logged_columns(spec) if merges else [])]
-        with step("Reading"):
-            batch = read_scoring_data(data, spec, inputs, join)
-        if labels is not None and spec.delay is None:
-            message = "The labels change nothing: the model was trained without --label-delay or --label-time."
-            batch.raw.findings.append(Finding("unused-labels", message))
-        with step("Computing features"):
-            own = Events(batch.table, batch.times)
-            columns = row_columns(own, wanted, np.arange(batch.table.rows), self.tables, dtype=dtype)
-            merge = Merge.of(self.history, batch, spec, labels) if merges else None
-            if merge and from_history:
-                merge.check_gap(self.history, batch, spec, allow_gap)
-                columns |= compute_history(merge.events, from_history, merge.places, dtype)
-        for finding in batch.raw.findings:
-            logger.warning("%s", finding)
-        return batch, [columns[feature] for feature in wanted], merge
-
-    def _id_column(self, batch: ScoringData) -> dict[str, pl.Series]:
-        return {self.spec.id: batch.raw.columns[self.spec.id]} if self.spec.id else {}
+    def features(
+        self, data: Any, *, join: Any = None, labels: Any = None, entities: Any = None, allow_gap: bool = False
+    ) -> pl.DataFrame:
+        """The id, the features that the model uses, and the standard history of each key or profile of each entity."""
+        spec = self.spec
+        others = [feature for feature in standard_features(spec) if feature not in spec.features.values()]
+        features = spec.features | named(others, {}, [*spec.features, spec.entity or spec.id or ""])
+        request = Request(data, join, labels, entities, allow_gap)
+        computed = compute(request, spec, self.history, self.tables, list(features.values()), np.float64)
+        results = {name: feature_series(feature, computed.columns[feature]) for name, feature in features.items()}
+        return pl.DataFrame({**computed.ids, **results})
 
     def summary(self) -> str:
         """Roles, split, figures, findings and the strongest features, as `askance train` prints them."""
@@ -166,7 +139,7 @@ class Model:
         model = cls(
             spec,
             facts["metrics"],
-            Trees.from_files(contents.room("learner")),
+            restore_learner(spec, contents.room("learner")),
             Calibration(**facts["calibration"]),
             Policy(**facts["policy"]),
             {table.feature: table for table in tables},

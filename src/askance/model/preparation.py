@@ -13,14 +13,18 @@ from askance.evaluation.leaks import Exclusion, find_exclusions
 from askance.evaluation.ties import shuffle_telling_ties
 from askance.expressions.table import sources
 from askance.features.matrix import check_feature, is_history
+from askance.features.profiles.layout import Layout
+from askance.features.profiles.track import Track, guess_speed_unit
 from askance.measures.draws import row_draws
 from askance.measures.groups import groupings, own_groups
 from askance.measures.sampling import sample_rows
 from askance.measures.splits import Split, forward_split, grouped_split, require_both_classes
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
+from askance.tables.entity_data import read_entity_data
 from askance.tables.training_data import TrainingData, read_training_data
 
+_ROWS_FOR_THE_UNIT = 200_000
 _ANSWERS = ("score", "decision", "reasons")
 
 
@@ -34,25 +38,28 @@ class Prepared:
 
 def prepare(source: Any, spec: Spec, join: Any, labels: Any) -> Prepared:
     with step("Reading"):
-        data = read_training_data(source, spec, join, labels)
-    if data.spec.id in _ANSWERS:
-        raise AskanceError(f"The id column cannot be named '{data.spec.id}', as one of the answers is. Rename it.")
+        data = (read_entity_data if spec.entity else read_training_data)(source, spec, join, labels)
+    if (name := data.spec.entity or data.spec.id) in _ANSWERS:
+        raise AskanceError(f"The id column cannot be named '{name}', as one of the answers is. Rename it.")
     with step("Checking"):
         require_both_classes(data.outcomes)
         shuffle_telling_ties(data)
         split, groups = _split(data)
-        sample = sample_rows(split.outer.fit, data.outcomes, row_draws(data.times, spec.seed), 5000, 10_000)
+        sample = sample_rows(split.open_rows, data.outcomes, row_draws(data.times, spec.seed), 5000, 10_000)
         exclusions = find_exclusions(data, sample)
     data.findings += [exclusion.finding() for exclusion in exclusions]
     data.spec = data.spec.replace(drop=[*data.spec.drop, *(exclusion.column for exclusion in exclusions)])
     data.spec = data.spec.replace(features=_usable_features(data.spec))
+    if data.activity and (trips := data.spec.trips) and trips.speed and not trips.speed_unit:
+        unit = guess_speed_unit(Track.of(Layout(data.activity.head(_ROWS_FOR_THE_UNIT), data.spec)))
+        data.spec = data.spec.replace(trips=trips.model_copy(update={"speed_unit": unit}))
     return Prepared(data, split, groups, exclusions)
 
 
 def _split(data: TrainingData) -> tuple[Split, np.ndarray]:
     spec, table = data.spec, data.table
-    keys = [codes_of([table[part] for part in key]) for key in spec.key_columns()]
-    if spec.time and (split := forward_split(data.times, data.outcomes, spec.delay or 0)):
+    keys = [] if spec.entity else [codes_of([table[part] for part in key]) for key in spec.key_columns()]
+    if spec.row_time and (split := forward_split(data.times, data.outcomes, spec.delay or 0)):
         if split.gap < (spec.delay or 0):
             message = (
                 f"The data is too short to wait {spec.label_delay} before the reported rows, so the gap is "
@@ -61,9 +68,9 @@ def _split(data: TrainingData) -> tuple[Split, np.ndarray]:
             data.findings.append(Finding("short-gap", message))
         return split, own_groups(max(keys, key=np.max)) if keys else np.arange(table.rows)
     inputs = [column for name, column in table.columns.items() if name not in (spec.time, *spec.drop)]
-    for groups in groupings(keys, inputs, table.rows):
+    for groups in [np.arange(table.rows)] if spec.entity else groupings(keys, inputs, table.rows):
         if split := grouped_split(groups, data.outcomes, spec.seed):
-            if spec.time:
+            if spec.row_time:
                 message = (
                     "No point in time has both classes before and after it, so validation does not look forward, "
                     "and the figures may be too high. Add data over a longer time."
@@ -79,9 +86,11 @@ def _usable_features(spec: Spec) -> dict[str, Feature]:
     dropped = set(spec.drop)
     usable = {}
     for name, feature in spec.features.items():
-        check_feature(name, feature)
-        if is_history(feature) and not spec.time:
-            raise AskanceError(f"The feature '{masked(name)}' needs a time. Name that column with --time COL.")
+        check_feature(name, feature, spec)
+        if is_history(feature) and not spec.row_time:
+            raise AskanceError(
+                f"The feature '{masked(name)}' is the history of an event. It needs --time, and no --entity."
+            )
         if "fraud" in feature.stat and spec.delay is None:
             raise AskanceError(f"The feature '{masked(name)}' needs --label-delay or --label-time.")
         sources(feature.inputs, spec.types, spec.derived)

@@ -11,19 +11,17 @@ from askance.basics.progress import step
 from askance.decisions.policy import Policy
 from askance.evaluation.leaks import suspiciously_strong
 from askance.evaluation.trust import doubts
-from askance.learners.boosting import Boosting
-from askance.learners.calibration import Calibration
+from askance.learners.choice import learner_for
 from askance.learners.protocol import checked
-from askance.measures.metrics import Curve, measure
+from askance.measures.metrics import Curve
+from askance.model.facts import describe_rows, describe_split
 from askance.model.history import History
+from askance.model.judging import Held, calibrated, judge
 from askance.model.model import Model
-from askance.model.preparation import Prepared, prepare
+from askance.model.preparation import prepare
 from askance.planning.planner import Plan, plan_features
 from askance.planning.workbench import Workbench
 from askance.spec.spec import Spec
-from askance.tables.label_log import LabelLog
-from askance.tables.times import describe_time
-from askance.tables.training_data import TrainingData
 
 
 def train_model(source: Any, spec: Spec, join: Any, labels: Any) -> Model:
@@ -36,30 +34,34 @@ def train_model(source: Any, spec: Spec, join: Any, labels: Any) -> Model:
 
     with step("Tuning"):
         trials = [bench.trial(stage, features) for stage in bench.tuning]
-        tuning = Boosting(spec.seed).tune(trials)
-        inner = (tuning.raw, *checked(trials))
+        tuning = learner_for(spec).tune(trials)
+        inner = (
+            [Held(tuning.raw, *checked(trials), np.concatenate([s.check.rows for s in bench.tuning]))] if trials else []
+        )
     with step("Fitting"):
-        reporting, shipping = bench.trial(bench.reporting, features), bench.trial(bench.shipping, features)
-        judged, shipped = in_threads(tuning.learner.fit, [reporting.fit, shipping.fit])
+        *trials, shipping = (bench.trial(stage, features) for stage in (*bench.reporting, bench.shipping))
+        shipped, *judged = in_threads(tuning.learner.fit, [trial.fit for trial in (shipping, *trials)])
     with step("Judging"):
-        raw, outcomes, weights = outer = judged.raw(reporting.check.matrix), *checked([reporting])
-        groups = prepared.groups[bench.reporting.check.rows]
-        figures = measure(outcomes, Calibration.fit(*inner)(raw), weights, groups, spec.seed)
-        data.findings += doubts(figures, int((data.outcomes > 0).sum()), int((outcomes > 0).sum()))
-        raw, outcomes, weights = (np.concatenate(parts) for parts in zip(inner, outer, strict=True))
-        calibration = Calibration.fit(raw, outcomes, weights)
-        policy = Policy.best_f1(Curve.of(outcomes, calibration(raw), weights))
+        outer = [
+            Held(fitted.raw(trial.check.matrix), *checked([trial]), stage.check.rows)
+            for fitted, trial, stage in zip(judged, trials, bench.reporting, strict=True)
+        ]
+        judgement, _ = judge(trials, judged, outer, inner, prepared.groups, spec.seed)
+        calibration, held = calibrated(shipped, shipping.fit, [*inner, *outer]), Held.joined([*inner, *outer])
+        policy = Policy.best_f1(Curve.of(1.0 * (held.outcomes > 0), calibration(held.raw), held.weights))
 
     importance = dict(sorted(zip(plan.features, shipped.importance().tolist(), strict=True), key=lambda pair: -pair[1]))
+    rows, split = describe_rows(data, np.arange(data.table.rows)), describe_split(data, prepared.split)
+    data.findings += doubts(spec, judgement["figures"], rows["positive"], split["reported"]["positive"])
     leaders = [plan.features[name] for name in list(importance)[:3]]
     plain = [str(feature.of) for feature in leaders if feature.stat == "value" and feature.of not in spec.keep]
-    data.findings += suspiciously_strong(data, bench.reporting.fit, plain)
+    data.findings += suspiciously_strong(data, bench.reporting[0].fit, plain)
     for finding in data.findings:
         logger.warning("%s", finding)
     metrics = {
-        "rows": _describe_rows(data, np.arange(data.table.rows)),
-        "split": _describe_split(prepared),
-        "figures": figures,
+        "rows": rows,
+        "split": split,
+        **judgement,
         "review_from": policy.review_from,
         "findings": [asdict(finding) for finding in data.findings],
         "left_out": {exclusion.column: exclusion.reason for exclusion in prepared.exclusions},
@@ -68,34 +70,6 @@ def train_model(source: Any, spec: Spec, join: Any, labels: Any) -> Model:
             {"set": each.title, "features": len(each.importance), "loss": each.loss} for each in plan.attempts
         ],
     }
-    return Model(spec, metrics, shipped, calibration, policy, bench.shipping.tables, _history(data, spec))
-
-
-def _history(data: TrainingData, spec: Spec) -> History:
-    labels = LabelLog.empty() if spec.delay is None else data.labels.about_frauds().without_repeats()
-    history = History((), labels, int(np.diff(data.times).max(initial=0)))
-    return history.extended(spec, data.table, data.ids, data.times, np.arange(data.table.rows))
-
-
-def _describe_rows(data: TrainingData, rows: np.ndarray) -> dict[str, Any]:
-    outcomes, spec = data.outcomes[rows], data.spec
-    facts: dict[str, Any] = {
-        "rows": len(rows),
-        "labelled": int((~np.isnan(outcomes)).sum()),
-        "positive": int((outcomes > 0).sum()),
-    }
-    if spec.time:
-        facts["from"], facts["to"] = (
-            describe_time(t, spec.time_unit, spec.timezone) for t in data.times[rows[[0, -1]]]
-        )
-    return facts
-
-
-def _describe_split(prepared: Prepared) -> dict[str, Any]:
-    data, split = prepared.data, prepared.split
-    return {
-        "kind": "forward" if split.is_forward else "grouped",
-        "gap_seconds": split.gap / 1e9,
-        "fit": _describe_rows(data, split.outer.fit),
-        "reported": _describe_rows(data, split.outer.check),
-    }
+    tables = bench.shipping.tables
+    del bench
+    return Model(spec, metrics, shipped, calibration, policy, tables, History.of_training(data, spec))

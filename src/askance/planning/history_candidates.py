@@ -20,16 +20,6 @@ _BUDGET = 300_000_000  # Events times features, for the keys that the planner ad
 _FEATURES_PER_KEY = 15
 
 
-def standard_features(spec: Spec) -> list[Feature]:
-    """What `askance features` always gives for the spec's keys, whichever of them the model chose."""
-    if not spec.time:
-        return []
-    windows = spec.windows or (["all"] if spec.time_unit == "ticks" else ["1h", "1d", "7d", "30d"])
-    stats = ["count", "sum", "mean", "std", "seconds_since_last"]
-    stats += [] if spec.delay is None else ["fraud_count", "fraud_rate"]
-    return history_features(spec.key_columns(), windows, stats, [spec.amount] if spec.amount else [])
-
-
 def history_candidates(survey: Survey, ranked: list[str]) -> tuple[list[Feature], list[Feature]]:
     """Features of the spec's keys and the identities hidden in them; then those of other likely keys."""
     spec, shapes = survey.spec, survey.columns

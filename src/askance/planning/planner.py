@@ -11,9 +11,10 @@ from askance.basics.progress import step
 from askance.expressions.table import sources
 from askance.learners.boosting import Boosting
 from askance.learners.calibration import calibrated_loss
-from askance.learners.protocol import checked
-from askance.planning.history_candidates import history_candidates, standard_features
+from askance.planning.history_candidates import history_candidates
+from askance.planning.profile_candidates import profile_candidates
 from askance.planning.row_candidates import crossed_features, encoded_features, raw_features
+from askance.planning.standard import standard_features
 from askance.planning.survey import Survey
 from askance.planning.workbench import Workbench
 from askance.spec.feature import Feature, named
@@ -45,7 +46,29 @@ class Plan:
 
 
 def plan_features(bench: Workbench) -> Plan:
-    survey = Survey(bench.data, bench.reporting.known)
+    survey = Survey(bench.data, bench.open_rows)
+    if bench.scouting:
+        attempts = _compare(bench, survey)
+        chosen = min(attempts, key=lambda each: each.loss).strongest() if attempts else []
+    else:
+        attempts, (own, linked) = [], _behaviour(survey, [])
+        chosen = list(dict.fromkeys([*raw_features(survey), *encoded_features(survey), *own, *linked]))
+    if not chosen:
+        raise AskanceError("No column is left to learn from. Add columns, name a --key and --time, or use `keep`.")
+    # Standard features take their names first, so that a name means the same in every model.
+    names = named(
+        [*standard_features(survey.spec), *chosen], survey.aliases, [survey.spec.entity or survey.spec.id or ""]
+    )
+    name_of = {feature: name for name, feature in names.items()}
+    return Plan({name_of[feature]: feature for feature in chosen}, attempts)
+
+
+def _behaviour(survey: Survey, ranked: list[str]) -> tuple[list[Feature], list[Feature]]:
+    """The likeliest features from other events, and further ones."""
+    return profile_candidates(survey) if survey.spec.entity else history_candidates(survey, ranked)
+
+
+def _compare(bench: Workbench, survey: Survey) -> list[Attempt]:
     attempts: list[Attempt] = []
 
     def attempt(sets: dict[str, Iterable[Feature]]) -> None:
@@ -59,7 +82,9 @@ def plan_features(bench: Workbench) -> Plan:
         def run(features: tuple[Feature, ...]) -> Attempt:
             tuning = Boosting.scout(survey.spec.seed).tune(trials[features])
             importance = dict(zip(features, tuning.importance.tolist(), strict=True))
-            return Attempt(fresh[features], importance, calibrated_loss(tuning.raw, *checked(trials[features])))
+            return Attempt(
+                fresh[features], importance, calibrated_loss(tuning.raw, [trial.check for trial in trials[features]])
+            )
 
         attempts.extend(in_threads(run, fresh))
 
@@ -74,19 +99,16 @@ def plan_features(bench: Workbench) -> Plan:
             if each.loss <= _TOLERATED * attempts[0].loss
             for f in each.strongest()
         ]
-        main, more = history_candidates(survey, ranked)
-        attempt({"with history": [*base, *main], "with crosses": [*base, *crossed_features(survey, ranked)]})
+        main, more = _behaviour(survey, ranked)
+        titles = ("with profiles", "with links") if survey.spec.entity else ("with history", "with more keys")
+        attempt({titles[0]: [*base, *main], "with crosses": [*base, *crossed_features(survey, ranked)]})
         advance()
         if not attempts:
-            raise AskanceError("No column is left to learn from. Add columns, name a --key and --time, or use `keep`.")
+            return []
         leader = min(attempts, key=lambda each: each.loss)
         helpful = [f for each in attempts[-2:] if each.loss <= attempts[0].loss for f in each.strongest()]
-        attempt({"with more keys": [*leader.strongest(), *more], "combined": [*leader.strongest(), *helpful]})
-    chosen = min(attempts, key=lambda each: each.loss).strongest()
-    # Standard features take their names first, so that a name means the same in every model.
-    names = named([*standard_features(survey.spec), *chosen], survey.aliases, [survey.spec.id or ""])
-    name_of = {feature: name for name, feature in names.items()}
-    return Plan({name_of[feature]: feature for feature in chosen}, attempts)
+        attempt({titles[1]: [*leader.strongest(), *more], "combined": [*leader.strongest(), *helpful]})
+    return attempts
 
 
 def _ranked_columns(survey: Survey, attempts: list[Attempt]) -> list[str]:
@@ -94,7 +116,9 @@ def _ranked_columns(survey: Survey, attempts: list[Attempt]) -> list[str]:
     merit = dict.fromkeys(survey.columns, 0.0)
     for attempt in attempts:
         for feature, share in attempt.importance.items():
-            for name in sources(feature.inputs, {*survey.table.columns, *survey.spec.derived}, {}):
+            for name in (
+                () if feature.series else sources(feature.inputs, {*survey.table.columns, *survey.spec.derived}, {})
+            ):
                 if name in merit:
                     merit[name] += share
     return sorted(merit, key=lambda name: -merit[name])

@@ -32,14 +32,14 @@ def raw_features(survey: Survey) -> Iterator[Feature]:
         elif survey.columns[name].filled < len(survey.rows):
             yield Feature("value", of=survey.alias(f"missing({quote(name)})", f"{name}_missing"))
     times = survey.of_kind("time")[:6]
-    if spec.time and spec.time_unit != "ticks":
+    if spec.row_time and spec.time and spec.time_unit != "ticks":
         for part in ("hour", "weekday"):
             clock = f"{part}({quote(spec.time)})"
             days = np.ptp(survey.data.times[survey.rows]) / 86_400e9
             if days >= (1.5 if part == "hour" else 14):  # In less, the clock would only stand for the raw time.
                 yield Feature("value", of=survey.alias(clock, part))
         times.insert(0, spec.time)
-    elif not spec.time:
+    elif not spec.row_time:
         for name in times:
             yield from (
                 Feature("value", of=survey.alias(f"{p}({quote(name)})", f"{name}_{p}")) for p in ("hour", "weekday")
@@ -58,10 +58,10 @@ def encoded_features(survey: Survey) -> Iterator[Feature]:
         if shape.distinct < _MANY_VALUES:
             continue
         if shape.distinct < shape.filled:
-            yield from _statistics(name)
+            yield from _statistics(survey, name)
         for part in _parts(survey, name):
             yield Feature("category", (part,))
-            yield from _statistics(part) if survey.shape(part).distinct >= _MANY_VALUES else ()
+            yield from _statistics(survey, part) if survey.shape(part).distinct >= _MANY_VALUES else ()
 
 
 def crossed_features(survey: Survey, ranked: list[str]) -> Iterator[Feature]:
@@ -71,18 +71,19 @@ def crossed_features(survey: Survey, ranked: list[str]) -> Iterator[Feature]:
     texts = [name for name in ranked if shapes[name].kind == "text" and shapes[name].repeats]
     for name in numbers[:10]:
         if shapes[name].is_whole and _MANY_VALUES <= shapes[name].distinct <= shapes[name].filled / 5:
-            yield from _statistics(name)
+            yield from _statistics(survey, name)
     quantities = [name for name in numbers[:12] if shapes[name].lowest >= 0 and shapes[name].distinct > 20][:5]
     for top, bottom in combinations(quantities, 2):
         yield Feature("value", of=survey.alias(f"{quote(top)} / {quote(bottom)}", f"{top}_over_{bottom}"))
     if amount in shapes:
         yield from (Feature("norm_ratio", (name,), amount) for name in texts[:3])
-    for pair in combinations(texts[:3], 2):
+    for pair in combinations([] if survey.spec.entity else texts[:3], 2):
         yield Feature("label_rate", pair)
 
 
-def _statistics(name: str) -> list[Feature]:
-    return [Feature("frequency", (name,)), Feature("label_rate", (name,))]
+def _statistics(survey: Survey, name: str) -> list[Feature]:
+    """For entities, links take the place of label rates: they never hold a scored entity's own label."""
+    return [Feature("frequency", (name,)), *([] if survey.spec.entity else [Feature("label_rate", (name,))])]
 
 
 def _some_values(survey: Survey, name: str) -> list[str]:

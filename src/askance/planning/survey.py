@@ -36,7 +36,11 @@ class Survey:
     def columns(self) -> dict[str, Shape]:
         """The inputs that vary."""
         spec = self.spec
-        names = [name for name in (*spec.types, *spec.derived) if name != spec.time and name not in spec.drop]
+        names = [
+            name
+            for name in (*spec.types, *spec.derived)
+            if name not in (spec.time, *spec.drop) and self.table.has(name)
+        ]
         shapes = dict(zip(names, in_parallel(self.shape, names, len(self.sample)), strict=True))
         return {name: shape for name, shape in shapes.items() if self._varies(name, shape)}
 

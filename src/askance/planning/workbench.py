@@ -7,7 +7,8 @@ import numpy as np
 
 from askance.features.frozen import FOLDS, Frozen, freeze
 from askance.features.history.engine import Events
-from askance.features.matrix import history_columns, is_history, row_columns, stacked
+from askance.features.matrix import history_columns, row_columns, stacked
+from askance.features.profiles.profiler import Profiler, reads_labels
 from askance.learners.protocol import Examples, Trial
 from askance.measures.draws import row_draws
 from askance.measures.sampling import Sample, sample_rows
@@ -33,7 +34,8 @@ class Stage:
 
 class Workbench:
     def __init__(self, data: TrainingData, split: Split, groups: np.ndarray) -> None:
-        self.data, self.groups = data, groups
+        self.data, self.groups, self.open_rows = data, groups, split.open_rows
+        self.profiler = data.activity and Profiler(data.activity, data.spec)
         self.events = Events(data.table, data.times, data.labels, data.spec.delay or 0)
         draws = row_draws(data.times, data.spec.seed)
         frauds = min(int((data.outcomes > 0).sum()), _MOST_FRAUDS)
@@ -43,24 +45,31 @@ class Workbench:
             fit = sample_rows(fold.fit, data.outcomes, draws, frauds, good)
             return Stage(fold.fit, fit, sample_rows(fold.check, data.outcomes, draws, frauds, checked))
 
-        share = 1 / len(split.inner) ** 0.5  # More folds, smaller samples.
+        share = 1 / max(len(split.inner), 1) ** 0.5  # More folds, smaller samples.
         self.scouting = [stage(f, 6000, int(16_000 * share), int(20_000 * share)) for f in split.inner]
         self.tuning = [stage(f, frauds, int(0.6 * good * share), int(0.5 * good * share)) for f in split.inner]
-        self.reporting = stage(split.outer, frauds, int(0.8 * good), _REPORTED_GOOD)
+        share = 1 / len(split.outer) ** 0.5
+        self.reporting = [stage(f, frauds, int(0.8 * good * share), int(_REPORTED_GOOD * share)) for f in split.outer]
         self.shipping = stage(Fold(np.arange(len(draws)), np.empty(0, np.int64)), frauds, good, 0)
         is_wanted = np.zeros(len(draws), bool)
-        for each in (*self.scouting, *self.tuning, self.reporting, self.shipping):
+        for each in (*self.scouting, *self.tuning, *self.reporting, self.shipping):
             is_wanted[each.fit.rows] = is_wanted[each.check.rows] = True
         self._rows = np.flatnonzero(is_wanted)
         self._history: dict[Feature, np.ndarray] = {}
 
     def trial(self, stage: Stage, features: Sequence[Feature]) -> Trial:
         self._compute(stage, [feature for feature in features if feature not in stage.columns])
+        data = self.data
         categories = [number for number, feature in enumerate(features) if feature.stat == "category"]
 
         def examples(side: int, sample: Sample) -> Examples:
             matrix = stacked([stage.columns[feature][side] for feature in features], len(sample.rows))
-            return Examples(matrix, self.data.outcomes[sample.rows].astype(np.float64), sample.weights, categories)
+            if data.losses is None or data.exposure is None:
+                return Examples(matrix, data.outcomes[sample.rows].astype(np.float64), sample.weights, categories)
+            exposure = data.exposure[sample.rows]
+            return Examples(
+                matrix, data.losses[sample.rows] / exposure, sample.weights * exposure, categories, exposure
+            )
 
         return Trial(examples(0, stage.fit), examples(1, stage.check))
 
@@ -72,17 +81,23 @@ class Workbench:
     def _compute(self, stage: Stage, features: list[Feature]) -> None:
         if not features:
             return
-        data, samples = self.data, (stage.fit, stage.check)
-        self._history |= history_columns(self.events, [f for f in features if f not in self._history], self._rows)
-        folds = np.zeros(len(data.times), np.int64)
-        if not data.spec.time:
-            known = stage.known
+        data, known = self.data, stage.known
+        fresh = [feature for feature in features if feature not in self._history and not reads_labels(feature)]
+        self._history |= history_columns(self.events, fresh, self._rows)
+        folds = np.full(len(data.times), -1)
+        if not data.spec.row_time:
             folds[known] = stratified_folds(self.groups[known], data.outcomes[known], FOLDS, data.spec.seed + 1)
-        stage.tables |= freeze(features, data, stage.known, folds)
-        for sample in samples:
+        stage.tables |= freeze(features, data, known, folds)
+        linked = {}
+        if self.profiler:
+            self._history |= self.profiler.columns(fresh, self._rows)
+            labels = np.where(folds >= 0, data.outcomes, np.float32(np.nan))
+            linked = self.profiler.columns(filter(reads_labels, features), self._rows, labels, folds)
+        for sample in (stage.fit, stage.check):
             own_folds = folds[sample.rows] if sample is stage.fit else None
             columns = row_columns(self.events, features, sample.rows, stage.tables, own_folds)
-            places = np.searchsorted(self._rows, sample.rows)
+            places, pool = np.searchsorted(self._rows, sample.rows), self._history | linked
             for feature in features:
-                column = self._history[feature][places] if is_history(feature) else columns[feature]
-                stage.columns.setdefault(feature, []).append(column)
+                stage.columns.setdefault(feature, []).append(
+                    pool[feature][places] if feature in pool else columns[feature]
+                )

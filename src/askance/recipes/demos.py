@@ -11,7 +11,9 @@ import polars as pl
 
 from askance.basics.errors import AskanceError, masked, suggestion
 from askance.basics.files import replacing
+from askance.recipes.bids import simulate_bids
 from askance.recipes.cards import simulate_cards
+from askance.recipes.driving import simulate_driving
 from askance.tables.raw import listed
 from askance.tables.write import write_table
 
@@ -21,12 +23,13 @@ _FEWEST_ROWS = 1000
 
 @dataclass(frozen=True)
 class Demo:
-    """The first of the files is the one to train on, and the last the one to score."""
+    """The first of the files is the one to train on."""
 
     simulate: Callable[[int, int], tuple[pl.DataFrame, ...]]
     files: tuple[str, ...]
     rows: int
     train: dict[str, Any]
+    scored: str
     score: dict[str, Any]
 
     def path(self, stem: str, folder: Path) -> Path:
@@ -42,7 +45,7 @@ class Demo:
                 words += [word for each in listed(value) for word in (flag, each)]
             return shlex.join(map(str, ["askance", *words, "--out", folder / out]))
 
-        first, last = self.path(self.files[0], folder), self.path(self.files[-1], folder)
+        first, last = self.path(self.files[0], folder), self.path(self.scored, folder)
         return [
             line(["train", first], self.train, "model"),
             line(["score", folder / "model", last], self.score, "scores.csv"),
@@ -61,10 +64,27 @@ DEMOS = {
     "cards": Demo(
         _cards,
         ("payments", "chargebacks", "new_payments"),
-        100_000,
+        60_000,
         {"labels": "chargebacks", "keys": ["card", "merchant"]},
+        "new_payments",
         {},
-    )
+    ),
+    "bids": Demo(
+        simulate_bids,
+        ("bids", "train", "test"),
+        300_000,
+        {"entity": "bidder_id", "labels": "train", "label": "outcome"},
+        "bids",
+        {"entities": "test"},
+    ),
+    "driving": Demo(
+        simulate_driving,
+        ("train", "test"),
+        400_000,
+        {"entity": "TERMINALNO", "label": "Y", "timezone": "Asia/Shanghai"},
+        "test",
+        {},
+    ),
 }
 
 

@@ -7,12 +7,17 @@ from typing import ClassVar
 
 @dataclass(frozen=True)
 class Feature:
-    """A statistic `of` a column or expression, taken `by` a key over a `window`. Each part may be absent."""
+    """A statistic `of` a column or expression, taken `by` a key over a `window`. Each part may be absent.
+
+    In an entity's profile it summarises a `series`, and a share is that of the value `at`.
+    """
 
     stat: str
     by: tuple[str, ...] = ()
     of: str | None = None
     window: str | None = None
+    series: str | None = None
+    at: str | None = None
 
     __pydantic_config__: ClassVar = {"extra": "forbid"}
 
@@ -31,7 +36,10 @@ def named(features: Iterable[Feature], aliases: Mapping[str, str], taken: Iterab
     taken = set(taken)
     for feature in dict.fromkeys(features):
         words = [aliases.get(name, name) for name in feature.inputs]
-        if feature.stat not in ("value", "category"):
+        if feature.series:
+            series = None if feature.series in ("value", "values") else feature.series
+            words += filter(None, [series, feature.window, feature.stat, feature.at])
+        elif feature.stat not in ("value", "category"):
             words += [feature.stat, feature.window] if feature.window else [feature.stat]
         name = stem = "_".join(words)
         copies = 1

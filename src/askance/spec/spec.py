@@ -54,6 +54,26 @@ Sentinels = Annotated[
 ]
 
 
+class Trips(BaseModel):
+    """Each reading is a column or an expression."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    latitude: str | None = None
+    longitude: str | None = None
+    speed: str | None = None
+    heading: str | None = None
+    height: str | None = None
+    phone: str | None = None
+    speed_unit: Literal["m/s", "km/h", "mph", "knots"] | None = None
+    speed_limit: float = Field(120, gt=0)  # km/h
+    gap: Duration = "10m"
+
+    def readings(self) -> dict[str, str]:
+        roles = ("latitude", "longitude", "speed", "heading", "height", "phone")
+        return {role: getattr(self, role) for role in roles if getattr(self, role)}
+
+
 class Spec(BaseModel):
     """A role that is None is guessed; one that is empty is switched off."""
 
@@ -61,11 +81,18 @@ class Spec(BaseModel):
 
     label: str | None = Field(None, description="The column that says which events were fraud. Blank means unknown.")
     positive: Value | None = Field(None, description="The label's value for fraud.")
+    target: Literal["fraud", "loss"] | None = Field(None, description="Whether the label is yes or no, or an amount.")
+    exposure: str | None = Field(None, description="The column that losses are per unit of, such as years insured.")
+    hurdle: bool = Field(False, description="Learn a loss as its chance times its size, rather than in one model.")
+    entity: str | None = Field(None, description="Score each value of this column once, from all its events.")
+    as_of: str | None = Field(None, description="The column with the last time that each entity's profile may see.")
+    context: Names | None = Field(None, description="Columns in which entities' events meet, such as an auction.")
+    attributes: Names = Field([], description="The columns that come from the list of entities. Set by training.")
     id: str | None = Field(None, description="The column that names each event. Never a feature.")
     time: str | None = Field(None, description="The column that says when each event happened.")
     amount: str | None = Field(None, description="The money at stake.")
     keys: Annotated[list[Key], BeforeValidator(_listed)] | None = Field(
-        None, description='Who or what to keep history for, such as "card" or "card+shop".'
+        None, description='Who to keep history for, such as "card" or "card+shop"; or what links entities.'
     )
     drop: Names = Field([], description="Columns that are not features, such as those filled in after the decision.")
     keep: Names = Field([], description="Columns to use even though a check would leave them out.")
@@ -84,6 +111,7 @@ class Spec(BaseModel):
         None, description='The history windows to try, such as ["1h", "7d", "all"].'
     )
     seed: int = Field(0, ge=0, lt=2**31 - 1000, description="The same seed gives the same model.")
+    trips: Trips | None = Field(None, description="The readings of an entity's trips. An empty table means none.")
     missing: Sentinels = Field({}, description='Values that mean missing, by column; "*" is every column.')
     derived: dict[str, Formula] = Field({}, description="New columns, each an expression over others.")
     types: dict[str, ColumnType] = Field({}, description="How to read each column: number, category, key or time.")
@@ -111,9 +139,21 @@ class Spec(BaseModel):
         changes["drop"] = [name for name in dict.fromkeys([*self.drop, *given.drop]) if name not in given.keep]
         changes["keep"] = [name for name in dict.fromkeys([*self.keep, *given.keep]) if name not in given.drop]
         differing = {name for name, value in changes.items() if value != getattr(self, name)}
-        if differing & {"time", "amount", "keys", "windows", "keep", "label_delay", "label_time", "derived"}:
+        if differing & {
+            "time",
+            "amount",
+            "keys",
+            "windows",
+            "keep",
+            "label_delay",
+            "label_time",
+            "derived",
+            "entity",
+            "context",
+            "trips",
+        }:
             changes.setdefault("features", {})
-        for role, dependent in (("time", "time_unit"), ("label", "positive")):
+        for role, dependent in (("time", "time_unit"), ("label", "positive"), ("label", "target")):
             if role in differing and getattr(self, role):
                 changes.setdefault(dependent, None)
         return self.replace(**changes)
@@ -129,6 +169,17 @@ class Spec(BaseModel):
     def delay(self) -> int | None:
         """The label delay in nanoseconds. Without one, labels never enter history."""
         return None if self.label_delay is None else parse_duration(self.label_delay)
+
+    @property
+    def row_time(self) -> str | None:
+        """The time of the rows that get a score. An entity has none."""
+        return None if self.entity else self.time
+
+    @property
+    def nouns(self) -> tuple[str, str]:
+        """What a scored row is called, and a positive one; both plural."""
+        rows = "rows" if not self.entity else "drivers" if self.trips and self.trips.readings() else "entities"
+        return rows, f"{rows} with a loss" if self.target == "loss" else f"bad {rows}" if self.entity else "frauds"
 
     def key_columns(self) -> list[tuple[str, ...]]:
         return [split_key(key, {**self.types, **self.derived}) for key in self.keys or []]

@@ -23,10 +23,12 @@ def first_copies(ids: pl.Series, table: Table, spec: Spec, where: Callable[[int]
     codes, firsts = factorize(ids)
     first = np.where(codes >= 0, np.append(firsts, 0)[codes], rows)
     repeats = np.flatnonzero(first != rows)
-    if spec.time and len(repeats):
-        times = table.times(spec.time)
-        differs = times[repeats] != times[first[repeats]]
-        if parts := [part for key in spec.key_columns() for part in key]:
+    if (spec.time or spec.entity) and len(repeats):
+        differs = np.ones(len(repeats), bool)
+        if spec.row_time:
+            times = table.times(spec.row_time)
+            differs = times[repeats] != times[first[repeats]]
+        if parts := [spec.entity] if spec.entity else [part for key in spec.key_columns() for part in key]:
             keys = [codes_of([table[part]]) for part in parts]
             differs &= np.logical_or.reduce([key[repeats] != key[first[repeats]] for key in keys])
         if differs.any():

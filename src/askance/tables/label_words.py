@@ -41,7 +41,9 @@ def settle_positive(words: Collection[str], column: str, given: str | None) -> s
     plain = others <= _NO | _GOOD and not {"0", "-1"} <= others and (frauds <= _YES or len(frauds) == 1)
     if frauds and (plain or (len(found) == 2 and frauds <= _FRAUD and len(frauds) == 1)):
         return min(frauds)
-    raise AskanceError(f"'{masked(column)}' holds {shown}. Say which value means fraud with --positive.")
+    raise AskanceError(
+        f"'{masked(column)}' holds {shown}. Say which value means fraud with --positive, or --target loss for amounts."
+    )
 
 
 def positive_among(words: Text | None, positive: str | None) -> str | None:

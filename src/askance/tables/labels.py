@@ -14,6 +14,7 @@ from askance.tables.column_types import guess_type, read_column
 from askance.tables.joins import match_rows
 from askance.tables.label_log import LabelLog, known_after
 from askance.tables.label_words import label_words, looks_like_labels, read_outcomes, settle_positive
+from askance.tables.losses import read_amounts
 from askance.tables.names import find_column, require_column
 from askance.tables.raw import RawTable, read_table
 from askance.tables.values import canonical_series
@@ -27,6 +28,7 @@ class LabelRows:
     events: np.ndarray  # -1 for an unknown id.
     words: Text | None  # None where being listed is the label.
     stated_times: np.ndarray | None
+    losses: np.ndarray | None = None
 
     def outcomes(self, positive: str | None) -> np.ndarray:
         return np.ones(self.raw.rows) if self.words is None else read_outcomes(self.words, positive or "1")
@@ -54,7 +56,7 @@ def label_column(raw: RawTable, spec: Spec, events: np.ndarray) -> LabelRows | N
     """The labels that the events carry, if any. `events` numbers the table's rows."""
     if not spec.label or spec.label not in raw.columns:
         return None
-    return LabelRows(raw, events, _words(raw, spec), _stated_times(raw, spec))
+    return _label_rows(raw, events, spec)
 
 
 def read_label_file(source: Any, spec: Spec) -> RawTable:
@@ -65,13 +67,18 @@ def read_label_file(source: Any, spec: Spec) -> RawTable:
     raw.respell(names)
     require_column(spec.id, raw.columns, raw.name, "the event's id")
     if spec.label not in raw.columns:
-        for name, series in raw.columns.items():
-            if name != spec.id and looks_like_labels(label_words(series)):
-                raise AskanceError(
-                    f"{raw.name} has no column '{masked(spec.label or 'label')}', but '{masked(name)}' looks like one. "
-                    "Name it with --label, or remove it if every listed event is a fraud."
-                )
+        refuse_unnamed_label(raw, spec, spec.id)
     return raw
+
+
+def refuse_unnamed_label(raw: RawTable, spec: Spec, id_column: str | None) -> None:
+    """Taking such a file for a list of frauds would make frauds of its good rows."""
+    for name, series in raw.columns.items():
+        if name != id_column and looks_like_labels(label_words(series)):
+            raise AskanceError(
+                f"{raw.name} has no column '{masked(spec.label or 'label')}', but '{masked(name)}' looks like one. "
+                "Name it with --label, or remove it if every listed row is a fraud."
+            )
 
 
 def label_file(raw: RawTable, spec: Spec, ids: pl.Series, findings: list[Finding], latest: bool = False) -> LabelRows:
@@ -86,8 +93,7 @@ def label_file(raw: RawTable, spec: Spec, ids: pl.Series, findings: list[Finding
             f"(first: {raw.where(first)}, '{masked(listed[first])}')."
         )
         findings.append(Finding("unknown-ids", message))
-    words = _words(raw, spec) if spec.label in raw.columns else None
-    rows = LabelRows(raw, events, words, _stated_times(raw, spec))
+    rows = _label_rows(raw, events, spec)
     findings += raw.findings
     return rows
 
@@ -122,7 +128,7 @@ def settle_label_settings(spec: Spec, sources: list[LabelRows], times: np.ndarra
     if not spec.time and (spec.label_time or spec.label_delay or spec.labels_as_of):
         raise AskanceError("Label delays and times count from each event's time. Name that column with --time COL.")
     words = [word for source in sources if source.words is not None for word in source.words.values]
-    if words or all(source.words is not None for source in sources):
+    if spec.target != "loss" and (words or all(source.words is not None for source in sources)):
         spec = spec.replace(positive=settle_positive(words, str(spec.label), spec.positive))
     if spec.label_time and spec.label_delay is None:
         waits = np.concatenate([_waits(source, spec, times) for source in sources])
@@ -156,8 +162,14 @@ def _waits(source: LabelRows, spec: Spec, times: np.ndarray) -> np.ndarray:
     return (source.stated_times - happened)[usable & (source.stated_times >= happened)]
 
 
-def _words(raw: RawTable, spec: Spec) -> Text:
-    return label_words(raw.columns[str(spec.label)], spec.missing.get(str(spec.label), []))
+def _label_rows(raw: RawTable, events: np.ndarray, spec: Spec) -> LabelRows:
+    label, words, losses = str(spec.label), None, None
+    if label in raw.columns and spec.target == "loss":
+        losses = read_amounts(raw, label, spec)
+        words = Text(np.where(np.isnan(losses), -1, losses > 0).astype(np.int32), ["0", "1"])
+    elif label in raw.columns:
+        words = label_words(raw.columns[label], spec.missing.get(label, []))
+    return LabelRows(raw, events, words, _stated_times(raw, spec), losses)
 
 
 def _stated_times(raw: RawTable, spec: Spec) -> np.ndarray | None:

@@ -16,6 +16,13 @@ _HINTS = {
     "later": "settled settlement updated modified closed resolved reported chargeback refund refunded shipped "
     "delivered reviewed expiry expires exported end",
     "label": "label fraud fraudulent chargeback cbk class target outcome bot y",
+    "context": "auction lot listing item product session game match table room thread post campaign",
+    "latitude": "lat latitude",
+    "longitude": "lon lng long longitude",
+    "speed": "speed velocity kmh kph mph",
+    "heading": "heading direction bearing course",
+    "height": "height altitude alt elevation",
+    "phone": "phone call calling",
     "count": "count counts n of age days per rate score distinct items",
 }
 

@@ -20,27 +20,34 @@ _TOKEN = r"@|^[0-9]{1,3}(\.[0-9]{1,3}){3}$|^[\w*:-]*[0-9][\w*:-]*$"
 def text_columns(spec: Spec) -> list[str]:
     """The columns whose spelling a reader must keep."""
     keys = [part for key in spec.keys or [] for part in (key, *split_key(key, ()))]
+    label = None if spec.target == "loss" else spec.label
     typed = [name for name, kind in spec.types.items() if kind != "number"]
-    return [name for name in (spec.id, spec.label, spec.time, spec.label_time, *keys, *typed) if name]
+    return [
+        name for name in (spec.id, label, spec.time, spec.label_time, spec.entity, spec.as_of, *keys, *typed) if name
+    ]
 
 
 def settle_roles(raw: RawTable, spec: Spec) -> Spec:
     """The spec with every role decided, and `types` for every column that is an input."""
     raw.respell(spec.types)
     spec = _with_real_names(raw, spec)
-    inputs = [name for name in raw.columns if name not in (spec.label, spec.label_time, spec.id)]
+    inputs = [
+        name for name in raw.columns if name not in (spec.label, spec.label_time, spec.id, spec.exposure, spec.as_of)
+    ]
 
     def type_of(name: str) -> ColumnType:
+        if name == spec.entity:
+            return "key"
         return spec.types.get(name) or guess_type(name, raw.columns[name], spec.sentinels(name))
 
     types = dict(zip(inputs, in_parallel(type_of, inputs, raw.rows), strict=True))
     named_keys = {part for key in spec.keys or [] for part in split_key(key, raw.columns)}
-    taken = {spec.time, spec.amount, *named_keys, *spec.drop}
+    taken = {spec.time, spec.amount, spec.entity, *named_keys, *spec.drop, *(spec.context or [])}
 
     def free(*kinds: str) -> list[str]:
         return [name for name, kind in types.items() if kind in kinds and name not in taken]
 
-    time = _guess_time(raw, free("time"), free("number"), spec) if spec.time is None else spec.time
+    time = _guess_time(raw, free("time"), free("number", "category"), spec) if spec.time is None else spec.time
     taken.add(time)
     amount = _guess_amount(raw, free("number")) if spec.amount is None else spec.amount
     taken.add(amount)
@@ -54,6 +61,8 @@ def settle_roles(raw: RawTable, spec: Spec) -> Spec:
         for part in parts:  # A number or a category inside a composite key keeps its own type.
             if len(parts) == 1 and part in types and part not in spec.types and part != amount:
                 types[part] = "key"
+    types |= {name: "key" for name in spec.context or [] if name in types}
+    types |= {name: kind for name, kind in spec.types.items() if name in spec.attributes}
     if amount in types:
         types[amount] = "number"
     if time:
@@ -63,7 +72,7 @@ def settle_roles(raw: RawTable, spec: Spec) -> Spec:
 
 
 def _with_real_names(raw: RawTable, spec: Spec) -> Spec:
-    known = [*raw.columns, *spec.derived]
+    known = [*raw.columns, *spec.derived, *spec.attributes]
     if clashes := [name for name in spec.derived if name in raw.columns]:
         raise AskanceError(f"{raw.name} already has a column '{masked(clashes[0])}'. Rename the derived one.")
 
@@ -76,6 +85,7 @@ def _with_real_names(raw: RawTable, spec: Spec) -> Spec:
     spec = spec.replace(
         label=spec.label and (find_column(spec.label, raw.columns) or spec.label),
         label_time=spec.label_time and (find_column(spec.label_time, raw.columns) or spec.label_time),
+        exposure=spec.exposure if spec.entity else real(spec.exposure, "the exposure", list(raw.columns)),
         id=real(spec.id, "the id", list(raw.columns)),
         time=real(spec.time, "the time", list(raw.columns)),
         amount=real(spec.amount, "the amount"),
@@ -86,10 +96,16 @@ def _with_real_names(raw: RawTable, spec: Spec) -> Spec:
     )
     for name in spec.types:
         real(name, "in [types]")
+    if not spec.entity and (spec.as_of or spec.context or spec.trips):
+        raise AskanceError(
+            "`as_of`, contexts and trips describe an entity's events. Name the entity with --entity COL."
+        )
     key_parts = [part for key in spec.keys or [] for part in split_key(key, known)]
-    for name in filter(None, (spec.time, spec.amount, *key_parts)):
-        if name in (spec.label, spec.id, spec.label_time):
-            raise AskanceError(f"'{masked(name)}' has two roles. The label, its time and the id can have no other.")
+    for name in filter(None, (spec.time, spec.amount, spec.entity, *key_parts)):
+        if name in (spec.label, spec.id, spec.label_time, spec.exposure):
+            raise AskanceError(
+                f"'{masked(name)}' has two roles. The label, its time, the exposure and the id can have no other."
+            )
     return spec
 
 
@@ -123,7 +139,10 @@ def _guess_time(raw: RawTable, times: list[str], numbers: list[str], spec: Spec)
     for name in numbers:
         if hints_at(name, "time") and not hints_at(name, "id") and not raw.columns[name].has_nulls():
             values = read_numbers(raw.columns[name])[0]
-            if _is_sorted(values) and len(np.unique(values[:: len(values) // 2000 + 1])) > min(100, raw.rows / 2):
+            is_ticks = values.min() > 1e12 and values.max() < 2 * values.min()  # Hashes would spread wider.
+            if (_is_sorted(values) or is_ticks) and len(np.unique(values[:: len(values) // 2000 + 1])) > min(
+                100, raw.rows / 2
+            ):
                 return name
     return ""
 

@@ -24,12 +24,13 @@ class ScoringData:
     table: Table
     ids: pl.Series | None  # Canonical text.
     times: np.ndarray
+    entity_type: pl.DataType
 
 
 def read_scoring_data(data: Any, spec: Spec, inputs: Iterable[str], join: Any = None) -> ScoringData:
     """`inputs` are the columns and expressions that will be asked for."""
     raw = read_joined(data, join, spec.id, text_columns(spec))
-    raw.respell([*spec.types, *filter(None, [spec.id, spec.label, spec.label_time])])
+    raw.respell([*spec.types, *filter(None, [spec.id, spec.label, spec.label_time, spec.as_of])])
     needed = sources([*filter(None, [spec.time]), *inputs], spec.types, spec.derived)
     if absent := [name for name in [*filter(None, [spec.id]), *needed] if name not in raw.columns]:
         names = ", ".join(f"'{masked(name)}'" for name in absent[:8]) + (", …" if len(absent) > 8 else "")
@@ -40,10 +41,11 @@ def read_scoring_data(data: Any, spec: Spec, inputs: Iterable[str], join: Any = 
         if spare and (nearest := suggestion(absent[0], spare)).startswith("Did"):
             hint = f"{nearest} Rename it."
         raise AskanceError(f"{raw.name} lacks {counted(len(absent), 'column')} that the model needs: {names}. {hint}")
+    entity_type = raw.columns[spec.entity].dtype if spec.entity else pl.Null()
     table = type_table(raw, spec, needed)
     times = table.times(spec.time) if spec.time else np.zeros(raw.rows, np.int64)
     if len(untimed := np.flatnonzero(times == NO_TIME)):
         first = raw.where(untimed[0])
-        message = f"{counted(len(untimed), 'row')} without a time, scored without history (first: {first})."
+        message = f"{counted(len(untimed), 'row')} without a time, and so without history (first: {first})."
         raw.findings.append(Finding("no-time", message))
-    return ScoringData(raw, table, canonical_series(raw.columns[spec.id]) if spec.id else None, times)
+    return ScoringData(raw, table, canonical_series(raw.columns[spec.id]) if spec.id else None, times, entity_type)

@@ -12,9 +12,11 @@ from askance.expressions.table import Table, sources
 from askance.spec.spec import Spec
 from askance.tables import labels as labelling
 from askance.tables.column_types import type_table
+from askance.tables.entities import Activity
 from askance.tables.identity import first_copies
 from askance.tables.joins import read_joined
 from askance.tables.label_log import LabelLog
+from askance.tables.losses import read_amounts, settle_target, without_exposure
 from askance.tables.maturity import find_immature, labels_as_of
 from askance.tables.raw import RawTable
 from askance.tables.roles import settle_roles, text_columns
@@ -31,6 +33,10 @@ class TrainingData:
     outcomes: np.ndarray  # 1 or 0 for rows to learn from, NaN for those that are only history.
     labels: LabelLog
     findings: list[Finding]
+    losses: np.ndarray | None = None
+    exposure: np.ndarray | None = None
+    activity: Activity | None = None  # Where the rows are entities.
+    event_ids: pl.Series | None = None
 
     def reorder(self, rows: np.ndarray) -> None:
         """Keep these rows, in this order. Columns move one at a time, to spare memory."""
@@ -45,35 +51,60 @@ class TrainingData:
         self.ids = None if self.ids is None else self.ids.gather(rows)
         self.times, self.arrival, self.outcomes = self.times[rows], self.arrival[rows], self.outcomes[rows]
         self.labels = self.labels.renumbered(new_numbers)
+        if self.losses is not None and self.exposure is not None:
+            self.losses, self.exposure = self.losses[rows], self.exposure[rows]
 
 
-def read_training_data(data: Any, spec: Spec, join: Any = None, labels: Any = None) -> TrainingData:
-    raw = read_joined(data, join, spec.id, text_columns(spec))
+@dataclass(frozen=True)
+class TypedEvents:
+    spec: Spec
+    table: Table
+    times: np.ndarray
+    ids: pl.Series | None
+    first: np.ndarray  # The first row with each row's id.
+
+    @property
+    def is_first(self) -> np.ndarray:
+        return self.first == np.arange(len(self.first))
+
+
+def type_events(raw: RawTable, spec: Spec) -> TypedEvents:
     if not raw.rows:
         raise AskanceError(f"{raw.name} has no rows. Give a file with events to learn from.")
     spec = settle_roles(raw, spec)
-    table = type_table(raw, spec, spec.types)
-    sources([*spec.derived, *filter(None, [spec.unobserved])], table.columns, spec.derived)
+    table = type_table(raw, spec, [name for name in spec.types if name not in spec.attributes])
+    sources([*spec.derived, *filter(None, [spec.unobserved])], [*table.columns, *spec.attributes], spec.derived)
     times = table.times(spec.time) if spec.time else np.zeros(raw.rows, np.int64)
     if (times == NO_TIME).all():
         raise AskanceError(f"'{masked(spec.time)}' holds no times. Name another column with --time.")
     ids = canonical_series(raw.columns[spec.id]) if spec.id else None
-    rows = np.arange(raw.rows)
-    first = rows if ids is None else first_copies(ids, table, spec, raw.where)
-
-    findings: list[Finding] = []
-    spec, log, outcomes, as_of = _read_labels(raw, labels, spec, ids, times, first, findings)
-    findings = [*raw.findings, *findings]
-    if len(repeats := np.flatnonzero(first != rows)):
+    events = TypedEvents(
+        spec, table, times, ids, np.arange(raw.rows) if ids is None else first_copies(ids, table, spec, raw.where)
+    )
+    if len(repeats := np.flatnonzero(~events.is_first)):
         message = f"{counted(len(repeats), 'row')} with a repeated id, counted once (first: {raw.where(repeats[0])})."
-        findings.append(Finding("repeated-ids", message))
+        raw.findings.append(Finding("repeated-ids", message))
+    return events
+
+
+def read_training_data(data: Any, spec: Spec, join: Any = None, labels: Any = None) -> TrainingData:
+    raw = read_joined(data, join, spec.id, text_columns(spec))
+    events = type_events(raw, spec)
+    table, times, ids, first, rows = events.table, events.times, events.ids, events.first, np.arange(raw.rows)
+    findings: list[Finding] = []
+    spec, log, outcomes, losses, as_of = _read_labels(raw, labels, events.spec, ids, times, first, findings)
+    exposure = None
+    if losses is not None:
+        exposure = read_amounts(raw, spec.exposure, spec) if spec.exposure else np.ones(raw.rows)
+        outcomes[without_exposure(exposure, outcomes, findings)] = np.nan
+    findings = [*raw.findings, *findings]
     if len(untimed := np.flatnonzero(times == NO_TIME)):
         message = f"{counted(len(untimed), 'row')} without a time, left out (first: {raw.where(untimed[0])})."
         findings.append(Finding("no-time", message))
     if spec.unobserved:
         outcomes[np.nan_to_num(table.numbers(spec.unobserved)) != 0] = np.nan
 
-    result = TrainingData(spec, table, ids, times, rows, outcomes, log, findings)
+    result = TrainingData(spec, table, ids, times, rows, outcomes, log, findings, losses, exposure)
     kept = np.flatnonzero((first == rows) & (times != NO_TIME))
     result.reorder(kept[np.argsort(times[kept], kind="stable")])
     if spec.time:
@@ -91,11 +122,12 @@ def _read_labels(
     times: np.ndarray,
     events: np.ndarray,
     findings: list[Finding],
-) -> tuple[Spec, LabelLog, np.ndarray, int | None]:
-    """The settled spec, the label records, each event's outcome, and when the labels were gathered."""
+) -> tuple[Spec, LabelLog, np.ndarray, np.ndarray | None, int | None]:
+    """The settled spec, the label records, each event's outcome and loss, and when the labels were gathered."""
+    listing = None if source is None else labelling.read_label_file(source, spec)
+    spec = settle_target(spec, [raw, *filter(None, [listing])])
     column, file = labelling.label_column(raw, spec, events), None
-    if source is not None:
-        listing = labelling.read_label_file(source, spec)
+    if listing is not None:
         assert ids is not None  # read_label_file insists on an id.
         if spec.label_time is None and spec.time and (name := labelling.guess_label_time(listing, spec, ids, times)):
             spec = spec.replace(label_time=name)
@@ -114,8 +146,16 @@ def _read_labels(
     elif file is not None and labelling.lists_frauds_only(file, spec):
         outcomes = np.nan_to_num(outcomes)
         outcomes[file.events[np.isnan(file.outcomes(spec.positive)) & (file.events >= 0)]] = np.nan
+    losses = None
+    if spec.target == "loss":  # A file may list several claims for one event; they add up.
+        losses = np.zeros(raw.rows) if column is None or column.losses is None else column.losses
+        if file is not None and file.losses is not None:
+            stated_rows = (file.events >= 0) & ~np.isnan(file.losses)
+            totals = np.bincount(file.events[stated_rows], file.losses[stated_rows], raw.rows)
+            losses = np.where(np.isin(np.arange(raw.rows), file.events[stated_rows]), totals, losses)
+        outcomes = np.where(np.isnan(outcomes) | np.isnan(losses), np.nan, losses > 0).astype(np.float32)
     as_of = labels_as_of(spec)
     stated = [part.stated_times for part in parts if part.stated_times is not None]
     if as_of is None and stated:
         as_of = max(int(part.max()) for part in (times, *stated))
-    return spec, log, outcomes, as_of
+    return spec, log, outcomes, losses, as_of

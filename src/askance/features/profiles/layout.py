@@ -1,0 +1,133 @@
+"""Events laid out entity by entity, in time order."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from askance.basics.columns import Text
+from askance.basics.durations import SECOND
+from askance.basics.kernels import kernel
+from askance.features.history.grouping import time_order
+from askance.spec.spec import Spec
+from askance.tables.entities import Activity
+
+Shared = TypeVar("Shared")
+
+
+@dataclass(frozen=True)
+class Series:
+    """Entity e owns the values from `bounds[e]` up to `bounds[e + 1]`. NaN is skipped."""
+
+    values: np.ndarray
+    bounds: np.ndarray
+
+    def where(self, kept: np.ndarray) -> "Series":
+        rows = np.flatnonzero(kept)
+        return Series(self.values[rows], np.searchsorted(rows, self.bounds))
+
+    def earlier(self, missing: float = np.nan) -> np.ndarray:
+        """The value before each one, within its entity."""
+        before = np.roll(self.values, 1)
+        before[self.bounds[:-1][np.diff(self.bounds) > 0]] = missing
+        return before
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Each entity's distinct values of one column, by first use."""
+
+    of_event: np.ndarray  # -1 where the value is missing.
+    bounds: np.ndarray
+    first_event: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, codes: np.ndarray, bounds: np.ndarray) -> "Pairs":
+        return cls(*_number_pairs(codes, bounds))
+
+
+class Layout:
+    def __init__(self, activity: Activity, spec: Spec) -> None:
+        self.activity, self.spec = activity, spec
+        self.order = time_order(activity.times)
+        self.rows, self.bounds = rows_by_key(activity.seen_by(), self.order, len(activity.roster.names))
+        self.times = activity.times[self.rows]
+        self.unit = 1 if spec.time_unit == "ticks" else SECOND
+        self._shared: dict[Any, Any] = {}
+        self._locks: dict[Any, threading.Lock] = {}
+
+    def series(self, values: np.ndarray) -> Series:
+        return Series(values, self.bounds)
+
+    def numbers(self, name: str) -> np.ndarray:
+        return self.activity.table.numbers(name, self.rows)
+
+    def text(self, name: str, fill: bool = True) -> Text:
+        """A blank takes the entity's last value or, failing that, its next."""
+        text = self.activity.table.text((name,))[self.rows]
+        if fill:
+            _fill(text.codes, self.bounds)
+        return text
+
+    def shared(self, make: Callable[..., Shared], *arguments: Any) -> Shared:
+        """What several series need is made once, whichever thread asks first."""
+        key = (make, *arguments)
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._shared:
+                self._shared[key] = make(self, *arguments)
+        return self._shared[key]
+
+
+@kernel
+def rows_by_key(codes: np.ndarray, order: np.ndarray, keys: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of each key in the given order, and their bounds. Code -1 is left out."""
+    bounds = np.zeros(keys + 1, np.int64)
+    for code in codes:
+        bounds[code + 1] += code >= 0
+    for key in range(keys):
+        bounds[key + 1] += bounds[key]
+    cursors, rows = bounds.copy(), np.empty(bounds[-1], np.int64)
+    for row in order:
+        code = codes[row]
+        if code >= 0:
+            rows[cursors[code]] = row
+            cursors[code] += 1
+    return rows, bounds
+
+
+@kernel
+def _fill(codes: np.ndarray, bounds: np.ndarray) -> None:
+    for entity in range(len(bounds) - 1):
+        for i in range(bounds[entity] + 1, bounds[entity + 1]):
+            if codes[i] < 0:
+                codes[i] = codes[i - 1]
+        for i in range(bounds[entity + 1] - 2, bounds[entity] - 1, -1):
+            if codes[i] < 0:
+                codes[i] = codes[i + 1]
+
+
+@kernel
+def _number_pairs(codes: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    size = 0
+    for code in codes:
+        size = max(size, code + 1)
+    latest = np.full(size, -1, np.int32)  # Pair numbers run on across entities, so the table needs no clearing.
+    of_event, first_event = np.empty(len(codes), np.int32), np.empty(len(codes), np.int32)
+    counts, pair_bounds, pairs = np.zeros(len(codes), np.int32), np.zeros(len(bounds), np.int64), 0
+    for entity in range(len(bounds) - 1):
+        base = pairs
+        for i in range(bounds[entity], bounds[entity + 1]):
+            code, pair = codes[i], -1
+            if code >= 0:
+                pair = int(latest[code])
+                if pair < base:
+                    pair = pairs
+                    latest[code], first_event[pair] = pair, i
+                    pairs += 1
+                counts[pair] += 1
+            of_event[i] = pair
+        pair_bounds[entity + 1] = pairs
+    return of_event, pair_bounds, first_event[:pairs], counts[:pairs]

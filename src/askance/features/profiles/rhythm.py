@@ -1,0 +1,85 @@
+"""Series from an entity's own events: its numbers, their changes, and its pace. Times are in seconds, or in ticks."""
+
+import numpy as np
+
+from askance.basics.columns import NO_TIME
+from askance.basics.durations import parse_duration
+from askance.features.history.window import sweep_reach
+from askance.features.profiles.layout import Layout, Series
+from askance.spec.feature import Feature
+
+
+def events(layout: Layout, feature: Feature) -> Series:
+    return layout.series(np.ones(len(layout.rows)))
+
+
+def value(layout: Layout, feature: Feature) -> Series:
+    return layout.series(layout.numbers(str(feature.of)))
+
+
+def change(layout: Layout, feature: Feature) -> Series:
+    """Each number minus the entity's last one."""
+    numbers = value(layout, feature)
+    if (blank := np.isnan(numbers.values)).any():
+        numbers = numbers.where(~blank)
+    return Series(numbers.values - numbers.earlier(), numbers.bounds)
+
+
+def gap(layout: Layout, feature: Feature) -> Series:
+    """The time since the entity's previous event. Their sum is how long it has been active."""
+    return layout.shared(_gaps)
+
+
+def simultaneous(layout: Layout, feature: Feature) -> Series:
+    gaps = layout.shared(_gaps)
+    return Series(np.where(np.isnan(gaps.values), np.nan, gaps.values == 0), gaps.bounds)
+
+
+def burst(layout: Layout, feature: Feature) -> Series:
+    """How many of the entity's events lie in the window that ends with each."""
+    times = _times(layout)
+    reach = np.empty(len(times.values), np.int32)
+    sweep_reach(times.values, parse_duration(str(feature.window)), times.bounds, 0, np.zeros(1, np.int64), reach)
+    return Series(reach + 1, times.bounds)
+
+
+def spell_events(layout: Layout, feature: Feature) -> Series:
+    """A spell ends with a pause longer than the window."""
+    starts, ends, bounds = _spells(layout, feature)
+    return Series(ends - starts + 1, bounds)
+
+
+def spell_length(layout: Layout, feature: Feature) -> Series:
+    (starts, ends, bounds), times = _spells(layout, feature), _times(layout).values
+    return Series((times[ends] - times[starts]) / layout.unit, bounds)
+
+
+def _times(layout: Layout) -> Series:
+    times = layout.series(layout.times)
+    return times.where(layout.times != NO_TIME) if layout.times.min(initial=0) == NO_TIME else times
+
+
+def _gaps(layout: Layout) -> Series:
+    times = _times(layout)
+    before = times.earlier(NO_TIME)
+    gaps = (times.values - before) / layout.unit  # Subtracted as integers, so 64-bit times stay exact.
+    gaps[before == NO_TIME] = np.nan
+    return Series(gaps, times.bounds)
+
+
+def _spells(layout: Layout, feature: Feature) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    gaps = layout.shared(_gaps)
+    starts = np.flatnonzero(~(gaps.values <= parse_duration(str(feature.window)) / layout.unit))
+    return starts, np.append(starts, len(gaps.values))[1:] - 1, np.searchsorted(starts, gaps.bounds)
+
+
+SERIES = {
+    "events": (events, ()),
+    "value": (value, ("of",)),
+    "change": (change, ("of",)),
+    "gap": (gap, ()),
+    "simultaneous": (simultaneous, ()),
+    "burst": (burst, ("window",)),
+    "spell_events": (spell_events, ("window",)),
+    "spell_length": (spell_length, ("window",)),
+}

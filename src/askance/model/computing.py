@@ -1,0 +1,144 @@
+"""From rows to score, and a model's history, to the columns of its features."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import take_or_missing
+from askance.basics.errors import AskanceError, Finding, counted, logger, masked
+from askance.basics.progress import step
+from askance.expressions.table import Table, sources
+from askance.features.frozen import Frozen
+from askance.features.history.engine import Events, compute_history
+from askance.features.matrix import is_history, row_columns
+from askance.features.profiles.profiler import Profiler, is_profile
+from askance.model.history import History, logged_columns
+from askance.model.merging import Merge
+from askance.spec.feature import Feature
+from askance.spec.spec import Spec
+from askance.tables.entities import Activity, Roster, read_entity_file, read_roster, rename_clashes
+from askance.tables.entity_data import read_entity_labels
+from askance.tables.scoring_data import ScoringData, read_scoring_data
+
+
+@dataclass(frozen=True)
+class Request:
+    data: Any
+    join: Any = None
+    labels: Any = None
+    entities: Any = None
+    allow_gap: bool = False
+    remember: bool = False
+
+
+@dataclass(frozen=True)
+class Computed:
+    """One row per answer."""
+
+    ids: dict[str, pl.Series]  # As the user spelled them.
+    table: Table
+    columns: dict[Feature, np.ndarray]
+    remembered: Callable[[], History]
+
+
+def compute(
+    request: Request,
+    spec: Spec,
+    history: History,
+    tables: Mapping[Feature, Frozen],
+    features: list[Feature],
+    dtype: type,
+) -> Computed:
+    if request.remember and not (spec.time or spec.entity):
+        raise AskanceError("This model has no time column, so it has no history to add to. Leave out --remember.")
+    if request.entities is not None and not spec.entity:
+        raise AskanceError("This model scores events, not entities. Leave out --entities, or train with --entity.")
+    merges = bool(spec.entity) or request.remember or any(map(is_history, features))
+    inputs = [] if spec.entity else [name for feature in features for name in feature.inputs]
+    with step("Reading"):
+        batch = read_scoring_data(
+            request.data, spec, [*inputs, *(logged_columns(spec) if merges else [])], request.join
+        )
+    with step("Computing features"):
+        merge = Merge.of(history, batch, spec, request.labels) if merges else None
+        if spec.entity and merge:
+            computed = _of_entities(request, spec, history, batch, merge, features)
+        else:
+            computed = _of_events(request, spec, history, batch, merge, features, dtype)
+        table = computed.table
+        times = np.zeros(table.rows, np.int64) if spec.entity else batch.times
+        computed.columns.update(row_columns(Events(table, times), features, np.arange(table.rows), tables, dtype=dtype))
+    for finding in batch.raw.findings:
+        logger.warning("%s", finding)
+    return computed
+
+
+def _of_events(
+    request: Request,
+    spec: Spec,
+    history: History,
+    batch: ScoringData,
+    merge: Merge | None,
+    features: list[Feature],
+    dtype: type,
+) -> Computed:
+    if request.labels is not None and spec.delay is None:
+        message = "The labels change nothing: the model was trained without --label-delay or --label-time."
+        batch.raw.findings.append(Finding("unused-labels", message))
+    columns = {}
+    if merge and (from_history := list(filter(is_history, features))):
+        merge.check_gap(history, batch, spec, request.allow_gap)
+        columns = compute_history(merge.events, from_history, merge.places, dtype)
+    ids = {spec.id: batch.raw.columns[spec.id]} if spec.id else {}
+    return Computed(ids, batch.table, columns, lambda: merge.remembered(history, batch, spec) if merge else history)
+
+
+def _of_entities(
+    request: Request, spec: Spec, history: History, batch: ScoringData, merge: Merge, features: list[Feature]
+) -> Computed:
+    """The listed entities, or else those of the given events, by first appearance."""
+    entity, known = str(spec.entity), history.roster or Roster.bare([])
+    if request.labels is not None:
+        updated = read_entity_labels(request.labels, spec).extended(known)
+        known = replace(
+            updated, as_of=np.maximum(updated.as_of, take_or_missing(known.as_of, known.places(updated.names)))
+        )
+    needed = [
+        name
+        for name in sources([n for f in features for n in f.inputs], spec.types, spec.derived)
+        if name in spec.attributes
+    ]
+    if request.entities is None:
+        listing, (listed, named) = batch.raw, read_roster(batch.raw, spec, [], batch.table.text((entity,)))
+        rows, spelled = np.arange(len(listed.names)), pl.Series(listed.names, dtype=pl.String)
+        if batch.entity_type.is_integer():
+            spelled = spelled.cast(batch.entity_type)
+    else:
+        listing = read_entity_file(request.entities, spec)
+        rename_clashes(listing, set(spec.types) - set(spec.attributes), spec)
+        listed, named = read_roster(listing, spec, [name for name in spec.attributes if name in listing.columns])
+        rows, spelled = named.codes.astype(np.int64), listing.columns[entity]
+        if len(blank := np.flatnonzero(rows < 0)):
+            raise AskanceError(f"{listing.where(blank[0])} names no '{masked(entity)}'. Fill it in, or remove the row.")
+        batch.raw.findings += listing.findings
+    absent = [name for name in needed if name not in listed.attributes]
+    if absent and (known.places(listed.names) < 0).any():
+        raise AskanceError(
+            f"The model needs each entity's '{masked(absent[0])}', which training took from the label file. "
+            "List the entities with that column in a file, and pass it with --entities."
+        )
+    activity = Activity.of(merge.events.table, merge.events.times, listed.extended(known), spec)
+    activity = replace(activity, labelled_at=take_or_missing(known.as_of, known.places(activity.roster.names)))
+    profiler = Profiler(activity, spec)
+    if idle := int((np.diff(profiler.layout.bounds)[rows] == 0).sum()):
+        message = f"{idle:,} of {counted(len(rows), 'listed row')} have no events, and are scored on an empty profile."
+        batch.raw.findings.append(Finding("no-events", message))
+    columns = profiler.columns(filter(is_profile, features), rows, activity.roster.outcomes)
+
+    def remembered() -> History:
+        return merge.remembered(history, batch, spec, known.extended(listed))
+
+    return Computed({entity: spelled}, activity.roster.table(spec).take(rows), columns, remembered)

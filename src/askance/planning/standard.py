@@ -1,0 +1,17 @@
+"""The features that `askance features` always gives, whichever of them the model chose."""
+
+from askance.features.standalone import history_features
+from askance.planning.profile_candidates import standard_profile
+from askance.spec.feature import Feature
+from askance.spec.spec import Spec
+
+
+def standard_features(spec: Spec) -> list[Feature]:
+    if spec.entity:
+        return standard_profile(spec)
+    if not spec.time:
+        return []
+    windows = spec.windows or (["all"] if spec.time_unit == "ticks" else ["1h", "1d", "7d", "30d"])
+    stats = ["count", "sum", "mean", "std", "seconds_since_last"]
+    stats += [] if spec.delay is None else ["fraud_count", "fraud_rate"]
+    return history_features(spec.key_columns(), windows, stats, [spec.amount] if spec.amount else [])

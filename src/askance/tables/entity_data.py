@@ -1,0 +1,177 @@
+"""From events and entities' labels to one training row per entity."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import NO_TIME, Text, header_form, take_or_missing
+from askance.basics.errors import AskanceError, Finding, counted, masked, suggestion
+from askance.spec.spec import Spec
+from askance.tables.column_types import guess_type
+from askance.tables.entities import (
+    Activity,
+    Roster,
+    agreed,
+    disagreements,
+    read_entity_file,
+    read_roster,
+    rename_clashes,
+)
+from askance.tables.entity_roles import settle_entity_roles
+from askance.tables.joins import read_joined
+from askance.tables.label_log import LabelLog
+from askance.tables.label_words import label_words, positive_among, read_outcomes, settle_positive
+from askance.tables.labels import refuse_unnamed_label
+from askance.tables.losses import read_amounts, settle_target, without_exposure
+from askance.tables.names import find_column, require_column
+from askance.tables.raw import RawTable
+from askance.tables.roles import text_columns
+from askance.tables.training_data import TrainingData, type_events
+
+
+def read_entity_data(data: Any, spec: Spec, join: Any, labels: Any) -> TrainingData:
+    if spec.label_delay or spec.label_time or spec.labels_as_of or spec.unobserved:
+        raise AskanceError(
+            "Label delays, label times and `unobserved` are for events. With --entity, leave unknown labels blank, "
+            "and cut each entity's events with --as-of COL."
+        )
+    raw = read_joined(data, join, spec.id, text_columns(spec))
+    spec = spec.replace(entity=require_column(str(spec.entity), raw.columns, raw.name, "the entity"))
+    listing = None if labels is None else read_entity_file(labels, spec)
+    spec = _with_listed_columns(spec, raw, listing)
+    events = type_events(raw, spec)
+    spec = events.spec
+    if listing:
+        guessed = {name: guess_type(name, listing.columns[name], spec.sentinels(name)) for name in spec.attributes}
+        spec = spec.replace(types=guessed | spec.types)
+    spec = settle_target(spec, [raw, *filter(None, [listing])])
+
+    named = events.table.text((str(spec.entity),))
+    roster, rows = Roster.bare(named.values), [(raw, named)]
+    if spec.as_of in raw.columns:
+        roster = read_roster(raw, spec, [], named)[0]
+    if listing:
+        listed, listed_rows = read_roster(listing, spec, spec.attributes)
+        if (roster.places(listed.names) < 0).all():
+            raise AskanceError(
+                f"No entity of {listing.name} is in {raw.name}. Check that both spell '{masked(spec.entity)}' alike."
+            )
+        if spec.as_of not in listing.columns:
+            listed = replace(listed, as_of=take_or_missing(roster.as_of, roster.places(listed.names)))
+        roster, rows = listed.extended(roster), [*rows, (listing, listed_rows)]
+    findings = [*raw.findings, *(listing.findings if listing else [])]
+    spec, losses = _read_labels(rows, roster, spec)
+    outcomes = np.where(np.isnan(losses), np.nan, losses > 0).astype(np.float32)
+    exposure = _read_exposure(rows, roster, spec, events.is_first)
+    outcomes[without_exposure(exposure, outcomes, findings)] = np.nan
+
+    table, times, ids = events.table, events.times, events.ids
+    if not events.is_first.all():
+        kept = np.flatnonzero(events.is_first)
+        table, times, ids = table.take(kept), times[kept], None if ids is None else ids.gather(kept)
+    if nobody := int((named.codes < 0).sum()):
+        findings.append(
+            Finding("no-entity", f"{counted(nobody, 'event')} without a '{masked(spec.entity)}', in no profile.")
+        )
+    if untimed := int((times == NO_TIME).sum()):
+        findings.append(Finding("no-time", f"{counted(untimed, 'event')} without a time, left out of gaps and trips."))
+    activity = Activity.of(table, times, replace(roster, outcomes=outcomes), spec)
+    spec, count = settle_entity_roles(activity, spec), len(roster.names)
+    names = pl.Series(roster.names, dtype=pl.String)
+    return TrainingData(
+        spec,
+        roster.table(spec),
+        names,
+        np.zeros(count, np.int64),
+        np.arange(count),
+        outcomes,
+        LabelLog.empty(),
+        findings,
+        losses if spec.target == "loss" else None,
+        exposure,
+        activity,
+        ids,
+    )
+
+
+def read_entity_labels(source: Any, spec: Spec) -> Roster:
+    """Labels that have come since training."""
+    listing = read_entity_file(source, spec)
+    roster, named = read_roster(listing, spec, [])
+    if spec.label not in listing.columns:
+        refuse_unnamed_label(listing, spec, spec.entity)
+        return replace(roster, outcomes=np.ones(len(roster.names), np.float32))
+    spec = spec.replace(positive=positive_among(label_words(listing.columns[spec.label]), spec.positive))
+    values = _label_values(listing, named, spec)
+    return replace(roster, outcomes=np.where(np.isnan(values), np.nan, values > 0).astype(np.float32))
+
+
+def _with_listed_columns(spec: Spec, raw: RawTable, listing: RawTable | None) -> Spec:
+    """Settle the label, `as_of` and exposure, which either table may hold. The list's other columns are attributes."""
+    for table in filter(None, [raw, listing]):
+        table.respell([*filter(None, [spec.label, spec.as_of, spec.exposure])])
+    columns = [*raw.columns, *(listing.columns if listing else [])]
+    if spec.as_of is None:
+        spec = spec.replace(as_of=next((name for name in columns if header_form(name) == "asof"), None))
+    for name, purpose in ((spec.as_of, "as_of"), (spec.exposure, "the exposure")):
+        if name:
+            require_column(name, columns, (listing or raw).name, purpose)
+    if spec.id and find_column(spec.id, [str(spec.entity)]):
+        spec = spec.replace(id="")
+    if listing is None:
+        return spec.replace(attributes=[])
+    rename_clashes(listing, set(raw.columns), spec)
+    roles = (spec.entity, spec.label, spec.as_of, spec.exposure)
+    return spec.replace(attributes=[name for name in listing.columns if name not in roles])
+
+
+def _read_labels(rows: list[tuple[RawTable, Text]], roster: Roster, spec: Spec) -> tuple[Spec, np.ndarray]:
+    """Each entity's loss, or 1 and 0. The list has the last word; in a list of frauds only, absence means no."""
+    holders = [(raw, named) for raw, named in rows if spec.label in raw.columns]
+    if not holders and len(rows) == 1:
+        hint = suggestion(spec.label or "label", [*rows[0][0].columns, *spec.types])
+        raise AskanceError(
+            f"{rows[0][0].name} has no column '{masked(spec.label or 'label')}'. {hint} Or give --labels FILE."
+        )
+    if holders and spec.target == "fraud":
+        words = [
+            word
+            for raw, _ in holders
+            for word in label_words(raw.columns[str(spec.label)], spec.missing.get(str(spec.label), [])).values
+        ]
+        spec = spec.replace(positive=settle_positive(words, str(spec.label), spec.positive))
+    values = np.full(len(roster.names), np.nan)
+    for raw, named in holders:
+        given, places = _label_values(raw, named, spec), roster.places(named.values)
+        values[places] = np.where(np.isnan(given), values[places], given)
+    listing, listed = rows[-1][0], roster.places(rows[-1][1].values)
+    if not holders:
+        refuse_unnamed_label(listing, spec, spec.entity)
+        values[listed] = 1
+    if len(rows) > 1 and not (values == 0).any() and spec.label not in rows[0][0].columns:
+        values[np.setdiff1d(np.arange(len(values)), listed)] = 0
+    return spec, values
+
+
+def _label_values(raw: RawTable, named: Text, spec: Spec) -> np.ndarray:
+    label = str(spec.label)
+    if spec.target == "loss":
+        return np.asarray(agreed(raw, label, read_amounts(raw, label, spec), named))
+    words = label_words(raw.columns[label], spec.missing.get(label, []))
+    return np.asarray(agreed(raw, label, read_outcomes(words, spec.positive or "1"), named))
+
+
+def _read_exposure(rows: list[tuple[RawTable, Text]], roster: Roster, spec: Spec, is_first: np.ndarray) -> np.ndarray:
+    """An entity's one value or, where its events differ, their sum."""
+    if not spec.exposure:
+        return np.ones(len(roster.names))
+    raw, named = next((raw, named) for raw, named in reversed(rows) if spec.exposure in raw.columns)
+    amounts, exposure = read_amounts(raw, spec.exposure, spec), np.full(len(roster.names), np.nan)
+    if raw is rows[0][0] and len(disagreements(amounts, named)):
+        own = np.bincount(named.codes + 1, np.nan_to_num(amounts) * is_first)[1:]
+    else:
+        own = np.asarray(agreed(raw, spec.exposure, amounts, named))
+    exposure[roster.places(named.values)] = own
+    return exposure
