@@ -89,17 +89,21 @@ def compare(peers: list[str], python: str, folder: Path) -> None:
     small = askance.simulate("bids", 100_000)["bids"]
     ours = with_askance(small)
     pd.testing.assert_frame_equal(
-        ours, with_pandas(small.to_pandas()).loc[ours.index, ours.columns], check_dtype=False, rtol=1e-4
+        ours,
+        with_pandas(small.to_pandas()).loc[ours.index, ours.columns],
+        check_dtype=False,
+        check_names=False,
+        rtol=1e-4,
     )
-    bids = askance.simulate("bids", FULL_SIZE)["bids"]
+    askance.simulate("bids", FULL_SIZE)["bids"].write_parquet(folder / "bids.parquet")
+    bids = pl.read_parquet(folder / "bids.parquet")
     print(bids.select(pl.all().n_unique()).row(0, named=True))
     contenders = {"askance": lambda: with_askance(bids)}
     if "pandas" in peers:
-        table = bids.to_pandas()
+        table = pd.read_parquet(folder / "bids.parquet")
         contenders["pandas"] = lambda: with_pandas(table)
     seconds = best_of(2, contenders)
     if "featuretools" in peers:
-        bids.write_parquet(folder / "bids.parquet")
         taken, width = subprocess.check_output([python, "-c", FEATURETOOLS, folder / "bids.parquet"]).split()
         seconds[f"featuretools ({int(width)})"] = [float(taken)]
     report(f"{len(FEATURES)} statistics, {FULL_SIZE:,} bids", seconds)

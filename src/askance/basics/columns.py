@@ -1,9 +1,10 @@
 """Typed columns: numbers are float arrays, times are int64 nanoseconds, and text is dictionary-coded."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from itertools import chain, count
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,27 @@ import polars as pl
 from askance.basics.kernels import kernel
 
 NO_TIME = -(2**63)
+_FEW = 20_000
+
+
+class Words(Sequence[str]):
+    """Distinct strings that stay in Polars, since millions of Python strings are slow and large."""
+
+    def __init__(self, series: pl.Series) -> None:
+        self.series = series
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def __getitem__(self, code: Any) -> Any:
+        return self.series[int(code)]
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(self.series[at : at + 65_536].to_list() for at in range(0, len(self), 65_536))
+
+
+def as_values(distinct: pl.Series) -> Sequence[str]:
+    return Words(distinct) if len(distinct) > _FEW else distinct.to_list()
 
 
 @dataclass(frozen=True)
@@ -18,7 +40,12 @@ class Text:
     """`codes` point into the distinct `values`; -1 is missing."""
 
     codes: np.ndarray
-    values: list[str]
+    values: Sequence[str]
+
+    @classmethod
+    def of(cls, series: pl.Series) -> "Text":
+        codes, firsts = factorize(series)
+        return cls(codes, as_values(series.gather(firsts)))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -32,9 +59,14 @@ class Text:
         renumbered = [index.setdefault(new, len(index)) if (new := rule(old)) else -1 for old in self.values]
         return Text(self.spread(renumbered, -1, np.int32), list(index))
 
+    def renamed(self, values: pl.Series) -> "Text":
+        """`map`, with the results at hand."""
+        merged = Text.of(values)
+        return Text(self.spread(merged.codes, -1, np.int32), merged.values)
+
     def spread(self, per_value: Sequence[float] | np.ndarray, missing: float, dtype: type = np.float64) -> np.ndarray:
         """One result per distinct value, spread over the rows."""
-        table: np.ndarray = np.empty(len(self.values) + 1, dtype)
+        table: np.ndarray = np.empty(len(per_value) + 1, dtype)
         table[:-1], table[-1] = per_value, missing
         return table[self.codes]
 
@@ -43,7 +75,8 @@ class Text:
 
     def value_series(self) -> pl.Series:
         """With a blank at the end, for code -1."""
-        return pl.Series([*self.values, None], dtype=pl.String)
+        known = self.values.series if isinstance(self.values, Words) else pl.Series(self.values, dtype=pl.String)
+        return known.extend_constant(None, 1).alias("")
 
     def to_series(self) -> pl.Series:
         return self.value_series().gather(self.codes)
@@ -75,6 +108,9 @@ def take_or_missing(column: Taken, rows: np.ndarray) -> Taken:
 def concatenate(first: Column, second: Column) -> Column:
     if not isinstance(first, Text) or not isinstance(second, Text):
         return np.concatenate([first, second])
+    if len(first.values) + len(second.values) > _FEW:
+        codes = np.concatenate([first.codes, np.where(second.codes < 0, -1, second.codes + len(first.values))])
+        return Text(codes, ()).renamed(pl.concat([first.value_series()[:-1], second.value_series()[:-1]]))
     index = {value: code for code, value in enumerate(first.values)}
     renumbered = [index.setdefault(value, len(index)) for value in second.values]
     return Text(np.concatenate([first.codes, second.spread(renumbered, -1, np.int32)]), list(index))
@@ -101,8 +137,8 @@ def joined_text(columns: Sequence[Column]) -> Text:
     codes = codes_of(texts)
     rows = np.empty(codes.max(initial=-1) + 2, np.int64)
     rows[codes] = np.arange(len(codes))
-    parts = [[text.values[code] for code in text.codes[rows[:-1]].tolist()] for text in texts]
-    return Text(codes, ["\x1f".join(combination) for combination in zip(*parts, strict=True)])
+    parts = [text[rows[:-1]].to_series() for text in texts]
+    return Text(codes, Words(pl.select(pl.concat_str(parts, separator="\x1f")).to_series()))
 
 
 def header_form(name: str) -> str:
@@ -113,17 +149,31 @@ def header_form(name: str) -> str:
 def factorize(values: np.ndarray | pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """Number the values by first appearance, -1 where missing. Returns the codes, and each code's first row."""
     if isinstance(values, pl.Series):
-        missing = values.is_null().to_numpy()
-    else:
-        missing = is_missing(values)
-        if values.dtype == np.int64 and not missing.all():
-            present = values[~missing] if missing.any() else values
-            low, high = int(present.min()), int(present.max())
-            if high - low < 4 * len(values):  # A plain table then beats hashing.
-                return _renumber(values, low, missing, high - low + 1)
-    frame = pl.DataFrame({"value": values}).with_row_index("row")
-    first_rows = frame.select(pl.col("row").first().over("value")).to_series().to_numpy()
-    return _renumber(first_rows.astype(np.int64), 0, missing.copy(), len(values))
+        return _factorize_series(values)
+    missing = is_missing(values)
+    if values.dtype != np.int64:
+        return _renumber_by_hash((values.astype(np.float64) + 0.0).view(np.uint64), missing)  # Adding 0 mends -0.
+    if not missing.all():
+        present = values[~missing] if missing.any() else values
+        low, high = int(present.min()), int(present.max())
+        if high - low < 4 * len(values):  # A plain table then beats hashing.
+            return _renumber(values, low, missing, high - low + 1)
+    return _renumber_by_hash(np.array(values).view(np.uint64), missing)
+
+
+def _factorize_series(series: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """By hash, then checked against the values themselves. Should two share a hash, another seed parts them."""
+    missing = series.is_null().to_numpy(writable=True)
+    for seed in count():
+        codes, firsts = _renumber_by_hash(series.hash(seed).to_numpy(writable=True), missing)
+        if len(firsts) + series.null_count() == len(series):
+            break
+        distinct, size = series.gather(firsts).extend_constant(None, 1), 1_000_000
+        if all(
+            distinct.gather(codes[at : at + size]).equals(series[at : at + size]) for at in range(0, len(series), size)
+        ):
+            break
+    return codes, firsts
 
 
 def codes_of(columns: Sequence[Column]) -> np.ndarray:
@@ -154,3 +204,37 @@ def _renumber(slots: np.ndarray, low: int, missing: np.ndarray, size: int) -> tu
             code_at[slot] = seen
         codes[row] = code_at[slot] - 1
     return codes, firsts[:seen]
+
+
+@kernel
+def _renumber_by_hash(bits: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Open addressing. The table grows with the distinct values, so a few of them stay in cache."""
+    codes, firsts = np.empty(len(bits), np.int32), np.empty(len(bits), np.int64)
+    known, table = np.empty(len(bits), np.uint64), np.zeros(1024, np.int32)
+    row = seen = 0
+    while row < len(bits):
+        table, mask = np.zeros(4 * len(table), np.int32), np.uint64(4 * len(table) - 1)
+        for code in range(seen):
+            slot = _mixed(known[code]) & mask
+            while table[slot]:
+                slot = (slot + np.uint64(1)) & mask
+            table[slot] = code + 1
+        while row < len(bits) and 3 * seen < len(table):
+            codes[row] = -1
+            if not missing[row]:
+                slot = _mixed(bits[row]) & mask
+                while table[slot] and known[table[slot] - 1] != bits[row]:
+                    slot = (slot + np.uint64(1)) & mask
+                if not table[slot]:
+                    known[seen], firsts[seen] = bits[row], row
+                    seen += 1
+                    table[slot] = seen
+                codes[row] = table[slot] - 1
+            row += 1
+    return codes, firsts[:seen]
+
+
+@kernel
+def _mixed(bits: np.uint64) -> np.uint64:
+    product = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return product ^ (product >> np.uint64(32))

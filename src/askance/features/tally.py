@@ -1,19 +1,21 @@
 """Counts and totals per value, kept by block so that a row can be shown only the blocks before its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import Text, factorize
+from askance.basics.columns import Text, Words
+from askance.tables.joins import match_rows
 
 
 @dataclass(frozen=True)
 class Tally:
     """One entry per value and block that has any rows, in that order. Missing is a value too: the first."""
 
-    values: list[str]
+    values: Sequence[str]
     blocks: int
     slots: np.ndarray  # (code + 1) * blocks + block
     sums: np.ndarray  # Count and total, running on over a value's blocks.
@@ -30,7 +32,7 @@ class Tally:
         """Each row's count and total over the blocks before `block`. An unseen value has none."""
         codes = key.codes
         if key.values is not self.values:
-            codes = key.spread([self._index.get(value, len(self.values)) for value in key.values], -1, np.int64)
+            codes = key.spread(self._places(key), -1, np.int64)
         first = (codes.astype(np.int64) + 1) * self.blocks
         if not len(self.slots):
             return np.zeros((len(codes), 2))
@@ -47,6 +49,12 @@ class Tally:
             [np.bincount(self.slots % self.blocks + 1, part, self.blocks + 1) for part in added.T], 1
         ).cumsum(0)
 
+    def _places(self, key: Text) -> Sequence[int] | np.ndarray:
+        if not isinstance(key.values, Words):
+            return [self._index.get(value, len(self.values)) for value in key.values]
+        places = match_rows([key.values.series], [Text(key.codes, self.values).value_series()])
+        return np.where(places < 0, len(self.values), places)
+
     @cached_property
     def _index(self) -> dict[str, int]:
         return {value: code for code, value in enumerate(self.values)}
@@ -58,6 +66,6 @@ class Tally:
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame, blocks: int) -> "Tally":
-        codes, firsts = factorize(frame["value"])
-        slots = (codes.astype(np.int64) + 1) * blocks + frame["block"].to_numpy()
-        return cls(frame["value"].gather(firsts).to_list(), blocks, slots, frame.select("count", "total").to_numpy())
+        key = Text.of(frame["value"])
+        slots = (key.codes.astype(np.int64) + 1) * blocks + frame["block"].to_numpy()
+        return cls(key.values, blocks, slots, frame.select("count", "total").to_numpy())

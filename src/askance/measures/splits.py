@@ -9,7 +9,7 @@ from askance.measures.draws import uniform_hash
 
 REPORTED_SHARE = 0.2
 _FEWEST = 5  # Of each class.
-_ENOUGH_TO_CHOOSE = 100
+_ENOUGH_TO_CHOOSE = 150
 _PLENTY = 1500  # With this many of each class, one inner fold tells candidates apart.
 
 

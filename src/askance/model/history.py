@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import Column, Text, concatenate, factorize
+from askance.basics.columns import Column, Text, concatenate
 from askance.basics.kernels import in_threads
 from askance.expressions.table import Table, sources
 from askance.features.matrix import is_history
@@ -125,7 +125,4 @@ class History:
 
 
 def _column(series: pl.Series) -> Column:
-    if series.dtype != pl.String:
-        return series.to_numpy()
-    codes, firsts = factorize(series)
-    return Text(codes, series.gather(firsts).to_list())
+    return Text.of(series) if series.dtype == pl.String else series.to_numpy()

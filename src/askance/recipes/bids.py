@@ -5,7 +5,18 @@ import polars as pl
 
 FULL_SIZE = 7_656_334  # At this size the numbers of bidders, auctions, devices, IPs and URLs are the contest's.
 _TICK = 52_631_579
-_GOODS = ["jewelry", "furniture", "home goods", "mobile", "sporting goods", "office equipment", "computers", "books and music", "clothing", "auto parts"]  # fmt: skip
+_GOODS = [
+    "jewelry",
+    "furniture",
+    "home goods",
+    "mobile",
+    "sporting goods",
+    "office equipment",
+    "computers",
+    "books and music",
+    "clothing",
+    "auto parts",
+]
 _LETTERS = np.frombuffer(b"0123456789abcdefghijklmnopqrstuvwxyz", np.uint8)
 
 

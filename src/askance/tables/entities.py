@@ -1,5 +1,6 @@
 """Entities, and whose each event is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,10 +30,10 @@ class Roster:
     outcomes: np.ndarray  # 1, 0 or NaN.
 
     @classmethod
-    def bare(cls, names: list[str]) -> "Roster":
-        return cls(names, {}, np.full(len(names), NO_TIME), np.full(len(names), np.nan, np.float32))
+    def bare(cls, names: Sequence[str]) -> "Roster":
+        return cls(list(names), {}, np.full(len(names), NO_TIME), np.full(len(names), np.nan, np.float32))
 
-    def places(self, names: list[str]) -> np.ndarray:
+    def places(self, names: Sequence[str]) -> np.ndarray:
         index = {name: place for place, name in enumerate(self.names)}
         return np.array([index.get(name, -1) for name in names], np.int64)
 

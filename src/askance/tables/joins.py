@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import header_form
+from askance.basics.columns import NO_TIME, Text, codes_of, factorize, header_form
 from askance.basics.errors import AskanceError, Finding, masked
 from askance.tables.names import find_column
 from askance.tables.raw import RawTable, listed, read_table, stack
@@ -28,10 +28,17 @@ def read_joined(data: Any, join: Any, id_column: str | None, text_columns: Itera
 
 def match_rows(wanted: list[pl.Series], among: list[pl.Series]) -> np.ndarray:
     """For each wanted row, the first row with the same canonical values, or -1."""
-    left, right = (pl.DataFrame({str(n): part for n, part in enumerate(parts)}) for parts in (wanted, among))
-    right = right.with_row_index("row").unique(left.columns, keep="first")
-    matches = left.join(right, on=left.columns, how="left", maintain_order="left")["row"]
-    return matches.cast(pl.Int64).fill_null(-1).to_numpy()
+    size = len(among[0])
+    parts = [pl.concat([theirs.alias(""), ours.alias("")]) for ours, theirs in zip(wanted, among, strict=True)]
+    codes, firsts = factorize(parts[0] if len(parts) == 1 else _combination(parts))
+    rows = np.append(firsts, size)[codes[size:]]
+    return np.where(rows < size, rows, -1)
+
+
+def _combination(parts: list[pl.Series]) -> np.ndarray:
+    codes = codes_of([Text(factorize(part)[0], ()) for part in parts]).astype(np.int64)
+    codes[codes < 0] = NO_TIME
+    return codes
 
 
 def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import Text, factorize, number_text
+from askance.basics.columns import Text, as_values, factorize, number_text
 
 # "NA" is Namibia or North America in text, and missing only among numbers and times.
 MISSING_TEXT = frozenset(["", "null", "none", "nan", "n/a", "#n/a", "<na>", "nat", "\\n", "(null)", "(blank)"])
@@ -56,12 +56,19 @@ def read_text(series: pl.Series, fold: bool = False, sentinels: Collection[str] 
     codes, firsts = factorize(series.cast(pl.Int64).to_numpy() if fits_int64 else series)
     distinct = series.gather(firsts)
     values = canonical_series(distinct)
-    text = Text(codes, values.to_list())
-    if not fold and not sentinels and values.equals(distinct.cast(pl.String)):
-        return text
-    absent = {str(canonical(sentinel)).casefold() for sentinel in sentinels}
-    return text.map(
-        lambda value: None if not value or value.casefold() in absent else value.casefold() if fold else value
+    if sentinels:
+        absent = [str(canonical(sentinel)).casefold() for sentinel in sentinels]
+        values = pl.select(pl.when(~_folded(values).is_in(absent)).then(values)).to_series()
+    values = _folded(values) if fold else values
+    text = Text(codes, as_values(values))
+    return text if values.equals(distinct.cast(pl.String)) else text.renamed(values)
+
+
+def _folded(text: pl.Series) -> pl.Series:
+    """`str.casefold`, which differs from lower case only beyond ASCII."""
+    others = (text.str.len_bytes() != text.str.len_chars()).arg_true()
+    return text.str.to_lowercase().scatter(
+        others, pl.Series([v.casefold() for v in text.gather(others)], dtype=pl.String)
     )
 
 

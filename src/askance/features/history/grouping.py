@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from askance.basics.columns import NO_TIME
 from askance.basics.kernels import kernel
@@ -37,7 +38,10 @@ class Grouping:
 
 def time_order(times: np.ndarray) -> np.ndarray:
     """Rows by time; ties stay in the order given."""
-    return np.arange(len(times)) if (times[1:] >= times[:-1]).all() else np.argsort(times, kind="stable")
+    if (times[1:] >= times[:-1]).all():
+        return np.arange(len(times))
+    order = pl.DataFrame({"time": times}).select(pl.arg_sort_by("time", maintain_order=True))  # Quicker than NumPy's.
+    return order.to_series().to_numpy().astype(np.int64)
 
 
 @kernel

@@ -14,19 +14,18 @@ from askance.spec.feature import Feature
 class _Context:
     pairs: Pairs  # Entity and context.
     gaps: np.ndarray
-    is_first: np.ndarray
+    is_first: np.ndarray  # These two are in order of arrival.
     is_last: np.ndarray
 
 
 def _context(layout: Layout, by: tuple[str, ...]) -> _Context:
     activity = layout.activity
     text = activity.table.text(by)
-    cuts = np.append(activity.cuts, 0)
     gaps, is_first, is_last = _neighbours(
-        text.codes, len(text.values), activity.times, layout.order, activity.owners, cuts
+        text.codes, len(text.values), activity.times, layout.order, activity.owners, activity.cuts
     )
     pairs = Pairs.of(text.codes[layout.rows], layout.bounds)
-    return _Context(pairs, gaps[layout.rows] / layout.unit, is_first[layout.rows], is_last[layout.rows])
+    return _Context(pairs, gaps[layout.rows] / layout.unit, is_first, is_last)
 
 
 def _per_context(pairs: Pairs, values: np.ndarray) -> np.ndarray:
@@ -54,13 +53,13 @@ def mean_gap_by_anyone(layout: Layout, feature: Feature) -> Series:
 def first_place(layout: Layout, feature: Feature) -> Series:
     """For each of its contexts, whether the entity had the first event."""
     context = layout.shared(_context, feature.by)
-    return Series(_per_context(context.pairs, context.is_first), context.pairs.bounds)
+    return Series(_per_context(context.pairs, context.is_first[layout.rows]), context.pairs.bounds)
 
 
 def last_place(layout: Layout, feature: Feature) -> Series:
     """Likewise the last event, as things stood at the entity's `as_of`."""
     context = layout.shared(_context, feature.by)
-    return Series(_per_context(context.pairs, context.is_last), context.pairs.bounds)
+    return Series(_per_context(context.pairs, context.is_last[layout.rows]), context.pairs.bounds)
 
 
 @kernel
@@ -72,16 +71,25 @@ def _neighbours(
         np.zeros(len(codes), np.bool_),
         np.zeros(len(codes), np.bool_),
     )
-    latest = np.full(size, -1, np.int64)
-    for row in order:
-        code = codes[row]
-        if code < 0 or times[row] == NO_TIME:
-            continue
-        before = latest[code]
-        latest[code], is_first[row], is_last[row] = row, before < 0, True
-        if before >= 0:
-            gaps[row] = times[row] - times[before]
-            is_last[before] = times[row] > cuts[owners[before]]
+    latest, latest_time = np.full(size, -1, np.int64), np.zeros(size, np.int64)
+    earliest_cut = cuts.min()
+    for start in range(0, len(order), 1024):
+        rows = order[start : start + 1024]
+        own_codes, own_times = codes[rows], times[rows]  # Fetched together, so that their cache misses overlap.
+        for row, code, time in zip(rows, own_codes, own_times):  # noqa: B905
+            if code < 0 or time == NO_TIME:
+                continue
+            before = latest[code]
+            if before < 0:
+                is_first[row] = True
+            else:
+                gaps[row] = time - latest_time[code]
+                if time > earliest_cut and time > cuts[owners[before]]:
+                    is_last[before] = True
+            latest[code], latest_time[code] = row, time
+    for row in latest:
+        if row >= 0:
+            is_last[row] = True
     return gaps, is_first, is_last
 
 

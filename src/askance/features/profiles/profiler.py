@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from askance.basics.errors import AskanceError, masked, suggestion
 from askance.basics.kernels import in_parallel
@@ -15,6 +16,7 @@ from askance.features.profiles.summaries import OF_COUNTS, OF_NUMBERS, summarise
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
 from askance.tables.entities import Activity
+from askance.tables.joins import match_rows
 
 # Each series of numbers, and the parts of a feature that it needs.
 SERIES: dict[str, tuple[Callable[[Layout, Feature], Series], tuple[str, ...]]] = {
@@ -45,6 +47,13 @@ def profile_needs(feature: Feature, spec: Spec) -> tuple[str, ...]:
     if not spec.entity or (series in trips.SERIES and not spec.trips):
         raise AskanceError(f"The series '{series}' needs {'[trips]' if spec.entity else 'an entity'} in the spec.")
     return SERIES[series][1] if series in SERIES else ("of", "at") if feature.stat == "share" else ("of",)
+
+
+def _spread_out(sources: Iterable[Feature]) -> list[Feature]:
+    """One series of each context comes first, so that no thread waits for what another is making."""
+    sources = list(sources)
+    leaders = {source.by: source for source in sources if source.by}
+    return list(dict.fromkeys([*leaders.values(), *sorted(sources, key=lambda source: bool(source.by))]))
 
 
 class Profiler:
@@ -78,7 +87,9 @@ class Profiler:
             return {feature: found[feature.stat][rows] for feature in wanted}
 
         return {
-            feature: column for part in in_parallel(run, jobs, len(layout.rows)) for feature, column in part.items()
+            feature: column
+            for part in in_parallel(run, _spread_out(jobs), len(layout.rows))
+            for feature, column in part.items()
         }
 
     def _of_values(self, features: list[Feature]) -> dict[Feature, np.ndarray]:
@@ -93,9 +104,12 @@ class Profiler:
             found["missing_share"] = np.diff(np.searchsorted(blanks, layout.bounds)) / events
         results = {feature: found[feature.stat] for feature in features if feature.stat != "share"}
         if shares := [feature for feature in features if feature.stat == "share"]:
-            values, codes = text.codes[pairs.first_event], {value: code for code, value in enumerate(text.values)}
-            for feature in shares:
-                matches, counts = np.flatnonzero(values == codes.get(str(feature.at), -1)), np.zeros(len(events))
+            values, codes = (
+                text.codes[pairs.first_event],
+                match_rows([pl.Series([f.at for f in shares])], [text.value_series()]),
+            )
+            for feature, code in zip(shares, codes, strict=True):
+                matches, counts = np.flatnonzero(values == code), np.zeros(len(events))
                 counts[np.searchsorted(pairs.bounds, matches, "right") - 1] = pairs.counts[matches]
                 results[feature] = counts / events
         return results
