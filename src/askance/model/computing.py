@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import take_or_missing
+from askance.basics.columns import is_missing, take_or_missing
 from askance.basics.errors import AskanceError, Finding, counted, logger, masked
 from askance.basics.progress import step
 from askance.expressions.table import Table, sources
@@ -125,7 +125,11 @@ def _of_entities(
             raise AskanceError(f"{listing.where(blank[0])} names no '{masked(entity)}'. Fill it in, or remove the row.")
         batch.raw.findings += listing.findings
     absent = [name for name in needed if name not in listed.attributes]
-    if absent and (known.places(listed.names) < 0).any():
+    places = known.places(listed.names)
+    if (
+        absent
+        and np.all([is_missing(take_or_missing(column, places)) for column in known.attributes.values()], 0).any()
+    ):
         raise AskanceError(
             f"The model needs each entity's '{masked(absent[0])}', which training took from the label file. "
             "List the entities with that column in a file, and pass it with --entities."

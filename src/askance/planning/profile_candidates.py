@@ -53,6 +53,9 @@ def standard_profile(spec: Spec) -> list[Feature]:
 def profile_candidates(survey: Survey) -> tuple[list[Feature], list[Feature]]:
     """The standard features and those that depend on the values; then, apart, the links."""
     features = [*standard_profile(survey.spec), *_from_values(survey)]
+    for name in survey.of_kind("text"):
+        if name in survey.spec.attributes and survey.columns[name].distinct < survey.columns[name].filled:
+            features += _summaries("links", links.STATS, of=name)
     return [f for f in features if f.series != "links"], [f for f in features if f.series == "links"]
 
 
@@ -94,9 +97,7 @@ def _of_trips(trips: Trips) -> Iterator[Feature]:
 
 
 def _link_columns(spec: Spec) -> list[str]:
-    listed = [name for name in spec.attributes if spec.types[name] in ("key", "category") and name not in spec.drop]
-    keys = [key[0] for key in spec.key_columns() if len(key) == 1 and key[0] not in (spec.context or [])]
-    return list(dict.fromkeys([*keys, *listed]))
+    return [key[0] for key in spec.key_columns() if len(key) == 1 and key[0] not in (spec.context or [])]
 
 
 def _from_values(survey: Survey) -> Iterator[Feature]:
