@@ -57,7 +57,7 @@ print(time.perf_counter() - start, table.shape[1])
 
 
 def with_askance(bids: pl.DataFrame) -> pd.DataFrame:
-    events = type_events(read_table(bids.drop("bid_id")), SPEC)
+    events = type_events(read_table(bids.drop("bid_id"), SPEC), SPEC)
     activity = Activity.of(events.table, events.times, Roster.bare([]), events.spec)
     columns = Profiler(activity, events.spec).columns(FEATURES.values(), np.arange(len(activity.roster.names)))
     return pd.DataFrame({name: columns[feature] for name, feature in FEATURES.items()}, activity.roster.names)

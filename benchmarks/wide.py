@@ -16,23 +16,23 @@ import askance
 ROWS, COLUMNS = 590_540, 434
 
 
-def write_wide(path: Path, columns: int = COLUMNS) -> None:
+def write_wide(path: Path, rows: int = ROWS, columns: int = COLUMNS) -> None:
     """Card payments, padded with counts, decimals and categories that are blank in four cells of ten."""
     random = np.random.default_rng(0)
-    tables = askance.simulate("cards", int(ROWS * 1.1))
-    frame = tables["payments"][:ROWS]
+    tables = askance.simulate("cards", int(rows * 1.1))
+    frame = tables["payments"][:rows]
     frame = frame.with_columns(
         fraud=pl.col("payment_id").is_in(tables["chargebacks"]["payment_id"].implode()).cast(int)
     )
     padding = []
     for number in range(columns - frame.width):
         if number % 14 == 0:
-            values = "kind_" + pl.Series(random.zipf(1.6, ROWS) % 500).cast(pl.String)
+            values = "kind_" + pl.Series(random.zipf(1.6, rows) % 500).cast(pl.String)
         elif number % 4 == 0:
-            values = pl.Series(random.lognormal(3, 1.5, ROWS).round(4))
+            values = pl.Series(random.lognormal(3, 1.5, rows).round(4))
         else:
             values = pl.Series(random.poisson(0.8 + 0.2 * frame["fraud"].to_numpy() * (number < 40)).astype(float))
-        padding.append(values.set(pl.Series(random.random(ROWS) < 0.4), None).alias(f"x{number}"))
+        padding.append(values.set(pl.Series(random.random(rows) < 0.4), None).alias(f"x{number}"))
     frame.hstack(padding).write_csv(path)
 
 

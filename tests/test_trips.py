@@ -26,7 +26,7 @@ def drive(series, stat, minutes, timezone="UTC", unit="km/h", **readings):
     )
     trips = {**{name: name for name in readings}, "speed_unit": unit}
     spec = Spec.of({"entity": "driver", "time": "at", "id": "", "keys": [], "trips": trips, "timezone": timezone})
-    typed = type_events(read_table(frame), spec)
+    typed = type_events(read_table(frame, spec), spec)
     feature, activity = Feature(stat, series=series), Activity.of(typed.table, typed.times, Roster.bare([]), typed.spec)
     return Profiler(activity, typed.spec).columns([feature], np.arange(1))[feature].item()
 

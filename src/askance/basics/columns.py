@@ -1,6 +1,7 @@
 """Typed columns: numbers are float arrays, times are int64 nanoseconds, and text is dictionary-coded."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
@@ -143,7 +144,7 @@ def joined_text(columns: Sequence[Column]) -> Text:
 
 def header_form(name: str) -> str:
     """What is left of a column name without its case and separators."""
-    return re.sub(r"[\s_-]+", "", name).casefold()
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def factorize(values: np.ndarray | pl.Series) -> tuple[np.ndarray, np.ndarray]:

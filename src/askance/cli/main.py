@@ -71,6 +71,9 @@ def train(
     keep: o.Keep = None,
     timezone: o.Timezone = None,
     day_first: o.DayFirst = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
     join: o.Join = None,
     spec: o.SpecFile = None,
     seed: o.Seed = None,
@@ -98,15 +101,20 @@ def score(
     entities: o.Entities = None,
     remember: Annotated[bool, typer.Option("--remember", help="Add these rows to the model's history.")] = False,
     allow_gap: o.AllowGap = False,
+    day_first: o.DayFirst = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
 ) -> None:
     """Write a score, a decision and reasons for each row."""
+    settings = _settings(locals(), "model", "out")
     from askance.model.folder import locked
     from askance.tables.write import require_output, write_table
 
     require_output(out, [*data, *(join or []), labels, entities])
     with locked(model) if remember else nullcontext():
         loaded = askance.load(model)
-        scores = loaded.score(data, join=join, labels=labels, entities=entities, remember=remember, allow_gap=allow_gap)
+        scores = loaded.score(**settings)
         write_table(scores, out)
         if remember:
             loaded.save(model)
@@ -123,12 +131,17 @@ def features(
     labels: o.NewLabels = None,
     entities: o.Entities = None,
     allow_gap: o.AllowGap = False,
+    day_first: o.DayFirst = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
 ) -> None:
     """Write each row's features, as the model computes them."""
+    settings = _settings(locals(), "model", "out")
     from askance.tables.write import require_output, write_table
 
     require_output(out, [*data, *(join or []), labels, entities])
-    table = askance.load(model).features(data, join=join, labels=labels, entities=entities, allow_gap=allow_gap)
+    table = askance.load(model).features(**settings)
     write_table(table, out)
     _tell(f"Wrote {counted(table.width, 'column')} for {counted(table.height, 'row')}", out)
 
@@ -154,6 +167,9 @@ def init(
     drop: o.Drop = None,
     timezone: o.Timezone = None,
     day_first: o.DayFirst = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
     join: o.Join = None,
 ) -> None:
     """Guess each column's role, and write a commented askance.toml to edit."""
@@ -208,6 +224,15 @@ def main(arguments: list[str] | None = None) -> None:
     except AskanceError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    except SystemExit as stop:
+        if stop.code == 130:
+            print("Interrupted. No file was left half written.", file=sys.stderr, flush=True)
+            if arguments is None:
+                os._exit(130)  # Fits on other threads need not finish.
+        raise
+    except MemoryError:
+        print("error: Out of memory. Use fewer rows or columns, or a larger machine.", file=sys.stderr)
+        sys.exit(1)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)

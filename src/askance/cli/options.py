@@ -19,7 +19,11 @@ def _labelling(help: str, metavar: str) -> Any:
 
 
 Data = Annotated[
-    list[str], typer.Argument(metavar="DATA...", help="Files, folders or globs: CSV, TSV, Parquet, JSON Lines, gzip.")
+    list[str],
+    typer.Argument(
+        metavar="DATA...",
+        help="Files, folders or globs: CSV, xlsx, Parquet or JSON, plain, gzip or zip; - for standard input.",
+    ),
 ]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `askance train` wrote.")]
 OutFile = Annotated[Path, _option("A .csv, .tsv, .parquet, .jsonl or .json file; - for standard output.", "FILE")]
@@ -49,7 +53,7 @@ Context = Annotated[
 Entities = Annotated[str | None, _option("The entities to score, with their own columns. Default: all.", "FILE")]
 
 Id = Annotated[str | None, _role("The column that names each event.")]
-Time = Annotated[str | None, _role("When each event happened.")]
+Time = Annotated[str | None, _role("When each event happened. DATE+TIME for two columns.")]
 Amount = Annotated[str | None, _role("The money at stake.")]
 Keys = Annotated[
     list[str] | None, _role("Who to keep history for, or what links entities. Repeatable.", "COL[+COL]", "--key")
@@ -57,4 +61,13 @@ Keys = Annotated[
 Drop = Annotated[list[str] | None, _role("A column that is not a feature. Repeatable.")]
 Keep = Annotated[list[str] | None, _role("A column to use though a check would leave it out. Repeatable.")]
 Timezone = Annotated[str | None, _role("The zone of clock features, and of times without an offset.", "ZONE")]
-DayFirst = Annotated[bool | None, _role("How to read 01/02/2024.", "", "--day-first/--month-first")]
+
+
+def _reading(help: str, metavar: str, *names: str) -> Any:
+    return _option(help, metavar, *names, panel="Reading (only where a file does not settle it)")
+
+
+DayFirst = Annotated[bool | None, _reading("How to read 01/02/2024.", "", "--day-first/--month-first")]
+Decimal = Annotated[str | None, _reading("The decimal mark, for 1,234 and 1.234.", ".|,")]
+Sheet = Annotated[str | None, _reading("The sheet of a workbook. For one file: 'book.xlsx#NAME'.", "NAME")]
+Encoding = Annotated[str | None, _reading("A text encoding, such as cp1251.", "NAME")]

@@ -18,7 +18,7 @@ from askance.tables import labels as labelling
 from askance.tables.column_types import read_column
 from askance.tables.names import find_column, require_column
 from askance.tables.raw import read_table
-from askance.tables.roles import text_columns, with_time_style
+from askance.tables.roles import with_clock_apart, with_time_style
 
 
 def history_features(
@@ -43,11 +43,12 @@ def history_features(
 def history_frame(
     data: Any, spec: Spec, stats: Sequence[str], values: Sequence[str], distinct: Sequence[str]
 ) -> pl.DataFrame:
-    raw = read_table(data, [*text_columns(spec), *distinct])
+    raw = read_table(data, spec, distinct)
 
     def real(name: str, purpose: str) -> str:
         return require_column(name, raw.columns, raw.name, purpose)
 
+    spec = with_clock_apart(raw, spec)
     time = real(str(spec.time), "the time")
     keys = [
         tuple(real(part, "a key") for part in split_key(find_column(key, raw.columns) or key, raw.columns))
@@ -61,7 +62,7 @@ def history_frame(
     for name, feature in features.items():
         check_feature(name, feature, spec)
 
-    spec = with_time_style(raw.columns[time].alias(time), spec)
+    spec = with_time_style(raw.columns[time].alias(time), spec.replace(time=time))
     types: dict[str, ColumnType] = dict.fromkeys([*(part for key in keys for part in key), *distinct], "key")
     types |= {**dict.fromkeys(values, "number"), time: "time"}
     columns: list[Column] = in_parallel(lambda name: read_column(raw, name, types[name], spec), types, raw.rows)

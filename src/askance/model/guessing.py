@@ -8,13 +8,13 @@ from askance.spec.spec import Spec
 from askance.tables.joins import read_joined
 from askance.tables.label_words import label_words, looks_like_labels
 from askance.tables.names import hints_at
-from askance.tables.roles import settle_roles, text_columns
+from askance.tables.roles import settle_roles
 
 
 def guess_spec(data: Any, spec: Spec, join: Any, labels: Any) -> tuple[Spec, dict[str, str], list[Finding]]:
     """The spec, why each dropped column was dropped, and the findings."""
     if not spec.label and labels is None:
-        raw = read_joined(data, join, spec.id, text_columns(spec))
+        raw = read_joined(data, join, spec)
         named = [name for name in raw.columns if hints_at(name, "label")]
         likely = [name for name in named if looks_like_labels(label_words(raw.columns[name]))]
         if len(likely) != 1:

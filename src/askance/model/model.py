@@ -53,14 +53,16 @@ class Model:
         entities: Any = None,
         remember: bool = False,
         allow_gap: bool = False,
+        **reading: Any,
     ) -> pl.DataFrame:
         """One row per input row or entity, in order: the id, `score`, `decision` and, if flagged, `reasons`.
 
-        With `remember`, the rows and their labels join this object's history; `save` writes it.
+        With `remember`, the rows and their labels join this object's history; `save` writes it. `reading` takes
+        `sheet`, `encoding`, `decimal` and `day_first`, for files that do not settle those themselves.
         """
         features = list(self.spec.features.values())
         request = Request(data, join, labels, entities, allow_gap, remember)
-        computed = compute(request, self.spec, self.history, self.tables, features, np.float32)
+        computed = compute(request, self.spec.for_new_files(reading), self.history, self.tables, features, np.float32)
         scores, reasons = np.empty(computed.table.rows), np.full(computed.table.rows, None, object)
         size = _CELLS_AT_ONCE // len(features)
         with step("Scoring", -(-len(scores) // size)) as advance:
@@ -81,10 +83,17 @@ class Model:
         return pl.DataFrame({**computed.ids, **answers})
 
     def features(
-        self, data: Any, *, join: Any = None, labels: Any = None, entities: Any = None, allow_gap: bool = False
+        self,
+        data: Any,
+        *,
+        join: Any = None,
+        labels: Any = None,
+        entities: Any = None,
+        allow_gap: bool = False,
+        **reading: Any,
     ) -> pl.DataFrame:
         """The id, the features that the model uses, and the standard history of each key or profile of each entity."""
-        spec = self.spec
+        spec = self.spec.for_new_files(reading)
         others = [feature for feature in standard_features(spec) if feature not in spec.features.values()]
         features = spec.features | named(others, {}, [*spec.features, spec.entity or spec.id or ""])
         request = Request(data, join, labels, entities, allow_gap)

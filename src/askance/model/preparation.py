@@ -10,6 +10,7 @@ from askance.basics.durations import format_duration
 from askance.basics.errors import AskanceError, Finding, masked
 from askance.basics.progress import step
 from askance.evaluation.leaks import Exclusion, find_exclusions
+from askance.evaluation.placeholders import placeholders
 from askance.evaluation.ties import shuffle_telling_ties
 from askance.expressions.table import sources
 from askance.features.matrix import check_feature, is_history
@@ -47,6 +48,7 @@ def prepare(source: Any, spec: Spec, join: Any, labels: Any) -> Prepared:
         split, groups = _split(data)
         sample = sample_rows(split.open_rows, data.outcomes, row_draws(data.times, spec.seed), 5000, 10_000)
         exclusions = find_exclusions(data, sample)
+    data.findings += placeholders(data.activity.table if data.activity else data.table, data.spec)
     data.findings += [exclusion.finding() for exclusion in exclusions]
     data.spec = data.spec.replace(drop=[*data.spec.drop, *(exclusion.column for exclusion in exclusions)])
     data.spec = data.spec.replace(features=_usable_features(data.spec))

@@ -63,7 +63,9 @@ def roles(spec: Spec) -> list[list[str]]:
         "as of": spec.as_of,
         "id": spec.id or "none",
         "time": f"{spec.time} ({spec.time_unit})" if spec.time and spec.time_unit else spec.time or "none",
+        "time of day": spec.clock,
         "amount": spec.amount or "none",
+        "currency": spec.currency,
         "links" if spec.entity else "keys": ", ".join(spec.keys or []) or "none",
         "context": ", ".join(spec.context or []),
         "trips": ", ".join(trips.values())

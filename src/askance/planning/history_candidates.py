@@ -66,9 +66,9 @@ def _thorough(key: Key, windows: list[str], spec: Spec, numbers: list[str], text
     yield from history_features([key], windows, ["count", "seconds_since_second_last"], [])
     if spec.amount:
         amounts = [spec.amount]
-        yield from history_features([key], windows[-4:], ["mean", "ratio"], amounts)
-        yield from history_features([key], [middle], ["sum", "max"], amounts)
-        yield from history_features([key], longest[:1], ["std", "zscore", "min", "max"], amounts)
+        yield from history_features([spec.amount_key(key)], windows[-4:], ["mean", "ratio"], amounts)
+        yield from history_features([spec.amount_key(key)], [middle], ["sum", "max"], amounts)
+        yield from history_features([spec.amount_key(key)], longest[:1], ["std", "zscore", "min", "max"], amounts)
         if spec.amount not in key:
             yield from history_features([(*key, spec.amount)], [middle, "all"], ["count", "seconds_since_last"], [])
     others = [name for name in texts if name not in key][:2]
@@ -82,7 +82,7 @@ def _thorough(key: Key, windows: list[str], spec: Spec, numbers: list[str], text
 def _brief(key: Key, windows: list[str], spec: Spec) -> Iterator[Feature]:
     yield from history_features([key], windows[::-2], ["count", "seconds_since_first", "seconds_since_last"], [])
     if spec.amount:
-        yield from history_features([key], windows[-1:], ["mean", "ratio", "change"], [spec.amount])
+        yield from history_features([spec.amount_key(key)], windows[-1:], ["mean", "ratio", "change"], [spec.amount])
     if spec.delay is not None:
         yield from history_features([key], windows[-1:], ["fraud_count", "fraud_rate"], [])
         yield from history_features([key], [], ["fraud_streak", "seconds_since_fraud"], [])

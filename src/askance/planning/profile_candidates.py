@@ -33,6 +33,8 @@ def standard_profile(spec: Spec) -> list[Feature]:
     numbers = [name for name in inputs if spec.types[name] == "number"]
     features = [Feature("count", series="events")]
     for name in inputs:
+        if name == spec.amount and spec.currency:
+            continue
         if name in numbers:
             features += _of_number(name, is_one_of_many=len(numbers) > _MANY_COLUMNS and name != spec.amount)
         elif spec.types[name] != "time":
@@ -125,13 +127,16 @@ def _from_values(survey: Survey) -> Iterator[Feature]:
             if (
                 0.02 * len(rows) <= counts[code] < len(rows)
                 and masked(value, 30) == value
-                and spec.types.get(name) != "key"
+                and name not in (spec.keys or [])
             ):
                 yield Feature("share", of=name, series="values", at=value)
+                if name == spec.currency and spec.amount:
+                    amount = f"{quote(spec.amount)} / ({quote(name)} == {value!r})"  # Missing in other currencies.
+                    yield from _of_number(survey.alias(amount, f"{spec.amount}_in_{value}"), False)
         if kind == "text" and text.values and _often_names_the_entity(table.text((str(spec.entity),)), text):
             is_own = survey.alias(f"{quote(name)} == {entity}", f"is_{name}")
             yield Feature("mean", of=is_own, series="value")
-            if spec.amount:
+            if spec.amount and not spec.currency:
                 own_amount = survey.alias(
                     f"{quote(spec.amount)} / ({is_own})", f"{spec.amount}_as_{name}"
                 )  # Else missing.

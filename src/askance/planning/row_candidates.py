@@ -76,7 +76,7 @@ def crossed_features(survey: Survey, ranked: list[str]) -> Iterator[Feature]:
     for top, bottom in combinations(quantities, 2):
         yield Feature("value", of=survey.alias(f"{quote(top)} / {quote(bottom)}", f"{top}_over_{bottom}"))
     if amount in shapes:
-        yield from (Feature("norm_ratio", (name,), amount) for name in texts[:3])
+        yield from (Feature("norm_ratio", survey.spec.amount_key((name,)), amount) for name in texts[:3])
     for pair in combinations([] if survey.spec.entity else texts[:3], 2):
         yield Feature("label_rate", pair)
 

@@ -12,6 +12,9 @@ def standard_features(spec: Spec) -> list[Feature]:
     if not spec.time:
         return []
     windows = spec.windows or (["all"] if spec.time_unit == "ticks" else ["1h", "1d", "7d", "30d"])
-    stats = ["count", "sum", "mean", "std", "seconds_since_last"]
+    keys, stats = spec.key_columns(), ["count", "seconds_since_last"]
     stats += [] if spec.delay is None else ["fraud_count", "fraud_rate"]
-    return history_features(spec.key_columns(), windows, stats, [spec.amount] if spec.amount else [])
+    of_amounts = history_features(
+        [*map(spec.amount_key, keys)], windows, ["sum", "mean", "std"], [spec.amount] if spec.amount else []
+    )
+    return history_features(keys, windows, stats, []) + of_amounts

@@ -1,6 +1,7 @@
 """The spec. Flags, keyword arguments and TOML keys are three spellings of it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import fields
 from datetime import date, timedelta
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -12,6 +13,7 @@ from askance.basics.errors import AskanceError, masked, suggestion
 from askance.expressions.syntax import parse
 from askance.spec.feature import Feature
 
+READING = ("sheet", "encoding", "decimal", "day_first")
 ColumnType = Literal["number", "category", "key", "time"]
 TimeUnit = Literal["epoch", "s", "ms", "us", "ns", "minutes", "hours", "days", "excel", "digits", "ticks"]
 
@@ -29,6 +31,13 @@ def _zone(name: str) -> None:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         raise AskanceError(f"'{name}' is not a time zone. Use an IANA name, such as 'Europe/Paris'.") from None
+
+
+def _codec(name: str) -> None:
+    try:
+        b"a".decode(name, "ignore")
+    except LookupError:
+        raise AskanceError(f"'{name}' is not an encoding. Use a name such as cp1251 or shift_jis.") from None
 
 
 def _spelled(value: Any) -> Any:
@@ -90,6 +99,8 @@ class Spec(BaseModel):
     attributes: Names = Field([], description="The columns that come from the list of entities. Set by training.")
     id: str | None = Field(None, description="The column that names each event. Never a feature.")
     time: str | None = Field(None, description="The column that says when each event happened.")
+    clock: str | None = Field(None, description="The column with the time of day, where `time` has only the date.")
+    currency: str | None = Field(None, description="The column that says which currency each amount is in.")
     amount: str | None = Field(None, description="The money at stake.")
     keys: Annotated[list[Key], BeforeValidator(_listed)] | None = Field(
         None, description='Who to keep history for, such as "card" or "card+shop"; or what links entities.'
@@ -107,12 +118,18 @@ class Spec(BaseModel):
     )
     time_unit: TimeUnit | None = Field(None, description="What a numeric time counts.")
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is the first of February.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, where 1,234 or 1.234 is unclear.")
+    sheet: Value | None = Field(None, description="The sheet to read, of a workbook that has several.")
+    encoding: Annotated[str, _checked_by(_codec)] | None = Field(
+        None, description="The text encoding, if not UTF-8, UTF-16, Windows-1252 or GBK."
+    )
     windows: Annotated[list[Window], BeforeValidator(_listed)] | None = Field(
         None, description='The history windows to try, such as ["1h", "7d", "all"].'
     )
     seed: int = Field(0, ge=0, lt=2**31 - 1000, description="The same seed gives the same model.")
     trips: Trips | None = Field(None, description="The readings of an entity's trips. An empty table means none.")
     missing: Sentinels = Field({}, description='Values that mean missing, by column; "*" is every column.')
+    signs: dict[str, str] = Field({}, description="The currency sign that a column had, which later files must match.")
     derived: dict[str, Formula] = Field({}, description="New columns, each an expression over others.")
     types: dict[str, ColumnType] = Field({}, description="How to read each column: number, category, key or time.")
     features: dict[str, Feature] = Field({}, description="The chosen features. Remove them to plan afresh.")
@@ -124,8 +141,9 @@ class Spec(BaseModel):
         except ValidationError as error:
             problem = error.errors()[0]
             where = masked(".".join(map(str, problem["loc"])))
-            if problem["type"] == "extra_forbidden":
-                hint = suggestion(where, cls.model_fields)
+            if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+                parts = {"features": [part.name for part in fields(Feature)], "trips": Trips.model_fields}
+                hint = suggestion(str(problem["loc"][-1]), parts.get(str(problem["loc"][0]), cls.model_fields))
                 raise AskanceError(f"In {origin}, '{where}' is not a setting. {hint}") from None
             raise AskanceError(f"In {origin}, '{where}': {problem['msg'].removeprefix('Value error, ')}") from None
 
@@ -153,10 +171,22 @@ class Spec(BaseModel):
             "trips",
         }:
             changes.setdefault("features", {})
-        for role, dependent in (("time", "time_unit"), ("label", "positive"), ("label", "target")):
+        for role, dependent in (("time", "time_unit"), ("time", "clock"), ("label", "positive"), ("label", "target")):
             if role in differing and getattr(self, role):
                 changes.setdefault(dependent, None)
         return self.replace(**changes)
+
+    def for_new_files(self, reading: Mapping[str, Any]) -> "Spec":
+        """How training's files were written says little of later ones, except for the order of day and month."""
+        if unknown := [name for name in reading if name not in READING]:
+            raise AskanceError(f"'{masked(unknown[0])}' is not an option here. {suggestion(unknown[0], READING)}")
+        given = Spec.of(reading)
+        changes = {name: getattr(given, name) for name in READING}
+        return self.replace(**changes | {"day_first": self.day_first if given.day_first is None else given.day_first})
+
+    def amount_key(self, key: tuple[str, ...]) -> tuple[str, ...]:
+        """Amounts in different currencies never meet."""
+        return (*key, self.currency) if self.currency and self.currency not in key else key
 
     def with_paths(self, moved: Callable[[str], str]) -> "Spec":
         return self.replace(join=[moved(file) for file in self.join], labels=self.labels and moved(self.labels))

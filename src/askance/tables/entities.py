@@ -14,7 +14,6 @@ from askance.spec.spec import Spec
 from askance.tables.column_types import read_column
 from askance.tables.names import require_column
 from askance.tables.raw import RawTable, read_table
-from askance.tables.roles import text_columns
 from askance.tables.values import read_text
 
 _CLASH = "{} (listed)"
@@ -92,7 +91,7 @@ class Activity:
 
 
 def read_entity_file(source: Any, spec: Spec) -> RawTable:
-    raw = read_table(source, text_columns(spec))
+    raw = read_table(source, spec)
     raw.respell([*filter(None, [spec.entity, spec.label, spec.as_of, spec.exposure]), *spec.types])
     return raw
 

@@ -27,7 +27,6 @@ from askance.tables.labels import refuse_unnamed_label
 from askance.tables.losses import read_amounts, settle_target, without_exposure
 from askance.tables.names import find_column, require_column
 from askance.tables.raw import RawTable
-from askance.tables.roles import text_columns
 from askance.tables.training_data import TrainingData, type_events
 
 
@@ -37,7 +36,7 @@ def read_entity_data(data: Any, spec: Spec, join: Any, labels: Any) -> TrainingD
             "Label delays, label times and `unobserved` are for events. With --entity, leave unknown labels blank, "
             "and cut each entity's events with --as-of COL."
         )
-    raw = read_joined(data, join, spec.id, text_columns(spec))
+    raw = read_joined(data, join, spec)
     spec = spec.replace(entity=require_column(str(spec.entity), raw.columns, raw.name, "the entity"))
     listing = None if labels is None else read_entity_file(labels, spec)
     spec = _with_listed_columns(spec, raw, listing)

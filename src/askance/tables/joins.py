@@ -1,6 +1,5 @@
 """Left joins that keep the rows as they are."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,21 +7,21 @@ import polars as pl
 
 from askance.basics.columns import NO_TIME, Text, codes_of, factorize, header_form
 from askance.basics.errors import AskanceError, Finding, masked
+from askance.spec.spec import Spec
 from askance.tables.names import find_column
 from askance.tables.raw import RawTable, listed, read_table, stack
 from askance.tables.values import canonical_series
 
 
-def read_joined(data: Any, join: Any, id_column: str | None, text_columns: Iterable[str]) -> RawTable:
+def read_joined(data: Any, join: Any, spec: Spec) -> RawTable:
     """Sources in `join` that have the same columns are stacked, then joined as one."""
-    text_columns = list(text_columns)
     alike: dict[frozenset[str], list[RawTable]] = {}
-    table = read_table(data, text_columns)
+    table = read_table(data, spec)
     for source in listed(join):
-        other = read_table(source, text_columns)
+        other = read_table(source, spec)
         alike.setdefault(frozenset(map(header_form, other.columns)), []).append(other)
     for others in alike.values():
-        _join(table, stack(others), id_column)
+        _join(table, stack(others), spec.id)
     return table
 
 
@@ -68,4 +67,5 @@ def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:
     rows = pl.Series(matches).set(pl.Series(matches < 0), None)
     for name in [name for name in other.columns if name not in shared]:
         table.columns[name] = other.columns.pop(name).gather(rows)
+        table.decimals[name] = other.decimals.get(name)
         table.joined[name] = lambda row: other.where(matches[row])

@@ -63,7 +63,7 @@ def read_label_file(source: Any, spec: Spec) -> RawTable:
     if not spec.id:
         raise AskanceError("A label file is matched to events by their id, but there is none. Train with --id COL.")
     names = [name for name in (spec.id, spec.label, spec.label_time) if name]
-    raw = read_table(source, names)
+    raw = read_table(source, spec)
     raw.respell(names)
     require_column(spec.id, raw.columns, raw.name, "the event's id")
     if spec.label not in raw.columns:

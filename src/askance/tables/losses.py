@@ -6,8 +6,8 @@ from askance.basics.errors import AskanceError, Finding, counted, masked
 from askance.spec.spec import Spec
 from askance.tables.column_types import read_column
 from askance.tables.names import require_column
+from askance.tables.numbers import read_numbers
 from askance.tables.raw import RawTable
-from askance.tables.values import read_numbers
 
 _MOST_CLASSES = 4  # A few whole numbers may be the codes of classes, so those are asked about.
 
@@ -18,7 +18,8 @@ def settle_target(spec: Spec, tables: list[RawTable]) -> Spec:
     holders = [raw for raw in tables if spec.label in raw.columns]
     if target is None and spec.positive is None and holders:
         series = holders[-1].columns[str(spec.label)]
-        numbers, strays = read_numbers(series, spec.missing.get(str(spec.label), []))
+        read = read_numbers(series, spec.missing.get(str(spec.label), []))
+        numbers, strays = read.values, read.strays
         amounts = np.unique(numbers[numbers > 0])
         is_varied = len(amounts) > _MOST_CLASSES or (len(amounts) > 1 and (amounts % 1 > 0).any())
         target = "loss" if is_varied and len(strays) <= 0.05 * len(series) else None

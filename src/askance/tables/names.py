@@ -10,13 +10,15 @@ _HINTS = {
     "id": "id uuid guid row index ref reference sid txid",
     "time": "time timestamp ts date datetime dt at when epoch",
     "amount": "amount amt price total value cost spend valor monto montant betrag 金额",
-    "key": "card pan customer cust user uid account acct client member buyer seller payer payee sender receiver "
+    "key": "card cartão cartao tarjeta carte karte 卡号 cliente kunde "
+    "pan customer cust user uid account acct client member buyer seller payer payee sender receiver "
     "recipient merchant shop store terminal device ip email phone iban wallet session imei",
     "earlier": "signup birth dob born registered registration opened open joined since first previous prev last",
     "later": "settled settlement updated modified closed resolved reported chargeback refund refunded shipped "
     "delivered reviewed expiry expires exported end",
     "label": "label fraud fraudulent chargeback cbk class target outcome bot y",
     "context": "auction lot listing item product session game match table room thread post campaign",
+    "currency": "currency ccy curr moeda moneda devise währung waehrung 币种",
     "latitude": "lat latitude",
     "longitude": "lon lng long longitude",
     "speed": "speed velocity kmh kph mph",

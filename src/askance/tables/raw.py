@@ -13,8 +13,12 @@ import polars as pl
 
 from askance.basics.columns import header_form
 from askance.basics.errors import AskanceError, Finding, masked
-from askance.tables.formats import format_of, read_file, read_frame
+from askance.spec.spec import Spec, split_key
+from askance.tables.formats.files import read_file
+from askance.tables.formats.records import read_frame
+from askance.tables.formats.sheet import LONGEST_CELL, Hints, Sheet, cell_too_long, format_of, require_few_columns
 from askance.tables.names import is_unnamed, respellings
+from askance.tables.tidying import blank_shifted_rows, event_rows
 
 
 @dataclass
@@ -27,6 +31,8 @@ class RawTable:
     locate: Callable[[int], str]
     joined: dict[str, Callable[[int], str]] = field(default_factory=dict)  # How to locate a joined column's rows.
     findings: list[Finding] = field(default_factory=list)
+    decimals: dict[str, str | None] = field(default_factory=dict)  # What each column's file says of its decimal mark.
+    currencies: dict[str, str] = field(default_factory=dict)  # The sign that a column was found to have.
 
     def where(self, row: int, column: str = "") -> str:
         return self.joined.get(column, self.locate)(int(row))
@@ -34,6 +40,7 @@ class RawTable:
     def respell(self, wanted: Collection[str]) -> None:
         renaming = respellings(self.columns, wanted)
         self.columns = {renaming.get(name, name): column for name, column in self.columns.items()}
+        self.decimals = {renaming.get(name, name): mark for name, mark in self.decimals.items()}
         self.joined = {renaming.get(name, name): locate for name, locate in self.joined.items()}
 
 
@@ -47,18 +54,29 @@ def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def read_table(sources: Any, text_columns: Iterable[str] = ()) -> RawTable:
-    """Stack the sources in the order given. The `text_columns` keep their spelling, digit for digit."""
-    forms = {header_form(name) for name in text_columns}
-    parts = []
+def read_table(sources: Any, spec: Spec, text_columns: Iterable[str] = ()) -> RawTable:
+    """Stack the sources in the order given. The `text_columns`, and those with a role, keep their spelling."""
+    keys = [part for key in [*(spec.keys or []), spec.time or ""] for part in (key, *split_key(key, ()))]
+    typed = [name for name, kind in spec.types.items() if kind != "number"]
+    roles = [
+        spec.id,
+        None if spec.target == "loss" else spec.label,
+        spec.label_time,
+        spec.entity,
+        spec.as_of,
+        spec.clock,
+    ]
+    forms = frozenset(header_form(name) for name in (*roles, *keys, *typed, *text_columns) if name)
+    hints, sheets = Hints(forms, spec.sheet, spec.encoding, spec.decimal), []
     for source in listed(sources):
         if is_path(source):
-            parts += [(str(path), read_file(path, lambda name: header_form(name) in forms)) for path in _paths(source)]
+            paths, part = _paths(source)
+            sheets += [read_file(path, part, hints) for path in paths]
         else:
-            parts.append(("the frame", read_frame(source)))
-    if not parts:
+            sheets.append(Sheet("the frame", read_frame(source), spec.decimal))
+    if not sheets:
         raise AskanceError("No data was given. Name at least one file or frame.")
-    return stack([_table_of(name, frame) for name, frame in parts])
+    return stack([_table_of(sheet) for sheet in sheets])
 
 
 def stack(tables: list[RawTable]) -> RawTable:
@@ -76,6 +94,10 @@ def stack(tables: list[RawTable]) -> RawTable:
             if len(absent) > len(names) / 2:
                 raise AskanceError(f"{table.name} lacks most columns of the other files. To add columns, use --join.")
             findings.append(Finding("absent-columns", f"{table.name} lacks {', '.join(absent)}; read as missing."))
+    marks = {name: {table.decimals.get(name) for table in tables} for name in names}
+    decimals = {
+        name: found.pop() if len(found) == 1 else "?" if found & {",", "?"} else None for name, found in marks.items()
+    }
     starts = np.cumsum([0, *(table.rows for table in tables)])
 
     def locate(row: int) -> str:
@@ -86,31 +108,51 @@ def stack(tables: list[RawTable]) -> RawTable:
         name: _stacked([t.columns.pop(name, pl.Series([None]).new_from_index(0, t.rows)) for t in tables])
         for name in names
     }
-    return RawTable(f"{first.name} (and other files)", columns, int(starts[-1]), locate, findings=findings)
+    return RawTable(
+        f"{first.name} (and other files)", columns, int(starts[-1]), locate, findings=findings, decimals=decimals
+    )
 
 
 def _stacked(parts: list[pl.Series]) -> pl.Series:
+    if any(part.dtype == pl.String for part in parts):  # Else 1.234 could pass for thousands among the text.
+        parts = [
+            part.cast(pl.String).str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}e0") if part.dtype.is_float() else part
+            for part in parts
+        ]
     types = {part.dtype for part in parts} - {pl.Null}
     common = types.pop() if len(types) == 1 else pl.String  # Text loses no digit.
     return pl.concat([part.cast(common) for part in parts])
 
 
-def _table_of(name: str, frame: pl.DataFrame) -> RawTable:
-    columns = {}
-    for column in _flattened(frame):
+def _table_of(sheet: Sheet) -> RawTable:
+    name, columns, findings = sheet.name, {}, list(sheet.findings)
+    for column in _flattened(sheet.frame):
         header = column.name.strip()
         if is_unnamed(header):
             continue
         original = re.sub(r"_duplicated_\d+$", "", header)
         if original in columns:
             raise AskanceError(f"{name} has two columns named '{masked(original)}'. Rename or remove one.")
+        texts = column.unique().cast(pl.String) if column.dtype == pl.Categorical else column
+        if len(header) > LONGEST_CELL or (texts.dtype == pl.String and (texts.str.len_bytes() > LONGEST_CELL).any()):
+            raise cell_too_long(f"{name}, column '{masked(header)}',")
         columns[header] = column
-    kept = np.arange(frame.height)
-    if name != "the frame" and columns and all(column.has_nulls() for column in columns.values()):
-        kept = np.flatnonzero(np.logical_or.reduce([column.is_not_null().to_numpy() for column in columns.values()]))
-        if len(kept) < frame.height:  # Blank lines.
-            columns = {header: column.gather(kept) for header, column in columns.items()}
-    return RawTable(name, columns, len(kept), lambda row: f"{name}, row {kept[row] + 1:,}")
+    require_few_columns(name, len(columns))
+    rows, kept = sheet.frame.height, None
+    if sheet.is_laid_out and columns:
+        events = event_rows(name, columns, findings)
+        if len(events) < rows:
+            rows, kept, columns = (
+                len(events),
+                events,
+                {header: column.gather(events) for header, column in columns.items()},
+            )
+        blank_shifted_rows(name, columns, events, findings)
+
+    def locate(row: int) -> str:
+        return f"{name}, row {(row if kept is None else kept[row]) + 1:,}"
+
+    return RawTable(name, columns, rows, locate, findings=findings, decimals=dict.fromkeys(columns, sheet.decimal))
 
 
 def _flattened(frame: pl.DataFrame) -> Iterable[pl.Series]:
@@ -120,15 +162,26 @@ def _flattened(frame: pl.DataFrame) -> Iterable[pl.Series]:
         elif column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
             yield pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
         else:
-            yield column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum, pl.Time) else column
+            yield column.cast(pl.String) if column.dtype in (pl.Enum, pl.Time) else column
 
 
-def _paths(source: str | os.PathLike) -> list[Path]:
+def _paths(source: str | os.PathLike) -> tuple[list[Path], str | None]:
+    """The files, and the sheet or member that follows a #."""
     path = Path(source).expanduser()
+    if os.fspath(source) == "-":
+        return [path], None
+    whole, mark, part = str(path).rpartition("#")
+    if mark and not path.exists() and Path(whole).is_file():
+        return [Path(whole)], part
     if path.is_dir():
-        found = [file for file in path.iterdir() if format_of(file) and not file.name.startswith((".", "_"))]
+        found = [
+            file
+            for file in path.iterdir()
+            if (format_of(file) or file.suffix.lower() in (".xlsx", ".zip"))
+            and not file.name.startswith((".", "_", "~$"))
+        ]
     else:
         found = [path] if path.exists() else [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     if not found:
         raise AskanceError(f"There is no data file at {source}. Check the path.")
-    return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))), None

@@ -4,35 +4,34 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME
-from askance.basics.errors import AskanceError, masked
+from askance.basics.durations import DAY
+from askance.basics.errors import AskanceError, Finding, masked
 from askance.basics.kernels import in_parallel
+from askance.expressions.syntax import parse
 from askance.spec.spec import ColumnType, Spec, split_key
-from askance.tables.column_types import guess_type, sample_of
+from askance.tables.clock import is_clock
+from askance.tables.column_types import guess_type
 from askance.tables.names import find_column, hints_at, require_column
+from askance.tables.numbers import read_numbers
 from askance.tables.raw import RawTable
 from askance.tables.times import TimeStyle, guess_unit, read_times, settle_day_first
-from askance.tables.values import read_numbers
+from askance.tables.values import read_text, sample_of
 
 _MOST_KEYS = 3
 _TOKEN = r"@|^[0-9]{1,3}(\.[0-9]{1,3}){3}$|^[\w*:-]*[0-9][\w*:-]*$"
 
 
-def text_columns(spec: Spec) -> list[str]:
-    """The columns whose spelling a reader must keep."""
-    keys = [part for key in spec.keys or [] for part in (key, *split_key(key, ()))]
-    label = None if spec.target == "loss" else spec.label
-    typed = [name for name, kind in spec.types.items() if kind != "number"]
-    return [
-        name for name in (spec.id, label, spec.time, spec.label_time, spec.entity, spec.as_of, *keys, *typed) if name
-    ]
-
-
 def settle_roles(raw: RawTable, spec: Spec) -> Spec:
     """The spec with every role decided, and `types` for every column that is an input."""
-    raw.respell(spec.types)
-    spec = _with_real_names(raw, spec)
+    formulas = [*spec.derived.values(), *filter(None, [spec.unobserved])]
+    raw.respell(
+        [*spec.types, *(name for formula in formulas for name in parse(formula).columns if name not in spec.derived)]
+    )
+    spec = _with_real_names(raw, with_clock_apart(raw, spec))
     inputs = [
-        name for name in raw.columns if name not in (spec.label, spec.label_time, spec.id, spec.exposure, spec.as_of)
+        name
+        for name in raw.columns
+        if name not in (spec.label, spec.label_time, spec.id, spec.exposure, spec.as_of, spec.clock)
     ]
 
     def type_of(name: str) -> ColumnType:
@@ -44,10 +43,25 @@ def settle_roles(raw: RawTable, spec: Spec) -> Spec:
     named_keys = {part for key in spec.keys or [] for part in split_key(key, raw.columns)}
     taken = {spec.time, spec.amount, spec.entity, *named_keys, *spec.drop, *(spec.context or [])}
 
+    clocks = [
+        name
+        for name, kind in types.items()
+        if kind != "number" and name not in spec.drop and is_clock(raw.columns[name])
+    ]
+    types |= {name: "category" for name in clocks if name not in spec.types}
+
     def free(*kinds: str) -> list[str]:
         return [name for name, kind in types.items() if kind in kinds and name not in taken]
 
     time = _guess_time(raw, free("time"), free("number", "category"), spec) if spec.time is None else spec.time
+    if time in clocks:
+        raise AskanceError(
+            f"'{masked(time)}' holds only times of day. Name the date too, as in --time DATE+{masked(time)}."
+        )
+    if time and spec.clock is None and clocks and _is_date_only(raw.columns[time]):
+        order = list(raw.columns)
+        spec = spec.replace(clock=min(clocks, key=lambda name: abs(order.index(name) - order.index(time) - 0.1)))
+        del types[str(spec.clock)]
     taken.add(time)
     amount = _guess_amount(raw, free("number")) if spec.amount is None else spec.amount
     taken.add(amount)
@@ -60,15 +74,51 @@ def settle_roles(raw: RawTable, spec: Spec) -> Spec:
         parts = split_key(key, raw.columns)
         for part in parts:  # A number or a category inside a composite key keeps its own type.
             if len(parts) == 1 and part in types and part not in spec.types and part != amount:
-                types[part] = "key"
-    types |= {name: "key" for name in spec.context or [] if name in types}
+                types[part] = "key" if _case_matters(raw.columns[part]) else "category"
+    types |= {name: "category" for name in spec.context or [] if types.get(name) == "number"}
     types |= {name: kind for name, kind in spec.types.items() if name in spec.attributes}
     if amount in types:
         types[amount] = "number"
     if time:
         types[time] = "time"
         spec = with_time_style(raw.columns[time].alias(time), spec)
+    if spec.currency is None and amount:
+        spec = spec.replace(currency=_guess_currency(raw, free("category"), amount))
     return spec.replace(id=id_column, time=time, amount=amount, keys=keys, types=types)
+
+
+def with_clock_apart(raw: RawTable, spec: Spec) -> Spec:
+    """`Date+Time` names two columns."""
+    if spec.time and "+" in spec.time and not find_column(spec.time, raw.columns):
+        date, clock = (part.strip() for part in spec.time.split("+", 1))
+        spec = spec.replace(time=date, clock=clock)
+    return spec.replace(clock=spec.clock and require_column(spec.clock, raw.columns, raw.name, "the time of day"))
+
+
+def _is_date_only(series: pl.Series) -> bool:
+    times = read_times(sample_of(series), TimeStyle(day_first=True))[0]
+    return bool((times[times != NO_TIME] % DAY != 0).sum() < 0.1 * len(times))
+
+
+def _case_matters(series: pl.Series) -> bool:
+    """Tokens such as `a0Xb` and `a0xB` can be two customers. Names and emails that differ only in case are one."""
+    if series.dtype not in (pl.String, pl.Categorical) or not sample_of(series).str.contains("[A-Z]").any():
+        return False
+    distinct = series.unique().cast(pl.String).str.strip_chars().unique()
+    twins = distinct.filter(distinct.str.to_lowercase().is_duplicated())
+    return bool(twins.str.contains(r"^[^@ ]*([a-z][^@ ]*[A-Z])[^@ ]*$").any() and twins.str.contains("[0-9]").any())
+
+
+def _guess_currency(raw: RawTable, names: list[str], amount: str) -> str | None:
+    for name in names:
+        if hints_at(name, "currency") and 1 < len(found := read_text(raw.columns[name], fold=True).values) <= 200:
+            message = (
+                f"'{masked(name)}' holds several currencies ({masked(', '.join(found).upper())}), so "
+                f"'{masked(amount)}' is summed apart for each. If it is in one, set currency = \"\" in the spec."
+            )
+            raw.findings.append(Finding("mixed-currencies", message))
+            return name
+    return None
 
 
 def _with_real_names(raw: RawTable, spec: Spec) -> Spec:
@@ -88,6 +138,7 @@ def _with_real_names(raw: RawTable, spec: Spec) -> Spec:
         exposure=spec.exposure if spec.entity else real(spec.exposure, "the exposure", list(raw.columns)),
         id=real(spec.id, "the id", list(raw.columns)),
         time=real(spec.time, "the time", list(raw.columns)),
+        currency=real(spec.currency, "the currency"),
         amount=real(spec.amount, "the amount"),
         keys=spec.keys and list(dict.fromkeys(map(real_key, spec.keys))),
         drop=[real(name, "in drop") for name in spec.drop],
@@ -113,8 +164,8 @@ def with_time_style(series: pl.Series, spec: Spec) -> Spec:
     unit = spec.time_unit
     if unit is None and not series.dtype.is_temporal():
         sample = sample_of(series)
-        numbers, strays = read_numbers(sample)
-        unit = guess_unit(numbers) if len(strays) < len(sample) / 2 else None
+        read = read_numbers(sample)
+        unit = guess_unit(read.values) if len(read.strays) < len(sample) / 2 else None
     return spec.replace(time_unit=unit, day_first=settle_day_first(series, spec.day_first))
 
 
@@ -138,7 +189,7 @@ def _guess_time(raw: RawTable, times: list[str], numbers: list[str], spec: Spec)
         return max(candidates, key=merit)
     for name in numbers:
         if hints_at(name, "time") and not hints_at(name, "id") and not raw.columns[name].has_nulls():
-            values = read_numbers(raw.columns[name])[0]
+            values = read_numbers(raw.columns[name]).values
             is_ticks = values.min() > 1e12 and values.max() < 2 * values.min()  # Hashes would spread wider.
             if (_is_sorted(values) or is_ticks) and len(np.unique(values[:: len(values) // 2000 + 1])) > min(
                 100, raw.rows / 2
@@ -157,13 +208,13 @@ def _guess_amount(raw: RawTable, numbers: list[str]) -> str:
 
 
 def _is_whole(series: pl.Series) -> bool:
-    numbers = read_numbers(sample_of(series))[0]
+    numbers = read_numbers(sample_of(series)).values
     return bool((np.isnan(numbers) | (numbers == np.floor(numbers))).all())
 
 
 def _looks_counted(series: pl.Series) -> bool:
     """Counts crowd towards zero; codes are spread over their range."""
-    numbers = read_numbers(sample_of(series))[0]
+    numbers = read_numbers(sample_of(series)).values
     numbers = numbers[~np.isnan(numbers)]
     return not len(numbers) or bool(np.median(numbers) < len(np.unique(numbers)) / 5)
 

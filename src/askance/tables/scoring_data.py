@@ -14,7 +14,6 @@ from askance.spec.spec import Spec
 from askance.tables.column_types import type_table
 from askance.tables.joins import read_joined
 from askance.tables.raw import RawTable
-from askance.tables.roles import text_columns
 from askance.tables.values import canonical_series
 
 
@@ -29,8 +28,8 @@ class ScoringData:
 
 def read_scoring_data(data: Any, spec: Spec, inputs: Iterable[str], join: Any = None) -> ScoringData:
     """`inputs` are the columns and expressions that will be asked for."""
-    raw = read_joined(data, join, spec.id, text_columns(spec))
-    raw.respell([*spec.types, *filter(None, [spec.id, spec.label, spec.label_time, spec.as_of])])
+    raw = read_joined(data, join, spec)
+    raw.respell([*spec.types, *filter(None, [spec.id, spec.label, spec.label_time, spec.as_of, spec.clock])])
     needed = sources([*filter(None, [spec.time]), *inputs], spec.types, spec.derived)
     if absent := [name for name in [*filter(None, [spec.id]), *needed] if name not in raw.columns]:
         names = ", ".join(f"'{masked(name)}'" for name in absent[:8]) + (", …" if len(absent) > 8 else "")
@@ -40,7 +39,11 @@ def read_scoring_data(data: Any, spec: Spec, inputs: Iterable[str], join: Any = 
         )
         if spare and (nearest := suggestion(absent[0], spare)).startswith("Did"):
             hint = f"{nearest} Rename it."
+        if not raw.columns:
+            raise AskanceError(f"{raw.name} is empty. Give a file with rows to score.")
         raise AskanceError(f"{raw.name} lacks {counted(len(absent), 'column')} that the model needs: {names}. {hint}")
+    if spec.id and raw.columns[spec.id].dtype == pl.Categorical:
+        raw.columns[spec.id] = raw.columns[spec.id].cast(pl.String)
     entity_type = raw.columns[spec.entity].dtype if spec.entity else pl.Null()
     table = type_table(raw, spec, needed)
     times = table.times(spec.time) if spec.time else np.zeros(raw.rows, np.int64)

@@ -17,11 +17,25 @@ _EPOCH_SECONDS = 3e8, 4.2e9  # 1979 to 2103
 _EARLIEST, _LATEST = -70 * 365 * DAY, 220 * 365 * DAY  # Any two valid times have a difference that fits in int64.
 _EXCEL_1970 = 25569
 
-_DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]?[A-Za-z]{3,9}\.?[- ,]*\d{2,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}"
+_DATE = (
+    r"\d{4}年\d{1,2}月|\d{8}[ T]\d\d:|"
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|"
+    r"\d{1,2}[- ]?[A-Za-z]{3,9}\.?[- ,]*\d{2,4}|[A-Za-z]{3,9}\.? \d{1,2}(st|nd|rd|th)?,? \d{4}"
+)
 _DAY_AND_MONTH = r"^(\d{1,2})[-/.](\d{1,2})[-/.]\d{2,4}"
 _CLOCKS = [
     *(f"{gap}%H:%M{seconds}{zone}" for zone in ("", "%#z") for seconds in (":%S%.f", "") for gap in " T"),
-    *("", " %H:%M:%S%.f %#z", " %I:%M:%S%.f %p", " %I:%M %p", ", %H:%M:%S%.f", ", %I:%M:%S %p", ", %I:%M %p"),
+    *(
+        "",
+        " %H:%M:%S%.f %#z",
+        " %I:%M:%S%.f %p",
+        " %I:%M %p",
+        ", %H:%M:%S%.f",
+        ", %I:%M:%S %p",
+        ", %I:%M %p",
+        ":%H:%M:%S%.f",
+        ":%H:%M:%S %#z",
+    ),
 ]
 _NAMED_MONTHS = ["%d %B {}", "%d-%B-{}", "%d%B{}", "%B %d, {}", "%B %d {}", "%a, %d %B {}", "%A, %B %d, {}"]
 
@@ -45,6 +59,8 @@ def read_times(series: pl.Series, style: TimeStyle, sentinels: Collection[str] =
         series = series.cast(pl.String).str.strip_chars()
         series = series.set(series.is_in(list(sentinels)).fill_null(False), None) if sentinels else series
     numbers = series.cast(pl.Float64, strict=False)
+    if series.dtype == pl.String and series.head(1000).str.contains(r"^\d+,\d+([eE]\+?\d+)?$").any():
+        numbers = series.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     times = np.full(len(series), NO_TIME)
     if numbers.null_count() < len(series):
         times = _from_numbers(series, numbers.to_numpy(), style)
@@ -82,9 +98,9 @@ def guess_unit(numbers: np.ndarray) -> TimeUnit | None:
 
 def settle_day_first(series: pl.Series, hint: bool | None) -> bool | None:
     """Whether the day comes first, from the whole column or else the hint. None if no date needs it."""
-    if series.dtype != pl.String:
+    if series.dtype not in (pl.String, pl.Categorical):
         return None
-    dates = series.str.strip_chars()
+    dates = series.cast(pl.String).str.strip_chars()
     dates = dates.filter(dates.str.contains(_DAY_AND_MONTH))
     if dates.is_empty():
         return None
@@ -109,6 +125,11 @@ def describe_time(time: int, unit: TimeUnit | None, timezone: str = "UTC") -> st
     if unit in _SCALES and time < _EPOCH_SECONDS[0] * SECOND:
         return f"day {time / DAY:.1f}"
     return pl.Series([int(time)], dtype=pl.Datetime("ns", "UTC")).dt.convert_time_zone(timezone).dt.strftime("%F %R")[0]
+
+
+def localised(times: np.ndarray, timezone: str) -> np.ndarray:
+    """From readings of a zone's clocks to instants."""
+    return _from_datetimes(pl.Series(times).replace(NO_TIME, None).cast(pl.Datetime("ns")), timezone)
 
 
 def _from_datetimes(series: pl.Series, timezone: str) -> np.ndarray:
@@ -173,6 +194,7 @@ def _by_formats(words: pl.Series, style: TimeStyle) -> np.ndarray:
     """Find a format for the first unread value, read all that it fits, and go on with the rest."""
     order = ("%d", "%m") if style.day_first else ("%m", "%d")
     dates = [mark.join(["%Y", "%m", "%d"]) for mark in "-/."]
+    dates += ["%Y年%m月%d日", "%Y%m%d"]
     dates += [mark.join([*order, year]) for year in ("%Y", "%y") for mark in "/-."]
     dates += [shape.format(year) for year in ("%Y", "%y") for shape in _NAMED_MONTHS]
     times = np.full(len(words), NO_TIME)
@@ -187,8 +209,18 @@ def _by_formats(words: pl.Series, style: TimeStyle) -> np.ndarray:
                 probe = words.gather(unread[:: len(unread) // 200 + 1])
         if not len(unread):
             break
-    if 0 < len(unread) < len(words):  # Rare spellings may have been missed by the probes.
-        times[unread] = _by_formats(words.gather(unread), style)
+    if len(unread):
+        rest = words.gather(unread)
+        tidy = (
+            rest.str.replace_all(r"\s+", " ")
+            .str.replace(r" ?(UTC|GMT)$", "Z")
+            .str.replace(r"(:\d\d),(\d)", "${1}.${2}")
+        )
+        tidy = tidy.str.replace(r"(?i)(\d) ?([ap])\.?m\.?$", "${1} ${2}m").str.replace(
+            r"(?i)(\d)(st|nd|rd|th)\b|(\bsep)t\b", "${1}${3}"
+        )
+        if len(unread) < len(words) or not tidy.equals(rest):  # Rare spellings may have been missed by the probes.
+            times[unread] = _by_formats(tidy, style)
     return times
 
 

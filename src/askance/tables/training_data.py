@@ -19,7 +19,7 @@ from askance.tables.label_log import LabelLog
 from askance.tables.losses import read_amounts, settle_target, without_exposure
 from askance.tables.maturity import find_immature, labels_as_of
 from askance.tables.raw import RawTable
-from askance.tables.roles import settle_roles, text_columns
+from askance.tables.roles import settle_roles
 from askance.tables.values import canonical_series
 
 
@@ -73,6 +73,7 @@ def type_events(raw: RawTable, spec: Spec) -> TypedEvents:
         raise AskanceError(f"{raw.name} has no rows. Give a file with events to learn from.")
     spec = settle_roles(raw, spec)
     table = type_table(raw, spec, [name for name in spec.types if name not in spec.attributes])
+    spec = spec.replace(signs=dict(sorted(raw.currencies.items())))
     sources([*spec.derived, *filter(None, [spec.unobserved])], [*table.columns, *spec.attributes], spec.derived)
     times = table.times(spec.time) if spec.time else np.zeros(raw.rows, np.int64)
     if (times == NO_TIME).all():
@@ -88,7 +89,7 @@ def type_events(raw: RawTable, spec: Spec) -> TypedEvents:
 
 
 def read_training_data(data: Any, spec: Spec, join: Any = None, labels: Any = None) -> TrainingData:
-    raw = read_joined(data, join, spec.id, text_columns(spec))
+    raw = read_joined(data, join, spec)
     events = type_events(raw, spec)
     table, times, ids, first, rows = events.table, events.times, events.ids, events.first, np.arange(raw.rows)
     findings: list[Finding] = []

@@ -10,7 +10,7 @@ import polars as pl
 
 from askance.basics.errors import AskanceError
 from askance.basics.files import replacing, require_writable
-from askance.tables.formats import format_of
+from askance.tables.formats.sheet import format_of
 
 _FORMULA = r"^\s*[=+@-]|^[\t\r]"
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
