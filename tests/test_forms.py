@@ -49,7 +49,8 @@ def saved_somehow(frame, seed, folder):
 
 
 @pytest.mark.parametrize("seed", range(80))
-def test_any_form_of_the_rows_to_score(trained, tables, tmp_path, seed, caplog):
+def test_any_form_of_the_rows_to_score(trained, tables, tmp_path, seed, caplog, monkeypatch):
+    monkeypatch.setattr("askance.tables.formats.delimited._LARGE", seed % 2 * 10**9)
     path = saved_somehow(tables[1], seed, tmp_path)
     assert_frame_equal(trained.features(path), trained.features(tables[1]), check_exact=True)
     assert_frame_equal(trained.score(path), trained.score(tables[1]), check_exact=True)
@@ -57,7 +58,8 @@ def test_any_form_of_the_rows_to_score(trained, tables, tmp_path, seed, caplog):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_any_form_of_training_joined_and_label_files(tables, tmp_path, seed):
+def test_any_form_of_training_joined_and_label_files(tables, tmp_path, seed, monkeypatch):
+    monkeypatch.setattr("askance.tables.formats.delimited._LARGE", seed % 2 * 10**9)
     past, new = tables
     parts = past.drop("fraud", "amount"), past.select("payment_id", "amount"), past.select("payment_id", "fraud")
     paths = []
@@ -74,6 +76,13 @@ def test_any_form_of_training_joined_and_label_files(tables, tmp_path, seed):
         for data, join, labels in (parts, paths)
     )
     assert clean["score"].equals(messy["score"])
+
+
+def test_a_large_files_coded_text_gives_the_same_roles_and_model(tables, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr("askance.tables.formats.delimited._LARGE", 0)
+    tables[0].write_csv(tmp_path / "a.csv")
+    model = askance.train(tmp_path / "a.csv", label="fraud", label_delay="1d")
+    assert (model.spec, model.metrics) == (trained.spec, trained.metrics)
 
 
 def test_standard_input(run, saved_model, model, cards, monkeypatch):

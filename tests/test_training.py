@@ -17,6 +17,11 @@ def test_roles_are_guessed_from_values_as_well_as_names():
     assert (spec.label, spec.id, spec.time, spec.amount, spec.keys) == ("fraud", "a", "b", "amount", ["c"])
 
 
+def test_running_ids_show_that_a_shuffled_number_is_the_time():
+    log = plain_log().with_columns(id=pl.int_range(1500), at=pl.col("at").dt.epoch("s") - 1_704_000_000)
+    assert askance.init(log.sample(fraction=1, shuffle=True, seed=0), label="fraud").time == "at"
+
+
 def test_a_name_alone_never_makes_the_time():
     assert askance.init(plain_log().drop("at").with_columns(time=pl.col("amount") * 2), label="fraud").time == ""
 

@@ -155,8 +155,8 @@ def factorize(values: np.ndarray | pl.Series) -> tuple[np.ndarray, np.ndarray]:
     if values.dtype != np.int64:
         return _renumber_by_hash((values.astype(np.float64) + 0.0).view(np.uint64), missing)  # Adding 0 mends -0.
     if not missing.all():
-        present = values[~missing] if missing.any() else values
-        low, high = int(present.min()), int(present.max())
+        high = int(values.max())
+        low = int((np.where(missing, high, values) if missing.any() else values).min())
         if high - low < 4 * len(values):  # A plain table then beats hashing.
             return _renumber(values, low, missing, high - low + 1)
     return _renumber_by_hash(np.array(values).view(np.uint64), missing)

@@ -121,7 +121,7 @@ def _of_entities(
         rename_clashes(listing, set(spec.types) - set(spec.attributes), spec)
         listed, named = read_roster(listing, spec, [name for name in spec.attributes if name in listing.columns])
         rows, spelled = named.codes.astype(np.int64), listing.columns[entity]
-        spelled = spelled.cast(pl.String) if spelled.dtype == pl.Categorical else spelled
+        spelled = spelled.cast(pl.String) if isinstance(spelled.dtype, pl.Categorical) else spelled
         if len(blank := np.flatnonzero(rows < 0)):
             raise AskanceError(f"{listing.where(blank[0])} names no '{masked(entity)}'. Fill it in, or remove the row.")
         batch.raw.findings += listing.findings

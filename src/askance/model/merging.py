@@ -88,8 +88,11 @@ def _in_history(history: History, batch: ScoringData, spec: Spec) -> np.ndarray:
         return _by_content(history, batch, spec)
     if spec.entity:
         owners = codes_of([concatenate(history.columns[spec.entity], batch.table[spec.entity])])
-        return match_rows([batch.ids, pl.Series(owners[len(known) :])], [known, pl.Series(owners[: len(known)])]).copy()
-    places = match_rows([batch.ids], [known]).copy()
+        theirs, ours, places = owners[: len(known)], owners[len(known) :], match_rows([batch.ids], [known])
+        if len(moved := np.flatnonzero((places >= 0) & (theirs[places] != ours))):
+            places[moved] = match_rows([batch.ids.gather(moved), pl.Series(ours[moved])], [known, pl.Series(theirs)])
+        return places
+    places = match_rows([batch.ids], [known])
     moved = np.flatnonzero((places >= 0) & (history.times[places] != batch.times))
     if not len(moved):
         return places

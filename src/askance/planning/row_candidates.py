@@ -97,7 +97,8 @@ def _parts(survey: Survey, name: str) -> Iterator[str]:
     """The first kind of part that most values have, and that many share."""
     values = _some_values(survey, name)
     sample = Text(np.arange(len(values), dtype=np.int32), values)
-    for part in _PARTS:
+    has_words = sum(not value.isalnum() for value in values) > len(values) / 2
+    for part in _PARTS if has_words else _PARTS[:-1]:
         found = sample.map(getattr(text_parts, part))
         if (found.codes >= 0).sum() >= 0.7 * len(values):
             is_structured = part in _PARTS[:3] or len(found.values) <= 0.6 * len(values)

@@ -17,7 +17,7 @@ from askance.tables.names import hints_at
 from askance.tables.numbers import narrowed, read_numbers
 from askance.tables.raw import RawTable
 from askance.tables.times import TimeStyle, guess_unit, localised, looks_like_dates, read_times
-from askance.tables.values import MISSING_NUMBER, read_text, sample_of
+from askance.tables.values import MISSING_NUMBER, is_text, read_text, sample_of
 
 _MOST_STRAYS = 0.05
 _ROUNDED = r"^[1-9][.,][0-9]{1,5}E\+[0-9]{2}$"  # How Excel saves a long number.
@@ -89,7 +89,7 @@ def read_column(raw: RawTable, name: str, kind: ColumnType, spec: Spec) -> Colum
 
 
 def _report_rounding(raw: RawTable, name: str) -> None:
-    sample = sample_of(raw.columns[name]) if raw.columns[name].dtype in (pl.String, pl.Categorical) else None
+    sample = sample_of(raw.columns[name]) if is_text(raw.columns[name]) else None
     if sample is not None and len(rounded := sample.filter(sample.str.contains(_ROUNDED))):
         message = (
             f"'{masked(name)}' in {raw.name} has values like '{rounded[0]}': a spreadsheet has rounded them, so "
@@ -143,6 +143,11 @@ def type_table(raw: RawTable, spec: Spec, names: Iterable[str]) -> Table:
         return narrowed(np.asarray(column)) if spec.types[name] == "number" else column
 
     names = list(names)
-    columns = dict(zip(names, in_parallel(convert, names, raw.rows), strict=True))
+    # Coding plain text takes the most room, so the other raw columns are let go first.
+    plain = [name for name in names if spec.types[name] in ("key", "category") and raw.columns[name].dtype == pl.String]
+    converted: dict[str, Column] = {}
+    for group in ([name for name in names if name not in plain], plain):
+        converted |= dict(zip(group, in_parallel(convert, group, raw.rows), strict=True))
+    columns = {name: converted[name] for name in names}
     raw.findings.sort(key=str)  # Threads finish in any order.
     return Table(columns, raw.rows, spec.derived, spec.timezone)

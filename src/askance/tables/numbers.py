@@ -57,15 +57,17 @@ def read_numbers(series: pl.Series, sentinels: Collection[str] = (), decimal: st
     """`decimal` is what the file as a whole suggests. The column's own values come first."""
     if series.dtype == pl.Duration:
         series = series.dt.total_microseconds() / 1e6
-    elif series.dtype.is_temporal() or series.dtype == pl.Categorical:
+    elif series.dtype.is_temporal() or isinstance(series.dtype, pl.Categorical):
         series = series.cast(pl.String)
     parsed = series.cast(pl.Float64, strict=False)
-    result = Numbers(parsed.to_numpy(writable=True), np.empty(0, np.int64))
+    result = Numbers(_to_array(parsed), np.empty(0, np.int64))
     if series.dtype == pl.String and (parsed.null_count() > series.null_count() or decimal in (",", "?")):
         _read_dressed(series, parsed, sentinels, decimal, result)
-    _drop_huge(result.values)
+    if _any_huge(result.values):
+        result.values = np.where(np.abs(result.values) > _LARGEST, np.nan, result.values)
     if sentinels:
-        result.values[np.isin(result.values, read_numbers(pl.Series(list(sentinels), dtype=pl.String)).values)] = np.nan
+        absent = read_numbers(pl.Series(list(sentinels), dtype=pl.String)).values
+        result.values = np.where(np.isin(result.values, absent), np.nan, result.values)
     return result
 
 
@@ -80,7 +82,7 @@ def _read_dressed(
     with_comma = series.str.replace(",", ".", literal=True).cast(
         pl.Float64, strict=False
     )  # Most are as simple as 12,5.
-    result.values = parsed.fill_null(with_comma).to_numpy(writable=True)
+    result.values = _to_array(parsed.fill_null(with_comma)).copy()
     rows = ((with_comma.is_null() & series.is_not_null()) | is_either).arg_true().to_numpy()
     words = read_text(series.gather(rows), fold=True, sentinels=sentinels, as_codes=False)
     read = [_undress(word, mark) for word in words.values]
@@ -123,10 +125,17 @@ def _undress(word: str, mark: str) -> tuple[float, str | None]:
     return np.nan, None
 
 
+def _to_array(numbers: pl.Series) -> np.ndarray:
+    """Several times quicker than `to_numpy` on chunks with blanks. The result may be read-only."""
+    return numbers.rechunk().fill_null(np.nan).to_numpy()
+
+
 @kernel
-def _drop_huge(values: np.ndarray) -> None:
+def _any_huge(values: np.ndarray) -> bool:
+    found = False
     for row in range(len(values)):
-        values[row] = values[row] if abs(values[row]) <= _LARGEST else np.nan
+        found |= abs(values[row]) > _LARGEST
+    return found
 
 
 @kernel

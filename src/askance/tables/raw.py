@@ -133,7 +133,7 @@ def _table_of(sheet: Sheet) -> RawTable:
         original = re.sub(r"_duplicated_\d+$", "", header)
         if original in columns:
             raise AskanceError(f"{name} has two columns named '{masked(original)}'. Rename or remove one.")
-        texts = column.unique().cast(pl.String) if column.dtype == pl.Categorical else column
+        texts = column.dtype.categories.to_series() if isinstance(column.dtype, pl.Categorical) else column
         if len(header) > LONGEST_CELL or (texts.dtype == pl.String and (texts.str.len_bytes() > LONGEST_CELL).any()):
             raise cell_too_long(f"{name}, column '{masked(header)}',")
         columns[header] = column

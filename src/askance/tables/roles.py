@@ -15,7 +15,7 @@ from askance.tables.names import find_column, hints_at, require_column
 from askance.tables.numbers import read_numbers
 from askance.tables.raw import RawTable
 from askance.tables.times import TimeStyle, guess_unit, read_times, settle_day_first
-from askance.tables.values import read_text, sample_of
+from askance.tables.values import is_text, read_text, sample_of
 
 _MOST_KEYS = 3
 _TOKEN = r"@|^[0-9]{1,3}(\.[0-9]{1,3}){3}$|^[\w*:-]*[0-9][\w*:-]*$"
@@ -102,7 +102,7 @@ def _is_date_only(series: pl.Series) -> bool:
 
 def _case_matters(series: pl.Series) -> bool:
     """Tokens such as `a0Xb` and `a0xB` can be two customers. Names and emails that differ only in case are one."""
-    if series.dtype not in (pl.String, pl.Categorical) or not sample_of(series).str.contains("[A-Z]").any():
+    if not is_text(series) or not sample_of(series).str.contains("[A-Z]").any():
         return False
     distinct = series.unique().cast(pl.String).str.strip_chars().unique()
     twins = distinct.filter(distinct.str.to_lowercase().is_duplicated())
@@ -191,11 +191,20 @@ def _guess_time(raw: RawTable, times: list[str], numbers: list[str], spec: Spec)
         if hints_at(name, "time") and not hints_at(name, "id") and not raw.columns[name].has_nulls():
             values = read_numbers(raw.columns[name]).values
             is_ticks = values.min() > 1e12 and values.max() < 2 * values.min()  # Hashes would spread wider.
-            if (_is_sorted(values) or is_ticks) and len(np.unique(values[:: len(values) // 2000 + 1])) > min(
-                100, raw.rows / 2
-            ):
+            is_varied = len(np.unique(values[:: len(values) // 2000 + 1])) > min(100, raw.rows / 2)
+            if is_varied and (_is_sorted(values) or is_ticks or _rises_with_an_id(raw, values, numbers, spec)):
                 return name
     return ""
+
+
+def _rises_with_an_id(raw: RawTable, values: np.ndarray, names: list[str], spec: Spec) -> bool:
+    """In a shuffled file, running ids still tell the order of events."""
+    step = raw.rows // 5000 + 1
+    for name in [*filter(None, [spec.id]), *(name for name in names if hints_at(name, "id"))][:3]:
+        ids = read_numbers(raw.columns[name].gather_every(step)).values
+        if len(np.unique(ids[~np.isnan(ids)])) == len(ids) and _is_sorted(values[::step][np.argsort(ids)]):
+            return True
+    return False
 
 
 def _guess_amount(raw: RawTable, numbers: list[str]) -> str:
@@ -223,8 +232,7 @@ def _guess_id(raw: RawTable, names: list[str], types: dict[str, ColumnType]) -> 
     """A column whose values are all different. One that may be a key, or may restart in each file, is passed over."""
     for name in sorted(names, key=lambda name: not hints_at(name, "id")):
         series = raw.columns[name]
-        sample = sample_of(series)
-        if series.has_nulls() or sample.n_unique() < 0.9 * len(sample) or name in raw.joined:
+        if series.has_nulls() or name in raw.joined or (sample := sample_of(series)).n_unique() < 0.9 * len(sample):
             continue
         if types[name] == "number":
             plausible = hints_at(name, "id") and _is_whole(series)
@@ -233,7 +241,8 @@ def _guess_id(raw: RawTable, names: list[str], types: dict[str, ColumnType]) -> 
                 not hints_at(name, "key") and bool(sample.cast(pl.String).str.contains(r"^[\w-]+$").all())
             )
         repeats = 0 if hints_at(name, "key") or not hints_at(name, "id") else raw.rows // 100
-        if plausible and raw.rows - series.n_unique() <= repeats and (not repeats or _repeats_are_copies(raw, name)):
+        repeated = raw.rows - series.n_unique() if plausible else raw.rows
+        if not repeated or (repeated <= repeats and _repeats_are_copies(raw, name)):
             return name
     return ""
 
@@ -257,7 +266,7 @@ def _guess_keys(raw: RawTable, names: list[str], types: dict[str, ColumnType]) -
             plausible = named or tokens.sum() > 0.9 * len(tokens)
         if not plausible or series.null_count() > raw.rows / 2:
             continue
-        distinct, filled = series.n_unique(), raw.rows - series.null_count()
+        distinct, filled = series.to_physical().n_unique(), raw.rows - series.null_count()
         if min(50, max(5, filled // 50)) <= distinct <= 0.95 * filled:
             found.append((not hints_at(name, "key"), -distinct, name))
     return [name for *_, name in sorted(found)[:_MOST_KEYS]]

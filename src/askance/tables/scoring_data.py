@@ -42,7 +42,7 @@ def read_scoring_data(data: Any, spec: Spec, inputs: Iterable[str], join: Any = 
         if not raw.columns:
             raise AskanceError(f"{raw.name} is empty. Give a file with rows to score.")
         raise AskanceError(f"{raw.name} lacks {counted(len(absent), 'column')} that the model needs: {names}. {hint}")
-    if spec.id and raw.columns[spec.id].dtype == pl.Categorical:
+    if spec.id and isinstance(raw.columns[spec.id].dtype, pl.Categorical):
         raw.columns[spec.id] = raw.columns[spec.id].cast(pl.String)
     entity_type = raw.columns[spec.entity].dtype if spec.entity else pl.Null()
     table = type_table(raw, spec, needed)

@@ -7,6 +7,7 @@ import polars as pl
 
 from askance.basics.errors import Finding, counted, masked
 from askance.tables.numbers import read_numbers
+from askance.tables.values import is_text
 
 _TOTAL = re.compile(r"\s*((grand |sub)?totals?|totale?s?|summe?|gesamt|合计|总计)\W*", re.IGNORECASE)
 
@@ -24,11 +25,9 @@ def event_rows(name: str, columns: dict[str, pl.Series], findings: list[Finding]
             column.gather(suspects).cast(pl.String).str.strip_chars().fill_null("") == "" for column in columns.values()
         ]
         is_event[suspects[np.logical_and.reduce([cell.to_numpy() for cell in cells])]] = False
-    if others and all(column.dtype in (pl.String, pl.Categorical) for column in columns.values()):
-        headers = np.flatnonzero(
-            np.logical_and.reduce([(c == title).fill_null(False).to_numpy() for title, c in list(columns.items())[:3]])
-        )
-        is_event[headers] = False  # Files that were pasted together.
+    if others and all(is_text(column) for column in columns.values()):
+        repeats = [pl.lit(column) == title for title, column in list(columns.items())[:3]]  # Files pasted together.
+        is_event &= ~pl.select(pl.all_horizontal(repeats).fill_null(False)).to_series().to_numpy()
     units = [str(column[0]) for column in columns.values() if column[0] is not None]
     if first[0] is None and 0 < len(units) <= len(columns) / 2 and not re.search(r"\d", "".join(units)):
         is_event[0] = False
@@ -53,7 +52,7 @@ def blank_shifted_rows(name: str, columns: dict[str, pl.Series], numbers: np.nda
     sound = sound.gather_every(len(sound) // 500 + 1)
     is_shifted = np.zeros(len(suspects), bool)
     for column, neighbour in zip(others, [*others[1:], last], strict=True):
-        if column.dtype in (pl.String, pl.Categorical) and not len(read_numbers(column.gather(sound)).strays):
+        if is_text(column) and not len(read_numbers(column.gather(sound)).strays):
             strays = read_numbers(column.gather(suspects)).strays
             is_shifted[strays] |= len(read_numbers(neighbour.gather(sound)).strays) > len(sound) / 2
     if is_shifted.sum() < len(suspects) / 2:

@@ -10,7 +10,7 @@ from askance.basics.columns import NO_TIME
 from askance.basics.durations import DAY, HOUR, MINUTE, SECOND
 from askance.basics.errors import AskanceError, masked
 from askance.spec.spec import TimeUnit
-from askance.tables.values import MISSING_NUMBER
+from askance.tables.values import MISSING_NUMBER, is_text
 
 _SCALES = {"days": DAY, "excel": DAY, "hours": HOUR, "minutes": MINUTE, "s": SECOND, "ms": 10**6, "us": 1000, "ns": 1}
 _EPOCH_SECONDS = 3e8, 4.2e9  # 1979 to 2103
@@ -98,7 +98,7 @@ def guess_unit(numbers: np.ndarray) -> TimeUnit | None:
 
 def settle_day_first(series: pl.Series, hint: bool | None) -> bool | None:
     """Whether the day comes first, from the whole column or else the hint. None if no date needs it."""
-    if series.dtype not in (pl.String, pl.Categorical):
+    if not is_text(series):
         return None
     dates = series.cast(pl.String).str.strip_chars()
     dates = dates.filter(dates.str.contains(_DAY_AND_MONTH))

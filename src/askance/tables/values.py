@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 
+import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME, Text, as_values, factorize, number_text
@@ -29,6 +30,10 @@ def canonical(text: str, as_code: bool = True) -> str | None:
     if text.casefold() in MISSING_TEXT:
         return None
     return match[1] if as_code and (match := _WHOLE_WITH_ZEROS.fullmatch(text)) else text
+
+
+def is_text(series: pl.Series) -> bool:
+    return isinstance(series.dtype, pl.String | pl.Categorical)
 
 
 def spelled(series: pl.Series) -> pl.Series:
@@ -59,7 +64,9 @@ def read_text(series: pl.Series, fold: bool = False, sentinels: Collection[str] 
     """Keys keep their letter case; categories `fold` it."""
     if series.dtype == pl.Null:
         series = series.cast(pl.String)
-    numbered = series.to_physical() if series.dtype == pl.Categorical else series
+    if isinstance(series.dtype, pl.Categorical):
+        series = series.rechunk()
+    numbered = series.to_physical() if isinstance(series.dtype, pl.Categorical) else series
     fits_int64 = numbered.dtype.is_integer() and numbered.dtype not in (pl.UInt64, pl.Int128)
     codes, firsts = factorize(numbered.cast(pl.Int64).fill_null(NO_TIME).to_numpy() if fits_int64 else series)
     distinct = series.gather(firsts)
@@ -82,8 +89,8 @@ def _folded(text: pl.Series) -> pl.Series:
 
 def sample_of(series: pl.Series, size: int = 2000) -> pl.Series:
     """Filled values from all over the column."""
-    sample = series.gather_every(len(series) // (2 * size) + 1).drop_nulls()
+    sample = series.gather(np.arange(0, len(series), len(series) // (2 * size) + 1)).drop_nulls()
     if len(sample) < min(size // 4, len(series) - series.null_count()):
         sample = series.drop_nulls()
     sample = sample.gather_every(len(sample) // size + 1)
-    return sample.cast(pl.String) if sample.dtype == pl.Categorical else sample
+    return sample.cast(pl.String) if isinstance(sample.dtype, pl.Categorical) else sample

@@ -35,6 +35,7 @@ class _Layout:
     separator: str
     title_lines: int
     title_separators: int
+    has_quotes: bool
     is_plain: bool  # Whether Polars can take it as it stands.
 
 
@@ -70,7 +71,7 @@ def _layout(name: str, content: Content) -> _Layout:
     is_plain = not re.search(f'\r[^\n]|{re.escape(separator)} +"', "".join(lines)) and not any(
         '"' in line for line in title
     )
-    return _Layout(separator, len(title), "".join(title).count(separator), is_plain)
+    return _Layout(separator, len(title), "".join(title).count(separator), '"' in head, is_plain)
 
 
 def _parse(name: str, content: Content, layout: _Layout, hints: Hints) -> Sheet:
@@ -82,7 +83,7 @@ def _parse(name: str, content: Content, layout: _Layout, hints: Hints) -> Sheet:
             separator=layout.separator,
             skip_lines=layout.title_lines,
             infer_schema=False,
-            null_values="",
+            null_values="" if layout.has_quotes else None,
             schema_overrides=dict.fromkeys(numbers, pl.Float64),
             glob=False,
         )

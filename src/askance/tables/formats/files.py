@@ -62,7 +62,7 @@ def _read(name: str, content: Content, part: str | None, hints: Hints, depth: in
         raise pl.exceptions.NoDataError
     if named_as in ("json", "jsonl") or start[:1] == b"{" or (start[:1] == b"[" and start[1:].lstrip()[:1] == b"{"):
         return read_json(name, text)
-    if start.count(b"\0") > len(start) / 50:
+    if len(start.translate(None, bytes(range(1, 9)) + b"\0")) < 0.98 * len(start):
         raise AskanceError(
             f"{name} is not a table that askance reads. Use CSV, xlsx, Parquet or JSON, plain, gzip or zip."
         )
