@@ -109,5 +109,16 @@ def test_help_loads_no_heavy_library():
 
 
 def test_the_public_names():
-    assert dir(askance) == ["AskanceError", "Model", "Spec", "demo", "history", "init", "load", "simulate", "train"]
+    assert dir(askance) == [
+        "AskanceError",
+        "Model",
+        "Spec",
+        "demo",
+        "history",
+        "init",
+        "load",
+        "profile",
+        "simulate",
+        "train",
+    ]
     assert all(getattr(askance, name).__doc__ for name in dir(askance))

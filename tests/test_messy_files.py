@@ -242,7 +242,7 @@ def far_cell():
         (lambda: "a,b\n1,2\n3,4,5\n", "line 3 has 3 cells"),
         (lambda: "a,a\n1,2\n", "two columns named 'a'"),
         (lambda: 'a,b,c\n1,"x,2\n' + "3,y,4\n" * 100, "line 2: a quote is never closed"),
-        (lambda: b"\x89PNG\r\n" + bytes(range(12)) * 200, "not a table"),
+        (lambda: b"\x89PNG\r\n\x1a\n" + np.random.default_rng(0).bytes(5000), "not a table"),
         (lambda: forms.workbook(data=[["a"], [1]])[:900], "Cannot read"),
         (lambda: forms.PACKINGS[".gz"](b"a\n1\n" * 999)[:30], "Cannot read"),
         (lambda: ",".join(f"c{n}" for n in range(10_001)) + "\n", "over 10,000 columns"),

@@ -15,6 +15,7 @@ from askance.tables.raw import is_path, listed
 
 if TYPE_CHECKING:  # Each call imports what it needs, so that `history` does not wait for LightGBM.
     from askance.model.model import Model
+    from askance.report.results import Profile
 
 SpecSource = Spec | str | os.PathLike | None
 
@@ -59,6 +60,15 @@ def init(
         with replacing(Path(out)) as file:
             file.write(text.encode())
     return guessed
+
+
+def profile(data: Any, *, spec: SpecSource = None, join: Any = None, labels: Any = None, **settings: Any) -> "Profile":
+    """Describe the data as `train` would read it. A label is optional."""
+    from askance.model.profiling import profile_data
+    from askance.report.results import Profile
+
+    resolved = _resolve(spec, join, labels, settings)
+    return Profile(resolved[0], profile_data(data, *resolved))
 
 
 def history(

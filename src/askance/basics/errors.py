@@ -39,6 +39,10 @@ def masked(value: object, limit: int = 60) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def is_sensitive(text: str) -> bool:
+    return bool(_CARD.search(text) or _EMAIL.search(text))
+
+
 def suggestion(name: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest choice, or else the first few."""
     folded = {choice.casefold(): masked(choice) for choice in choices}

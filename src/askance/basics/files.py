@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -20,6 +20,15 @@ def require_writable(path: Path) -> None:
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise AskanceError(f"Cannot write {path}: {folder} is not a writable folder. Choose another place.")
+
+
+def require_new_or_ours(path: Path, inputs: Iterable[str | None]) -> None:
+    """An output may replace an earlier one, but never an input or a model's manifest."""
+    if path.is_file() and any(Path(name).exists() and path.samefile(name) for name in filter(None, inputs)):
+        raise AskanceError(f"{path} is one of the inputs, and would be lost. Give --out another name.")
+    if path.name == "model.json" and (path.parent / "learner").is_dir():
+        raise AskanceError(f"{path} is part of a model. Give --out another name.")
+    require_writable(path)
 
 
 @contextmanager

@@ -29,6 +29,10 @@ ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder tha
 OutFile = Annotated[Path, _option("A .csv, .tsv, .parquet, .jsonl or .json file; - for standard output.", "FILE")]
 Join = Annotated[list[str] | None, _option("A file to left-join, on the id or on shared columns. Repeatable.", "FILE")]
 SpecFile = Annotated[Path | None, _option("An askance.toml. Flags override it.", "FILE")]
+PolicyFile = Annotated[
+    Path | None, _option("A TOML file of decisions, rules and lists, to use in place of the model's.", "FILE")
+]
+ResultName = Annotated[Path, typer.Option(metavar="NAME", help="Write NAME.json and NAME.html.")]
 Seed = Annotated[int | None, _option("The same seed gives the same model.", "N")]
 AllowGap = Annotated[bool, typer.Option("--allow-gap", help="Go on though events are missing before these.")]
 NewLabels = Annotated[str | None, _option("Labels that have arrived since training, by id.", "FILE")]
@@ -71,3 +75,11 @@ DayFirst = Annotated[bool | None, _reading("How to read 01/02/2024.", "", "--day
 Decimal = Annotated[str | None, _reading("The decimal mark, for 1,234 and 1.234.", ".|,")]
 Sheet = Annotated[str | None, _reading("The sheet of a workbook. For one file: 'book.xlsx#NAME'.", "NAME")]
 Encoding = Annotated[str | None, _reading("A text encoding, such as cp1251.", "NAME")]
+
+
+def keywords(given: dict[str, Any], *others: str) -> dict[str, Any]:
+    """A command's own arguments as keywords of the Python call."""
+    settings = {name: value for name, value in given.items() if name not in others}
+    if settings.get("keys"):
+        settings["keys"] = [key for key in settings["keys"] if key]
+    return settings

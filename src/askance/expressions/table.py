@@ -57,6 +57,11 @@ class Table:
     def times(self, name: str) -> np.ndarray:
         return np.asarray(self[name])
 
+    def select(self, names: Iterable[str]) -> "Table":
+        """The stored columns behind some names or expressions."""
+        columns = {name: self.columns[name] for name in sources(names, self.columns, self.derived)}
+        return Table(columns, self.rows, self.derived, self.timezone)
+
     def take(self, rows: np.ndarray) -> "Table":
         columns = {name: column[rows] for name, column in self.columns.items()}
         return Table(columns, len(rows), self.derived, self.timezone)

@@ -81,8 +81,9 @@ class Boosting:
             in_threads(lambda race: race.record(checks), going)
         members = [replace(race.member, rounds=round(race.best_rounds() * _MORE_DATA)) for race in races]
         gains = [run.booster.feature_importance("gain", race.best_rounds()) for race in races for run in race.runs]
+        curves = {f"{race.member.settings['num_leaves']} leaves": race.curve() for race in races}
         raw = np.mean([race.best_raw for race in races], axis=0)
-        return Tuning(replace(self, members=members), raw, gain_shares(gains))
+        return Tuning(replace(self, members=members), raw, gain_shares(gains), curves)
 
     def fit(self, examples: Examples) -> Trees:
         with step("Growing trees", sum(member.rounds for member in self.members)) as advance:
@@ -150,16 +151,19 @@ class _Race:
 
     def record(self, checks: list[Examples]) -> None:
         raw = np.concatenate([run.raw for run in self.runs])
-        is_due = (len(self.losses) + 1) * _STRIDE >= min(self.member.fewest, self.member.rounds)
-        self.losses.append(calibrated_loss(raw, checks) if is_due else np.inf)
-        if self.losses[-1] <= min(self.losses):
+        self.losses.append(calibrated_loss(raw, checks))
+        if self.best_rounds() >= len(self.losses) * _STRIDE:
             self.best_raw = raw
 
     def best_rounds(self) -> int:
-        return (int(np.argmin(self.losses)) + 1) * _STRIDE
+        too_early = min(self.member.fewest // _STRIDE, len(self.losses)) - 1
+        return (too_early + int(np.argmin(self.losses[too_early:])) + 1) * _STRIDE
+
+    def curve(self) -> dict[str, list]:
+        return {"rounds": [(step + 1) * _STRIDE for step in range(len(self.losses))], "losses": self.losses}
 
     def is_over(self) -> bool:
         rounds = len(self.losses) * _STRIDE
-        if rounds < max(self.member.fewest, 1):
+        if rounds < self.member.fewest:
             return False
         return rounds >= self.member.rounds or rounds - self.best_rounds() >= 0.4 * self.member.fewest

@@ -18,7 +18,7 @@ class Hurdle:
         sized = [Trial(_sizes(trial.fit), _sizes(trial.check)) for trial in trials if trial.check.outcomes.any()]
         tuned = Hurdle(chance.learner, self.size.tune(sized).learner)
         raw = [tuned.fit(trial.fit).raw(trial.check.matrix) for trial in trials]
-        return Tuning(tuned, np.concatenate([np.empty(0), *raw]), chance.importance)
+        return Tuning(tuned, np.concatenate([np.empty(0), *raw]), chance.importance, chance.curves)
 
     def fit(self, examples: Examples) -> "FittedHurdle":
         return FittedHurdle(self.chance.fit(_occurrences(examples)), self.size.fit(_sizes(examples)))

@@ -1,7 +1,7 @@
 """What every learner takes and gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -48,6 +48,7 @@ class Tuning:
     learner: "Learner"  # With its settings decided.
     raw: np.ndarray  # For the check rows of all trials, end to end.
     importance: np.ndarray
+    curves: dict[str, dict[str, list]] = field(default_factory=dict)  # Each part's `rounds` and `losses`.
 
 
 class Fitted(Protocol):

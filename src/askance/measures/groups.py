@@ -11,7 +11,7 @@ _LARGEST_SHARE = 0.15  # A bigger group would be most of a fold.
 
 def groupings(keys: list[np.ndarray], columns: Iterable[Column], rows: int) -> Iterator[np.ndarray]:
     """From the strictest: all keys and duplicates together, each key alone, duplicates alone, single rows."""
-    duplicates = _duplicates(columns, rows)
+    duplicates = duplicate_codes(columns, rows)
     finest_first = sorted(keys, key=lambda codes: -codes.max(initial=0))
     for chosen in [*([keys] if len(keys) > 1 else []), *([key] for key in finest_first), []]:
         groups = _connected([duplicates, *chosen])
@@ -25,12 +25,18 @@ def own_groups(codes: np.ndarray) -> np.ndarray:
     return np.where(codes >= 0, codes, codes.max(initial=0) + np.cumsum(codes < 0))
 
 
-def _duplicates(columns: Iterable[Column], rows: int) -> np.ndarray:
+def fingerprints(columns: Iterable[Column], rows: int) -> np.ndarray:
+    """One number per row, the same for equal rows."""
     mixed = np.zeros(rows, np.uint64)
     for column in columns:
         bits = column.codes if isinstance(column, Text) else column.view(f"i{column.itemsize}")
-        mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + bits.astype(np.uint64)
-    return factorize((mixed >> np.uint64(1)).astype(np.int64) ^ (mixed & np.uint64(1)).astype(np.int64) << 40)[0]
+        mixed = (mixed ^ bits.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+    return (mixed >> np.uint64(2)).astype(np.int64)
+
+
+def duplicate_codes(columns: Iterable[Column], rows: int) -> np.ndarray:
+    return factorize(fingerprints(columns, rows))[0]
 
 
 def _connected(labellings: list[np.ndarray]) -> np.ndarray:

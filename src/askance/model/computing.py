@@ -1,18 +1,19 @@
 """From rows to score, and a model's history, to the columns of its features."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import is_missing, take_or_missing
+from askance.basics.columns import Text, is_missing, take_or_missing
 from askance.basics.errors import AskanceError, Finding, counted, logger, masked
 from askance.basics.progress import step
+from askance.evaluation.staleness import stale_labels
 from askance.expressions.table import Table, sources
 from askance.features.frozen import Frozen
-from askance.features.history.engine import Events, compute_history
+from askance.features.history.engine import Events, compute_history, reads
 from askance.features.matrix import is_history, row_columns
 from askance.features.profiles.profiler import Profiler, is_profile
 from askance.model.history import History, logged_columns
@@ -32,6 +33,19 @@ class Request:
     entities: Any = None
     allow_gap: bool = False
     remember: bool = False
+    reading: dict[str, Any] = field(default_factory=dict)
+    columns: list[str] = field(default_factory=list)  # To read beside those of the features.
+    if_present: list[str] = field(default_factory=list)
+    merges: bool = False  # With the history, even where no feature needs that.
+
+    @classmethod
+    def of(cls, data: Any, **options: Any) -> "Request":
+        own = {
+            name: options.pop(name)
+            for name in ("join", "labels", "entities", "allow_gap", "remember")
+            if name in options
+        }
+        return cls(data, **own, reading=options)
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,12 @@ class Computed:
     table: Table
     columns: dict[Feature, np.ndarray]
     remembered: Callable[[], History]
+    batch: ScoringData
+    merge: Merge | None
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.batch.raw.findings
 
 
 def compute(
@@ -56,11 +76,11 @@ def compute(
         raise AskanceError("This model has no time column, so it has no history to add to. Leave out --remember.")
     if request.entities is not None and not spec.entity:
         raise AskanceError("This model scores events, not entities. Leave out --entities, or train with --entity.")
-    merges = bool(spec.entity) or request.remember or any(map(is_history, features))
-    inputs = [] if spec.entity else [name for feature in features for name in feature.inputs]
+    merges = bool(spec.entity) or request.remember or request.merges or any(map(is_history, features))
+    inputs = [] if spec.entity else [*request.columns, *(name for feature in features for name in feature.inputs)]
     with step("Reading"):
         batch = read_scoring_data(
-            request.data, spec, [*inputs, *(logged_columns(spec) if merges else [])], request.join
+            request.data, spec, [*inputs, *(logged_columns(spec) if merges else [])], request.join, request.if_present
         )
     with step("Computing features"):
         merge = Merge.of(history, batch, spec, request.labels) if merges else None
@@ -91,9 +111,13 @@ def _of_events(
     columns = {}
     if merge and (from_history := list(filter(is_history, features))):
         merge.check_gap(history, batch, spec, request.allow_gap)
+        if merge.events.labels and any(reads(feature) == "labels" for feature in from_history):
+            batch.raw.findings += stale_labels(merge.events.labels, batch.times, spec)
         columns = compute_history(merge.events, from_history, merge.places, dtype)
     ids = {spec.id: batch.raw.columns[spec.id]} if spec.id else {}
-    return Computed(ids, batch.table, columns, lambda: merge.remembered(history, batch, spec) if merge else history)
+    return Computed(
+        ids, batch.table, columns, lambda: merge.remembered(history, batch, spec) if merge else history, batch, merge
+    )
 
 
 def _of_entities(
@@ -108,7 +132,7 @@ def _of_entities(
         )
     needed = [
         name
-        for name in sources([n for f in features for n in f.inputs], spec.types, spec.derived)
+        for name in sources([*request.columns, *(n for f in features for n in f.inputs)], spec.types, spec.derived)
         if name in spec.attributes
     ]
     if request.entities is None:
@@ -146,4 +170,6 @@ def _of_entities(
     def remembered() -> History:
         return merge.remembered(history, batch, spec, known.extended(listed))
 
-    return Computed({entity: spelled}, activity.roster.table(spec).take(rows), columns, remembered)
+    table = activity.roster.table(spec).take(rows)
+    table.columns[entity] = Text(rows.astype(np.int32), listed.names)
+    return Computed({entity: spelled}, table, columns, remembered, batch, merge)

@@ -1,10 +1,14 @@
-"""What metrics.json says of the data and its split."""
+"""What metrics.json says of the data, its split and its columns."""
 
 from typing import Any
 
 import numpy as np
 
+from askance.basics.errors import masked
+from askance.expressions.table import sources
+from askance.features.profiles import trips
 from askance.measures.splits import Split
+from askance.spec.spec import Spec
 from askance.tables.times import describe_time
 from askance.tables.training_data import TrainingData
 
@@ -31,3 +35,15 @@ def describe_split(data: TrainingData, split: Split) -> dict[str, Any]:
         "fit": describe_rows(data, split.outer[0].fit),
         "reported": describe_rows(data, np.unique(np.concatenate([fold.check for fold in split.outer]))),
     }
+
+
+def describe_inputs(spec: Spec, importance: dict[str, float]) -> dict[str, float]:
+    """Each column that the model reads, with the gain of its features shared out."""
+    shares: dict[str, float] = {}
+    for name, share in importance.items():
+        feature = spec.features[name]
+        readings = list(spec.trips.readings().values()) if spec.trips and feature.series in trips.SERIES else []
+        columns = sources(feature.inputs or readings or [str(spec.time or spec.entity)], spec.types, spec.derived)
+        for column in columns:
+            shares[masked(column)] = shares.get(masked(column), 0) + share / len(columns)
+    return dict(sorted(shares.items(), key=lambda pair: -pair[1]))

@@ -110,7 +110,7 @@ def _write(path: Path, contents: Contents, notes: Mapping[str, str]) -> None:
         for file in added:
             file.unlink(missing_ok=True)
     for name, text in notes.items():
-        with replacing(path / name) as stream:
+        with replacing(path / name, private=name.startswith(_PRIVATE)) as stream:
             stream.write(text.encode())
     for room in _ROOMS:
         for file in (path / room).iterdir():

@@ -9,6 +9,8 @@ from askance.basics.columns import codes_of
 from askance.basics.durations import format_duration
 from askance.basics.errors import AskanceError, Finding, masked
 from askance.basics.progress import step
+from askance.evaluation.duplicates import duplicates_across
+from askance.evaluation.label_gaps import label_gaps
 from askance.evaluation.leaks import Exclusion, find_exclusions
 from askance.evaluation.placeholders import placeholders
 from askance.evaluation.ties import shuffle_telling_ties
@@ -48,9 +50,11 @@ def prepare(source: Any, spec: Spec, join: Any, labels: Any) -> Prepared:
         split, groups = _split(data)
         sample = sample_rows(split.open_rows, data.outcomes, row_draws(data.times, spec.seed), 5000, 10_000)
         exclusions = find_exclusions(data, sample)
+    data.findings += label_gaps(data.times, data.outcomes, data.spec) if data.spec.row_time else []
     data.findings += placeholders(data.activity.table if data.activity else data.table, data.spec)
     data.findings += [exclusion.finding() for exclusion in exclusions]
     data.spec = data.spec.replace(drop=[*data.spec.drop, *(exclusion.column for exclusion in exclusions)])
+    data.findings += duplicates_across(data, split)
     data.spec = data.spec.replace(features=_usable_features(data.spec))
     if data.activity and (trips := data.spec.trips) and trips.speed and not trips.speed_unit:
         unit = guess_speed_unit(Track.of(Layout(data.activity.head(_ROWS_FOR_THE_UNIT), data.spec)))

@@ -1,27 +1,54 @@
-"""Why a row scored high: the features that pushed it up most, with their values."""
+"""Why a row scored as it did: the groups of related features that pushed it up most, each in one sentence."""
 
 import numpy as np
 
-from askance.basics.errors import masked
-from askance.expressions.table import Table
+from askance.expressions.table import Table, sources
+from askance.features.frozen import STATS as FROZEN
+from askance.features.history.engine import reads
+from askance.features.matrix import is_history
+from askance.model.wording import phrase
+from askance.spec.feature import Feature
 from askance.spec.spec import Spec
 
 _SHOWN = 3
 
 
+def _topic(feature: Feature, spec: Spec) -> tuple:
+    """Features of one topic tell one story, such as a key's pace over several windows, and their pushes add up."""
+    if feature.series:
+        return feature.by, feature.of or ("" if feature.by else feature.series), feature.series == "links"
+    if is_history(feature):
+        return feature.by[0], reads(feature), feature.of
+    if feature.stat == "norm_ratio":
+        return feature.by[0], "numbers", feature.of
+    return tuple(sources(feature.inputs, {*spec.types, *spec.derived}, {}))
+
+
 def reasons_for(spec: Spec, table: Table, rows: np.ndarray, matrix: np.ndarray, contributions: np.ndarray) -> list[str]:
-    names = list(spec.features)
+    names, features = list(spec.features), list(spec.features.values())
+    topics: dict[tuple, list[int]] = {}
+    for column, feature in enumerate(features):
+        topics.setdefault(_topic(feature, spec), []).append(column)
+    pushes = np.stack([contributions[:, columns].sum(axis=1) for columns in topics.values()], axis=1)
+    speakers = np.stack([np.array(c)[contributions[:, c].argmax(axis=1)] for c in topics.values()], axis=1)
+    said: dict[tuple, str] = {}
 
     def reason(place: int, column: int) -> str:
-        feature, value = spec.features[names[column]], matrix[place, column]
-        shown = "missing" if np.isnan(value) else f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
-        if feature.stat == "category" and not np.isnan(value):
-            text = table.text(feature.by)
-            shown = text.values[text.codes[rows[place]]]
-        return f"{masked(names[column])}: {masked(shown)}"
+        feature, value, text = features[column], float(matrix[place, column]), ""
+        if feature.stat in FROZEN:
+            parts = [table.text((name,)) for name in feature.by]
+            text = ", ".join(
+                part.values[code] if (code := part.codes[rows[place]]) >= 0 else "(missing)" for part in parts
+            )
+        if (key := (column, repr(value), text)) not in said:
+            said[key] = phrase(names[column], feature, value, text, spec)
+        return said[key]
 
-    strongest = np.argsort(-contributions[:, :-1], axis=1, kind="stable")[:, :_SHOWN]
+    def sentence(place: int, order: np.ndarray) -> str:
+        least = max(0.1 * pushes[place, order[0]], 1e-12)
+        parts = dict.fromkeys(reason(place, speakers[place, topic]) for topic in order if pushes[place, topic] >= least)
+        return "; ".join(parts) or "nothing raises this score"
+
     return [
-        "; ".join(reason(place, column) for column in columns if contributions[place, column] > 0)
-        for place, columns in enumerate(strongest)
+        sentence(place, order) for place, order in enumerate(np.argsort(-pushes, axis=1, kind="stable")[:, :_SHOWN])
     ]

@@ -2,7 +2,7 @@
 
 from askance.features.standalone import history_features
 from askance.planning.profile_candidates import standard_profile
-from askance.spec.feature import Feature
+from askance.spec.feature import Feature, named
 from askance.spec.spec import Spec
 
 
@@ -18,3 +18,10 @@ def standard_features(spec: Spec) -> list[Feature]:
         [*map(spec.amount_key, keys)], windows, ["sum", "mean", "std"], [spec.amount] if spec.amount else []
     )
     return history_features(keys, windows, stats, []) + of_amounts
+
+
+def every_feature(spec: Spec) -> dict[str, Feature]:
+    """The model's own and the standard ones, by name."""
+    chosen = set(spec.features.values())
+    others = [feature for feature in standard_features(spec) if feature not in chosen]
+    return spec.features | named(others, {}, [*spec.features, spec.entity or spec.id or ""])

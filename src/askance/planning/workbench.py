@@ -35,7 +35,7 @@ class Stage:
 class Workbench:
     def __init__(self, data: TrainingData, split: Split, groups: np.ndarray) -> None:
         self.data, self.groups, self.open_rows = data, groups, split.open_rows
-        self.profiler = data.activity and Profiler(data.activity, data.spec)
+        self.profiler = Profiler(data.activity, data.spec) if data.activity else None
         self.events = Events(data.table, data.times, data.labels, data.spec.delay or 0)
         draws = row_draws(data.times, data.spec.seed)
         frauds = min(int((data.outcomes > 0).sum()), _MOST_FRAUDS)
@@ -58,7 +58,7 @@ class Workbench:
         self._history: dict[Feature, np.ndarray] = {}
 
     def trial(self, stage: Stage, features: Sequence[Feature]) -> Trial:
-        self._compute(stage, [feature for feature in features if feature not in stage.columns])
+        self.compute(stage, features)
         data = self.data
         categories = [number for number, feature in enumerate(features) if feature.stat == "category"]
 
@@ -78,8 +78,8 @@ class Workbench:
         self._history = {feature: self._history[feature] for feature in features if feature in self._history}
         self.scouting.clear()
 
-    def _compute(self, stage: Stage, features: list[Feature]) -> None:
-        if not features:
+    def compute(self, stage: Stage, features: Sequence[Feature]) -> None:
+        if not (features := [feature for feature in features if feature not in stage.columns]):
             return
         data, known = self.data, stage.known
         fresh = [feature for feature in features if feature not in self._history and not reads_labels(feature)]

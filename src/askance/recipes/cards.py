@@ -29,7 +29,7 @@ class _Payments:
 class _World:
     def __init__(self, rows: int, seed: int) -> None:
         self.random = random = np.random.default_rng(seed)
-        self.cards, self.merchants = max(rows // 50, 5), max(rows // 150, 5)
+        self.cards, self.merchants = max(rows // 50, 5), max(rows // 80, 5)
         self.activity = random.gamma(3, 1, self.cards)
         self.usual_amount = random.lognormal(3.3, 0.6, self.cards)
         self.home = random.integers(0, len(_COUNTRIES), self.cards)
@@ -72,7 +72,7 @@ class _World:
     def compromise_merchants(self, payments: _Payments) -> None:
         """For a month, most payments at a few merchants end in a chargeback, though they look like any other."""
         begins = self.random.uniform(-15, DAYS, self.merchants) * _DAY
-        begins[self.random.random(self.merchants) > 0.025] = np.inf
+        begins[self.random.random(self.merchants) > 0.03] = np.inf
         age = payments.second - begins[payments.merchant]
         payments.is_fraud |= (age > 0) & (age < 30 * _DAY) & (self.random.random(len(age)) < 0.7)
 

@@ -2,65 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from datetime import date, timedelta
-from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo
+from typing import Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from askance.basics.durations import parse_duration, parse_window
+from askance.basics.durations import parse_duration
 from askance.basics.errors import AskanceError, masked, suggestion
-from askance.expressions.syntax import parse
 from askance.spec.feature import Feature
+from askance.spec.fields import Codec, Duration, Formula, Keys, Lists, Names, Sentinels, Value, Windows, Zone
+from askance.spec.policy import Decisions, Rule
 
 READING = ("sheet", "encoding", "decimal", "day_first")
 ColumnType = Literal["number", "category", "key", "time"]
 TimeUnit = Literal["epoch", "s", "ms", "us", "ns", "minutes", "hours", "days", "excel", "digits", "ticks"]
-
-
-def _checked_by(check: Any) -> AfterValidator:
-    def validate(text: str) -> str:
-        check(text)
-        return text
-
-    return AfterValidator(validate)
-
-
-def _zone(name: str) -> None:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise AskanceError(f"'{name}' is not a time zone. Use an IANA name, such as 'Europe/Paris'.") from None
-
-
-def _codec(name: str) -> None:
-    try:
-        b"a".decode(name, "ignore")
-    except LookupError:
-        raise AskanceError(f"'{name}' is not an encoding. Use a name such as cp1251 or shift_jis.") from None
-
-
-def _spelled(value: Any) -> Any:
-    if isinstance(value, timedelta):
-        return f"{value.total_seconds():f}".rstrip("0").rstrip(".") + "s"
-    if isinstance(value, date):
-        return value.isoformat()
-    return str(value) if isinstance(value, bool | int | float) else value
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-Value = Annotated[str, BeforeValidator(_spelled)]
-Names = Annotated[list[str], BeforeValidator(_listed)]
-Key = Annotated[str, BeforeValidator(lambda key: "+".join(key) if isinstance(key, list | tuple) else key)]
-Duration = Annotated[Value, _checked_by(parse_duration)]
-Window = Annotated[Value, _checked_by(parse_window)]
-Formula = Annotated[str, _checked_by(parse)]
-Sentinels = Annotated[
-    dict[str, list[Value]], BeforeValidator(lambda listed: {"*": listed} if isinstance(listed, list) else listed)
-]
 
 
 class Trips(BaseModel):
@@ -102,7 +56,7 @@ class Spec(BaseModel):
     clock: str | None = Field(None, description="The column with the time of day, where `time` has only the date.")
     currency: str | None = Field(None, description="The column that says which currency each amount is in.")
     amount: str | None = Field(None, description="The money at stake.")
-    keys: Annotated[list[Key], BeforeValidator(_listed)] | None = Field(
+    keys: Keys | None = Field(
         None, description='Who to keep history for, such as "card" or "card+shop"; or what links entities.'
     )
     drop: Names = Field([], description="Columns that are not features, such as those filled in after the decision.")
@@ -113,20 +67,22 @@ class Spec(BaseModel):
     label_time: str | None = Field(None, description="The column that says when each label became known.")
     labels_as_of: Value | None = Field(None, description="When the labels were exported.")
     unobserved: Formula | None = Field(None, description="An expression for rows whose outcome cannot be known.")
-    timezone: Annotated[str, _checked_by(_zone)] = Field(
-        "UTC", description="The zone of clock features, and of times written without an offset."
-    )
+    timezone: Zone = Field("UTC", description="The zone of clock features, and of times written without an offset.")
     time_unit: TimeUnit | None = Field(None, description="What a numeric time counts.")
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is the first of February.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, where 1,234 or 1.234 is unclear.")
     sheet: Value | None = Field(None, description="The sheet to read, of a workbook that has several.")
-    encoding: Annotated[str, _checked_by(_codec)] | None = Field(
-        None, description="The text encoding, if not UTF-8, UTF-16, Windows-1252 or GBK."
-    )
-    windows: Annotated[list[Window], BeforeValidator(_listed)] | None = Field(
-        None, description='The history windows to try, such as ["1h", "7d", "all"].'
-    )
+    encoding: Codec | None = Field(None, description="The text encoding, if not UTF-8, UTF-16, Windows-1252 or GBK.")
+    windows: Windows | None = Field(None, description='The history windows to try, such as ["1h", "7d", "all"].')
     seed: int = Field(0, ge=0, lt=2**31 - 1000, description="The same seed gives the same model.")
+    noun: str | None = Field(None, description='What reasons call one event, such as "payment".')
+    decisions: Decisions = Field(
+        default_factory=Decisions.model_construct,
+        description="Costs or a target. This and the rules and lists may change without training again.",
+    )
+    rules: list[Rule] = Field([], description="The first rule that matches decides. The lists come before them.")
+    block: Lists = Field({}, description="Values to block, by column.")
+    allow: Lists = Field({}, description="Values to allow, by column, unless they are on the block list.")
     trips: Trips | None = Field(None, description="The readings of an entity's trips. An empty table means none.")
     missing: Sentinels = Field({}, description='Values that mean missing, by column; "*" is every column.')
     signs: dict[str, str] = Field({}, description="The currency sign that a column had, which later files must match.")
@@ -142,7 +98,12 @@ class Spec(BaseModel):
             problem = error.errors()[0]
             where = masked(".".join(map(str, problem["loc"])))
             if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-                parts = {"features": [part.name for part in fields(Feature)], "trips": Trips.model_fields}
+                parts = {
+                    "features": [part.name for part in fields(Feature)],
+                    "trips": Trips.model_fields,
+                    "decisions": Decisions.model_fields,
+                    "rules": Rule.model_fields,
+                }
                 hint = suggestion(str(problem["loc"][-1]), parts.get(str(problem["loc"][0]), cls.model_fields))
                 raise AskanceError(f"In {origin}, '{where}' is not a setting. {hint}") from None
             raise AskanceError(f"In {origin}, '{where}': {problem['msg'].removeprefix('Value error, ')}") from None
@@ -193,7 +154,8 @@ class Spec(BaseModel):
 
     def settings(self) -> dict[str, Any]:
         """What differs from the defaults, as plain values."""
-        return self.model_dump(mode="json", exclude_defaults=True)
+        settings = self.model_dump(mode="json", exclude_defaults=True)
+        return {name: value for name, value in settings.items() if name != "decisions" or value}
 
     @property
     def delay(self) -> int | None:

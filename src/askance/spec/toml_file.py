@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from askance.basics.errors import AskanceError
+from askance.basics.errors import AskanceError, is_sensitive
 from askance.spec.spec import Spec
 
 _EXAMPLES = {
@@ -20,31 +20,78 @@ _EXAMPLES = {
     "labels_as_of": '"2025-06-30"',
     "unobserved": "\"status == 'blocked'\"",
     "timezone": '"Europe/Paris"',
+    "decisions": "{ fee = 15, wrong_block = 5, review = 2, capacity = 100 }",
+    "rules": '[{ when = "card_count_1h > 5 and amount > 200", then = "block" }]',
     "missing": '{ device = ["empty"] }',
     "derived": '{ foreign = "card_country != shop_country" }',
 }
 
 
 def read_spec(path: Path) -> Spec:
-    """Files that the spec names are relative to its own folder."""
+    """Files that the spec names are relative to its own folder. `include` names a file with further settings."""
+    settings = _read_toml(path)
+    if included := settings.pop("include", None):
+        more = _read_toml(path.parent / str(included))
+        for name in more.keys() & settings.keys():
+            if not isinstance(more[name], dict | list) or type(more[name]) is not type(settings[name]):
+                raise AskanceError(f"'{name}' is set in both {path} and {included}. Keep one.")
+            more[name] = (
+                settings[name] + more[name] if isinstance(more[name], list) else _merged(settings[name], more[name])
+            )
+        settings |= more
+    return Spec.of(settings, str(path)).with_paths(lambda file: os.path.normpath(path.parent / file))
+
+
+def _merged(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    both = {
+        name
+        for name in first.keys() & second.keys()
+        if isinstance(first[name], list) and isinstance(second[name], list)
+    }
+    return second | first | {name: first[name] + second[name] for name in both}
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        spec = Spec.of(tomllib.loads(path.read_text(encoding="utf-8-sig")), str(path))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise AskanceError(f"Cannot read the spec {path}: {error.strerror}. `askance init` writes one.") from None
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise AskanceError(f"{path} is not valid UTF-8 TOML: {error}. Correct it, or run `askance init`.") from None
-    return spec.with_paths(lambda file: os.path.normpath(path.parent / file))
 
 
-def spec_text(spec: Spec, reasons: Mapping[str, str]) -> str:
-    """`reasons` say why each column in `drop` is there."""
+def private_settings(spec: Spec) -> dict[str, Any]:
+    """The lists, and whichever other settings spell out a card number or an email address."""
+    quoting = ("rules", "missing", "derived", "unobserved")
+    return {
+        name: value
+        for name, value in spec.settings().items()
+        if name in ("allow", "block") or (name in quoting and is_sensitive(str(value)))
+    }
+
+
+def private_text(spec: Spec) -> str:
+    import tomlkit
+
+    return "# Allow and block lists, and settings that name a card or an email address.\n" + tomlkit.dumps(
+        private_settings(spec)
+    )
+
+
+def spec_text(spec: Spec, reasons: Mapping[str, str], private_file: str | None = None) -> str:
+    """`reasons` say why each column in `drop` is there. With a `private_file`, private settings are left to it."""
     import tomlkit  # Scoring never needs it.
 
     settings = spec.settings()
     document = tomlkit.document()
     document.add(tomlkit.comment("Use with: askance train DATA --spec THIS_FILE --out MODEL"))
     document.add(tomlkit.comment('A role that is left out is guessed; "" or [] switches it off.'))
-    for name in sorted(Spec.model_fields, key=lambda name: isinstance(settings.get(name), dict)):  # Tables go last.
+    if private_file and (private := private_settings(spec)):
+        settings = {name: value for name, value in settings.items() if name not in private}
+        document.add("include", private_file)
+    for name in sorted(
+        Spec.model_fields, key=lambda name: name in settings and (name == "rules" or isinstance(settings[name], dict))
+    ):  # Tables go last.
         if name not in settings and name not in _EXAMPLES:
             continue
         document.add(tomlkit.nl())

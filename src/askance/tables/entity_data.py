@@ -26,7 +26,7 @@ from askance.tables.label_words import label_words, positive_among, read_outcome
 from askance.tables.labels import refuse_unnamed_label
 from askance.tables.losses import read_amounts, settle_target, without_exposure
 from askance.tables.names import find_column, require_column
-from askance.tables.raw import RawTable
+from askance.tables.raw import Coverage, RawTable
 from askance.tables.training_data import TrainingData, type_events
 
 
@@ -53,7 +53,10 @@ def read_entity_data(data: Any, spec: Spec, join: Any, labels: Any) -> TrainingD
         roster = read_roster(raw, spec, [], named)[0]
     if listing:
         listed, listed_rows = read_roster(listing, spec, spec.attributes)
-        if (roster.places(listed.names) < 0).all():
+        active = int((roster.places(listed.names) >= 0).sum())
+        raw.coverage.append(Coverage(f"entities of {listing.name} that have events", active, len(listed.names)))
+        raw.coverage.append(Coverage(f"entities with events that {listing.name} lists", active, len(roster.names)))
+        if not active:
             raise AskanceError(
                 f"No entity of {listing.name} is in {raw.name}. Check that both spell '{masked(spec.entity)}' alike."
             )
@@ -61,9 +64,9 @@ def read_entity_data(data: Any, spec: Spec, join: Any, labels: Any) -> TrainingD
             listed = replace(listed, as_of=take_or_missing(roster.as_of, roster.places(listed.names)))
         roster, rows = listed.extended(roster), [*rows, (listing, listed_rows)]
     findings = [*raw.findings, *(listing.findings if listing else [])]
-    spec, losses = _read_labels(rows, roster, spec)
+    spec, losses = read_labels_of_entities(rows, roster, spec)
     outcomes = np.where(np.isnan(losses), np.nan, losses > 0).astype(np.float32)
-    exposure = _read_exposure(rows, roster, spec, events.is_first)
+    exposure = read_exposure(rows, roster, spec, events.is_first)
     outcomes[without_exposure(exposure, outcomes, findings)] = np.nan
 
     table, times, ids = events.table, events.times, events.ids
@@ -92,6 +95,7 @@ def read_entity_data(data: Any, spec: Spec, join: Any, labels: Any) -> TrainingD
         exposure,
         activity,
         ids,
+        raw.coverage,
     )
 
 
@@ -126,7 +130,7 @@ def _with_listed_columns(spec: Spec, raw: RawTable, listing: RawTable | None) ->
     return spec.replace(attributes=[name for name in listing.columns if name not in roles])
 
 
-def _read_labels(rows: list[tuple[RawTable, Text]], roster: Roster, spec: Spec) -> tuple[Spec, np.ndarray]:
+def read_labels_of_entities(rows: list[tuple[RawTable, Text]], roster: Roster, spec: Spec) -> tuple[Spec, np.ndarray]:
     """Each entity's loss, or 1 and 0. The list has the last word; in a list of frauds only, absence means no."""
     holders = [(raw, named) for raw, named in rows if spec.label in raw.columns]
     if not holders and len(rows) == 1:
@@ -162,7 +166,7 @@ def _label_values(raw: RawTable, named: Text, spec: Spec) -> np.ndarray:
     return np.asarray(agreed(raw, label, read_outcomes(words, spec.positive or "1"), named))
 
 
-def _read_exposure(rows: list[tuple[RawTable, Text]], roster: Roster, spec: Spec, is_first: np.ndarray) -> np.ndarray:
+def read_exposure(rows: list[tuple[RawTable, Text]], roster: Roster, spec: Spec, is_first: np.ndarray) -> np.ndarray:
     """An entity's one value or, where its events differ, their sum."""
     if not spec.exposure:
         return np.ones(len(roster.names))

@@ -9,7 +9,7 @@ from askance.basics.columns import NO_TIME, Text, codes_of, factorize, header_fo
 from askance.basics.errors import AskanceError, Finding, masked
 from askance.spec.spec import Spec
 from askance.tables.names import find_column
-from askance.tables.raw import RawTable, listed, read_table, stack
+from askance.tables.raw import Coverage, RawTable, listed, read_table, stack
 from askance.tables.values import canonical_series
 
 
@@ -58,6 +58,11 @@ def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:
         )
     matches = match_rows([canonical_series(table.columns[name]) for name in on], keys)
     table.findings += other.findings
+    found = matches[matches >= 0]
+    table.coverage.append(Coverage(f"rows with a match in {other.name}", len(found), table.rows))
+    table.coverage.append(
+        Coverage(f"rows of {other.name} that match", int(np.count_nonzero(np.bincount(found))), other.rows)
+    )
     if table.rows and (matches < 0).all():
         message = f"No row of {other.name} matches on {masked(', '.join(on))}, so its columns are all missing."
         table.findings.append(Finding("empty-join", message))

@@ -21,6 +21,13 @@ from askance.tables.names import is_unnamed, respellings
 from askance.tables.tidying import blank_shifted_rows, event_rows
 
 
+@dataclass(frozen=True)
+class Coverage:
+    what: str
+    found: int
+    of: int
+
+
 @dataclass
 class RawTable:
     """Columns as they were read, before anything is known of their meaning."""
@@ -31,6 +38,7 @@ class RawTable:
     locate: Callable[[int], str]
     joined: dict[str, Callable[[int], str]] = field(default_factory=dict)  # How to locate a joined column's rows.
     findings: list[Finding] = field(default_factory=list)
+    coverage: list[Coverage] = field(default_factory=list)
     decimals: dict[str, str | None] = field(default_factory=dict)  # What each column's file says of its decimal mark.
     currencies: dict[str, str] = field(default_factory=dict)  # The sign that a column was found to have.
 

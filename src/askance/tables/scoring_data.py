@@ -26,10 +26,14 @@ class ScoringData:
     entity_type: pl.DataType
 
 
-def read_scoring_data(data: Any, spec: Spec, inputs: Iterable[str], join: Any = None) -> ScoringData:
+def read_scoring_data(
+    data: Any, spec: Spec, inputs: Iterable[str], join: Any, if_present: Iterable[str]
+) -> ScoringData:
     """`inputs` are the columns and expressions that will be asked for."""
     raw = read_joined(data, join, spec)
-    raw.respell([*spec.types, *filter(None, [spec.id, spec.label, spec.label_time, spec.as_of, spec.clock])])
+    raw.respell(
+        [*spec.types, *filter(None, [spec.id, spec.label, spec.label_time, spec.as_of, spec.clock, spec.exposure])]
+    )
     needed = sources([*filter(None, [spec.time]), *inputs], spec.types, spec.derived)
     if absent := [name for name in [*filter(None, [spec.id]), *needed] if name not in raw.columns]:
         names = ", ".join(f"'{masked(name)}'" for name in absent[:8]) + (", …" if len(absent) > 8 else "")
@@ -45,7 +49,7 @@ def read_scoring_data(data: Any, spec: Spec, inputs: Iterable[str], join: Any = 
     if spec.id and isinstance(raw.columns[spec.id].dtype, pl.Categorical):
         raw.columns[spec.id] = raw.columns[spec.id].cast(pl.String)
     entity_type = raw.columns[spec.entity].dtype if spec.entity else pl.Null()
-    table = type_table(raw, spec, needed)
+    table = type_table(raw, spec, dict.fromkeys([*needed, *(name for name in if_present if name in raw.columns)]))
     times = table.times(spec.time) if spec.time else np.zeros(raw.rows, np.int64)
     if len(untimed := np.flatnonzero(times == NO_TIME)):
         first = raw.where(untimed[0])

@@ -1,6 +1,6 @@
 """From sources and a partial spec to typed, time-ordered, labelled events."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from askance.tables.joins import read_joined
 from askance.tables.label_log import LabelLog
 from askance.tables.losses import read_amounts, settle_target, without_exposure
 from askance.tables.maturity import find_immature, labels_as_of
-from askance.tables.raw import RawTable
+from askance.tables.raw import Coverage, RawTable
 from askance.tables.roles import settle_roles
 from askance.tables.values import canonical_series
 
@@ -37,6 +37,7 @@ class TrainingData:
     exposure: np.ndarray | None = None
     activity: Activity | None = None  # Where the rows are entities.
     event_ids: pl.Series | None = None
+    coverage: list[Coverage] = field(default_factory=list)
 
     def reorder(self, rows: np.ndarray) -> None:
         """Keep these rows, in this order. Columns move one at a time, to spare memory."""
@@ -82,6 +83,8 @@ def type_events(raw: RawTable, spec: Spec) -> TypedEvents:
     events = TypedEvents(
         spec, table, times, ids, np.arange(raw.rows) if ids is None else first_copies(ids, table, spec, raw.where)
     )
+    if spec.id:
+        raw.coverage.append(Coverage(f"rows whose {masked(spec.id)} is new", int(events.is_first.sum()), raw.rows))
     if len(repeats := np.flatnonzero(~events.is_first)):
         message = f"{counted(len(repeats), 'row')} with a repeated id, counted once (first: {raw.where(repeats[0])})."
         raw.findings.append(Finding("repeated-ids", message))
@@ -93,7 +96,7 @@ def read_training_data(data: Any, spec: Spec, join: Any = None, labels: Any = No
     events = type_events(raw, spec)
     table, times, ids, first, rows = events.table, events.times, events.ids, events.first, np.arange(raw.rows)
     findings: list[Finding] = []
-    spec, log, outcomes, losses, as_of = _read_labels(raw, labels, events.spec, ids, times, first, findings)
+    spec, log, outcomes, losses, as_of = read_labels(raw, labels, events.spec, ids, times, first, findings)
     exposure = None
     if losses is not None:
         exposure = read_amounts(raw, spec.exposure, spec) if spec.exposure else np.ones(raw.rows)
@@ -105,7 +108,9 @@ def read_training_data(data: Any, spec: Spec, join: Any = None, labels: Any = No
     if spec.unobserved:
         outcomes[np.nan_to_num(table.numbers(spec.unobserved)) != 0] = np.nan
 
-    result = TrainingData(spec, table, ids, times, rows, outcomes, log, findings, losses, exposure)
+    result = TrainingData(
+        spec, table, ids, times, rows, outcomes, log, findings, losses, exposure, coverage=raw.coverage
+    )
     kept = np.flatnonzero((first == rows) & (times != NO_TIME))
     result.reorder(kept[np.argsort(times[kept], kind="stable")])
     if spec.time:
@@ -115,7 +120,7 @@ def read_training_data(data: Any, spec: Spec, join: Any = None, labels: Any = No
     return result
 
 
-def _read_labels(
+def read_labels(
     raw: RawTable,
     source: Any,
     spec: Spec,
@@ -133,6 +138,9 @@ def _read_labels(
         if spec.label_time is None and spec.time and (name := labelling.guess_label_time(listing, spec, ids, times)):
             spec = spec.replace(label_time=name)
         file = labelling.label_file(listing, spec, ids, findings)
+        raw.coverage.append(
+            Coverage(f"labels in {listing.name} that have an event", int((file.events >= 0).sum()), listing.rows)
+        )
         if (file.events < 0).all():
             raise AskanceError(
                 f"No id in {listing.name} is in {raw.name}. Check that both spell '{masked(spec.id)}' alike."

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from askance.basics.errors import AskanceError
-from askance.basics.files import replacing, require_writable
+from askance.basics.files import replacing, require_new_or_ours
 from askance.tables.formats.sheet import format_of
 
 _FORMULA = r"^\s*[=+@-]|^[\t\r]"
@@ -19,13 +19,11 @@ _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 def require_output(path: Path, inputs: Iterable[str | None] = ()) -> None:
     if str(path) == "-":
         return
-    if path.is_file() and any(Path(name).exists() and path.samefile(name) for name in filter(None, inputs)):
-        raise AskanceError(f"{path} is one of the inputs, and would be lost. Give --out another name.")
     if path.is_dir():
         raise AskanceError(f"{path} is a folder. Give --out a file name, such as {path / 'scores.csv'}.")
     if not format_of(path):
         raise AskanceError(f"Cannot tell the format of {path}. End it in .csv, .tsv, .parquet, .jsonl or .json.")
-    require_writable(path)
+    require_new_or_ours(path, inputs)
 
 
 def write_table(frame: pl.DataFrame, path: Path) -> None:

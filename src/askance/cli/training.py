@@ -1,0 +1,113 @@
+"""The commands that lead to a model."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import askance
+from askance.cli import options as o
+
+
+def train(
+    data: o.Data,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to write.", show_default=False)],
+    label: o.Label = None,
+    positive: o.Positive = None,
+    labels: o.Labels = None,
+    label_delay: o.LabelDelay = None,
+    label_time: o.LabelTime = None,
+    labels_as_of: o.LabelsAsOf = None,
+    unobserved: o.Unobserved = None,
+    hurdle: o.Hurdle = None,
+    target: o.Target = None,
+    exposure: o.Exposure = None,
+    entity: o.Entity = None,
+    as_of: o.AsOf = None,
+    context: o.Context = None,
+    id: o.Id = None,
+    time: o.Time = None,
+    amount: o.Amount = None,
+    keys: o.Keys = None,
+    drop: o.Drop = None,
+    keep: o.Keep = None,
+    timezone: o.Timezone = None,
+    day_first: o.DayFirst = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    join: o.Join = None,
+    spec: o.SpecFile = None,
+    seed: o.Seed = None,
+    discard_history: Annotated[
+        bool, typer.Option("--discard-history", help="Replace a model even if it holds remembered history.")
+    ] = False,
+) -> None:
+    """Learn from a log with labels, and say how good the model is."""
+    settings = o.keywords(locals(), "out", "discard_history")
+    from askance.model.folder import require_replaceable
+
+    require_replaceable(out, (), discard_history)
+    model = askance.train(**settings)
+    model.save(out, discard_history=discard_history)
+    print(f"{model.summary()}\n\n{_where_files_are(out)}")
+
+
+def init(
+    data: o.Data,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The spec to write.")] = Path("askance.toml"),
+    label: o.Label = None,
+    positive: o.Positive = None,
+    labels: o.Labels = None,
+    label_delay: o.LabelDelay = None,
+    label_time: o.LabelTime = None,
+    target: o.Target = None,
+    exposure: o.Exposure = None,
+    entity: o.Entity = None,
+    as_of: o.AsOf = None,
+    context: o.Context = None,
+    id: o.Id = None,
+    time: o.Time = None,
+    amount: o.Amount = None,
+    keys: o.Keys = None,
+    drop: o.Drop = None,
+    timezone: o.Timezone = None,
+    day_first: o.DayFirst = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    join: o.Join = None,
+) -> None:
+    """Guess each column's role, and write a commented askance.toml to edit."""
+    spec = askance.init(**o.keywords(locals()))
+    from askance.report.text import aligned, roles
+
+    command = shlex.join(["askance", "train", *data, "--spec", str(out), "--out", "model"])
+    print(f"Roles\n{aligned(roles(spec))}\n\nWrote {out}. Check it, then run:\n  {command}")
+
+
+def demo(
+    name: Annotated[str, typer.Argument(help="Which data to simulate: cards, bids or driving.")] = "cards",
+    rows: Annotated[int | None, typer.Option(metavar="N", help="How many events.", show_default=False)] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put the files.")] = Path("askance-demo"),
+) -> None:
+    """Simulate data, train on it and score it."""
+    from askance.recipes.demos import find_demo
+
+    model = askance.demo(name, rows, out)
+    print("The data is simulated: these figures show how askance works, not how accurate it is.\n")
+    print(f"{model.summary()}\n\n{_where_files_are(out / 'model')}\n\nThe same by hand")
+    print("\n".join(f"  {command}" for command in find_demo(name).commands(out)))
+
+
+def _where_files_are(folder: Path) -> str:
+    from askance.report.text import aligned
+
+    files = {
+        "askance.toml": "edit its policy at any time; edit the rest and retrain with --spec",
+        "report.html": "open this first",
+        "metrics.json": "figures and findings",
+        "history": "past events, as sensitive as the data",
+    }
+    return "Files\n" + aligned([[str(folder / name), purpose] for name, purpose in files.items()])

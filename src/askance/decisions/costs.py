@@ -1,0 +1,41 @@
+"""What each action costs, and the cheapest one within a capacity for reviews."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+ACTIONS = ("allow", "review", "block")
+ALLOW, REVIEW, BLOCK = range(3)
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Per row. An action without a cost is infinite, and so never taken. A review is assumed to find the truth."""
+
+    missed: np.ndarray
+    review: np.ndarray
+    wrong_block: np.ndarray
+
+    def expected(self, chances: np.ndarray) -> np.ndarray:
+        """A column per action."""
+        blocking = np.where(np.isinf(self.wrong_block), np.inf, (1 - chances) * np.nan_to_num(self.wrong_block))
+        return np.stack([chances * self.missed, self.review, blocking], axis=1)
+
+    def incurred(self, actions: np.ndarray, is_fraud: np.ndarray) -> np.ndarray:
+        """A rule may take an action that has no stated cost; that counts as free."""
+        return np.nan_to_num(self.expected(is_fraud * 1.0), posinf=0)[np.arange(len(actions)), actions]
+
+    def cheapest(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The better of allowing and blocking, and what a review would save over it."""
+        allowing, reviewing, blocking = self.expected(chances).T
+        return np.where(blocking < allowing, BLOCK, ALLOW), np.minimum(allowing, blocking) - reviewing
+
+
+def within_capacity(priority: np.ndarray, days: np.ndarray, weights: np.ndarray, capacity: int) -> np.ndarray:
+    """Which rows fit when each day takes the highest priorities first. Ties go to the earlier row."""
+    order = np.lexsort((-priority, days))
+    taken = np.cumsum(weights[order])
+    before_the_day = (taken - weights[order])[np.searchsorted(days[order], days[order])]
+    fits = np.empty(len(order), bool)
+    fits[order] = taken - before_the_day <= capacity + 1e-6
+    return fits

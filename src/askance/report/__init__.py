@@ -1,0 +1,1 @@
+"""Results as text for a terminal and as offline HTML. It draws plain data, and computes nothing."""

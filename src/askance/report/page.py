@@ -1,0 +1,37 @@
+"""One offline HTML file: sections of cards, with Plotly inlined once."""
+
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    text: str = ""
+    figure: dict[str, Any] | None = None
+    table: list[list[str]] | None = None  # The first row is the header. Under a figure it is folded away.
+    items: list[tuple[str, str]] = field(default_factory=list)
+    chips: list[str] = field(default_factory=list)
+    slider: dict[str, Any] | None = None
+    wide: bool = False
+
+
+def render(title: str, lead: str, tiles: list[tuple[str, str]], sections: dict[str, list[Card]]) -> str:
+    """`tiles` are the few large numbers at the top, each with its caption."""
+    import jinja2
+
+    plotly = Path(find_spec("plotly").origin).parent / "package_data" / "plotly.min.js"  # type: ignore[union-attr, arg-type]
+    parts = {"plotly": plotly, "style": _HERE / "page.css", "script": _HERE / "page.js"}
+    template = jinja2.Environment(loader=jinja2.FileSystemLoader(_HERE), autoescape=True).get_template("page.html")
+    inlined = {name: path.read_text(encoding="utf-8") for name, path in parts.items()}
+    return template.render(
+        title=title,
+        lead=lead,
+        tiles=tiles,
+        sections={name: cards for name, cards in sections.items() if cards},
+        **inlined,
+    )

@@ -1,0 +1,125 @@
+"""report.html: first what a manager needs, then what an analyst does."""
+
+from typing import Any
+
+from askance.basics.errors import masked
+from askance.report import figures
+from askance.report.page import Card, render
+from askance.report.performance import curve_cards, decision_cards, distrust, tiles
+from askance.report.text import roles, split_rows
+from askance.spec.spec import Spec
+
+_MOST_INPUTS = 40
+
+
+def training_page(spec: Spec, metrics: dict[str, Any]) -> str:
+    reported, inputs = metrics["split"]["reported"], metrics["inputs"]
+    span = f", from {reported['from']} to {reported['to']}" if "from" in reported else ""
+    lead = f"Measured on {reported['labelled']:,} {spec.nouns[0]} that the model had not learnt from{span}."
+    lead += f" Policy: {metrics['decisions']['policy']}."
+    chips = [f"{name} {part:.0%}" if part >= 0.005 else name for name, part in inputs.items()]
+    left_out = f" Left out: {masked(', '.join(spec.drop), 300)}." if spec.drop else ""
+    first = [
+        distrust(metrics["findings"], "No check found a problem. Fraud changes, so evaluate again on new labels."),
+        Card(
+            "Is each of these known at decision time?",
+            "The model uses these columns, in these shares. "
+            f"One that is filled in later makes every figure too good: drop it.{left_out}",
+            chips=chips[:_MOST_INPUTS],
+        ),
+    ]
+    about = [
+        Card("Roles", table=[["role", ""], *roles(spec)]),
+        Card("Split", table=[["", ""], *split_rows(spec, metrics)]),
+    ]
+    if len(chips) > _MOST_INPUTS:
+        first[1].chips.append(f"and {len(chips) - _MOST_INPUTS} more, listed at the end")
+        about.append(Card("Further columns", chips=chips[_MOST_INPUTS:], wide=True))
+    sections = {
+        "": first,
+        "Decisions": decision_cards(spec, metrics),
+        "Performance": curve_cards(spec, metrics),
+        "What the model learnt": _learning_cards(spec, metrics),
+        "Cases": _case_cards(spec, metrics["charts"]),
+        "The data": about,
+    }
+    return render(f"Model of {masked(spec.label or 'fraud')}", lead, tiles(spec, metrics), sections)
+
+
+def _learning_cards(spec: Spec, metrics: dict[str, Any]) -> list[Card]:
+    importance, charts = {masked(name): part for name, part in metrics["importance"].items()}, metrics["charts"]
+    table = [["feature", "share of gain"], *([name, f"{part:.1%}"] for name, part in list(importance.items())[:100])]
+    cards = [
+        Card(
+            "Importance",
+            "Each feature's share of the gain.",
+            figures.ranking(dict(list(importance.items())[:12])),
+            table,
+        )
+    ]
+    if curves := charts["training"]:
+        series = {name: (curve["rounds"], curve["losses"]) for name, curve in curves.items()}
+        table = [
+            ["features tried", "count", "loss"],
+            *([each["set"], str(each["features"]), f"{each['loss']:.4g}"] for each in metrics["planning"]),
+        ]
+        cards.append(
+            Card(
+                "Training curve",
+                "Loss on the inner folds. Each model stops near its lowest.",
+                figures.lines(series, "rounds", "loss"),
+                table,
+            )
+        )
+    scale = "log of the loss" if spec.target == "loss" else "log-odds"
+    for effect in charts["effects"]:
+        table = [
+            ["value", "mean push"],
+            *([name, f"{push:+.2f}"] for name, push in zip(effect["bins"], effect["push"], strict=True)),
+        ]
+        cards.append(
+            Card(
+                f"Effect of {effect['feature']}",
+                "",
+                figures.bars(effect["bins"], {"push": effect["push"]}, f"push on the {scale}"),
+                table,
+            )
+        )
+    return cards
+
+
+def _case_cards(spec: Spec, charts: dict[str, Any]) -> list[Card]:
+    def outcome(value: float) -> str:
+        return f"{value:,.4g}" if spec.target == "loss" else "positive" if value else "negative"
+
+    rows = [[case["id"], f"{case['score']:.3g}", outcome(case["outcome"]), case["reasons"]] for case in charts["cases"]]
+    cards = [Card("The highest scores", table=[["id", "score", "label", "reasons"], *rows], wide=True)]
+    if (ranks := charts.get("ranks")) and ranks["features"]:
+        names = [
+            f"{'▲' * positive} {name}".strip()
+            for name, positive in zip(ranks["entities"], ranks["positive"], strict=True)
+        ]
+        text = f"Where some {spec.nouns[0]} stand among all, from high to low scores. ▲ marks {spec.nouns[1]}."
+        table = [
+            ["", *names],
+            *(
+                [name, *("-" if v is None else str(v) for v in row)]
+                for name, row in zip(ranks["features"], ranks["ranks"], strict=True)
+            ),
+        ]
+        cards.append(
+            Card(
+                "Percentile ranks",
+                text,
+                figures.heat_map(names, ranks["features"], ranks["ranks"], 0, 100),
+                table,
+                wide=True,
+            )
+        )
+    if routes := charts.get("routes"):
+        everyone, text = [*routes["positive"], *routes["negative"]], "Rounded to about a kilometre. Drag to zoom."
+        cards.append(
+            Card(f"Routes of {spec.nouns[1]}", text, figures.routes(routes["positive"], everyone, figures.ORANGE))
+        )
+        cards.append(Card("Routes of the others", text, figures.routes(routes["negative"], everyone, figures.BLUE)))
+    return cards

@@ -1,0 +1,61 @@
+"""The kinds of value that settings take, each with its check."""
+
+from datetime import date, timedelta
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator
+
+from askance.basics.durations import parse_duration, parse_window
+from askance.basics.errors import AskanceError
+from askance.expressions.syntax import parse
+
+
+def checked_by(check: Any) -> AfterValidator:
+    def validate(text: str) -> str:
+        check(text)
+        return text
+
+    return AfterValidator(validate)
+
+
+def _zone(name: str) -> None:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise AskanceError(f"'{name}' is not a time zone. Use an IANA name, such as 'Europe/Paris'.") from None
+
+
+def _codec(name: str) -> None:
+    try:
+        b"a".decode(name, "ignore")
+    except LookupError:
+        raise AskanceError(f"'{name}' is not an encoding. Use a name such as cp1251 or shift_jis.") from None
+
+
+def _spelled(value: Any) -> Any:
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}".rstrip("0").rstrip(".") + "s"
+    if isinstance(value, date):
+        return value.isoformat()
+    return str(value) if isinstance(value, bool | int | float) else value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Value = Annotated[str, BeforeValidator(_spelled)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Key = Annotated[str, BeforeValidator(lambda key: "+".join(key) if isinstance(key, list | tuple) else key)]
+Duration = Annotated[Value, checked_by(parse_duration)]
+Window = Annotated[Value, checked_by(parse_window)]
+Formula = Annotated[str, checked_by(parse)]
+Sentinels = Annotated[
+    dict[str, list[Value]], BeforeValidator(lambda listed: {"*": listed} if isinstance(listed, list) else listed)
+]
+Zone = Annotated[str, checked_by(_zone)]
+Codec = Annotated[str, checked_by(_codec)]
+Lists = dict[str, Annotated[list[Value], BeforeValidator(_listed)]]
+Keys = Annotated[list[Key], BeforeValidator(_listed)]
+Windows = Annotated[list[Window], BeforeValidator(_listed)]

@@ -1,0 +1,54 @@
+"""The part of the spec that turns scores into decisions. It may change without training again."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from askance.spec.fields import Formula, Value
+
+Action = Literal["allow", "review", "block"]
+POLICY = ("decisions", "rules", "allow", "block")
+
+
+class Decisions(BaseModel):
+    """Either costs, each a number or an expression, or one target."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    fee: float | Formula | None = None  # On top of a missed fraud's amount.
+    wrong_block: float | Formula | None = None
+    review: float | Formula | None = None
+    amount: Formula | None = None  # Where the spec's amount is not the money at stake.
+    capacity: int | None = Field(None, ge=0)  # Reviews a day.
+    precision: float | None = Field(None, gt=0, le=1)
+    false_positive_rate: float | None = Field(None, ge=0, lt=1)
+    best: Literal["f1", "accuracy"] | None = None
+    flagged: Literal["review", "block"] = "review"  # What becomes of rows that meet a target.
+
+    @property
+    def has_costs(self) -> bool:
+        return self.wrong_block is not None or self.review is not None
+
+    @model_validator(mode="after")
+    def _is_one_policy(self) -> Self:
+        if (
+            self.has_costs + sum(target is not None for target in (self.precision, self.false_positive_rate, self.best))
+            > 1
+        ):
+            raise ValueError("give costs or one target (precision, false_positive_rate or best), not several.")
+        if self.fee is not None and not self.has_costs:
+            raise ValueError("a fee needs something to be weighed against. Add wrong_block, review or both.")
+        if any(
+            isinstance(cost, float) and not 0 <= cost < float("inf")
+            for cost in (self.fee, self.wrong_block, self.review)
+        ):
+            raise ValueError("a cost is a number from 0 up.")
+        return self
+
+
+class Rule(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    when: Formula
+    then: Action
+    name: Value | None = None
