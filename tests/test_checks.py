@@ -81,3 +81,41 @@ def test_without_time_related_rows_stay_on_one_side(shared):
         frame = frame.with_columns(card=group, noise=random.normal(size=3000))
     model = askance.train(frame, label="fraud", keys=["card"] if shared == "key" else [])
     assert figure(model) < 0.68
+
+
+def test_a_clean_log_has_no_findings():
+    assert findings(askance.train(plain_log(6000), label="fraud")) == {}
+
+
+@pytest.mark.parametrize(("filler", "words"), [(None, "mostly blank"), (0, "no fraud at all")])
+def test_a_spell_without_labels_is_named(filler, words):
+    in_spell = pl.col("at").dt.ordinal_day().is_between(19, 27)
+    log = plain_log(6000).with_columns(fraud=pl.when(in_spell).then(filler).otherwise("fraud"))
+    message = findings(askance.train(log, label="fraud", features=only("signal")))["missing-labels"]
+    assert words in message
+    assert "from 2024-01-19" in message
+
+
+def test_rows_exported_twice_across_the_split_are_named():
+    log = plain_log()
+    again = log[:300].with_columns(id="again" + pl.col("id"), at=log["at"][-300:])
+    model = askance.train(pl.concat([log, again]), label="fraud", features=only("signal"))
+    assert "equal an earlier one" in findings(model)["duplicates-across-split"]
+
+
+def test_a_feature_that_stops_working_is_named():
+    log = plain_log(4000).with_columns(
+        signal=pl.when(pl.int_range(4000) < 3200).then("signal").otherwise(pl.col("signal").reverse())
+    )
+    assert (
+        "'signal'" in findings(askance.train(log, label="fraud", features=only("signal", "amount")))["decaying-feature"]
+    )
+
+
+def test_labels_that_stop_coming_are_named_at_scoring(caplog):
+    log, known = plain_log(3000), {"known": {"stat": "fraud_count", "by": ["card"], "window": "7d"}}
+    model = askance.train(log[:2000], label="fraud", label_delay="1d", features=only("signal") | known)
+    model.score(log[2000:])
+    assert "stale-labels" not in caplog.text
+    model.score(log[2000:].drop("fraud"))
+    assert "stale-labels" in caplog.text

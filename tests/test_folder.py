@@ -87,7 +87,7 @@ def test_replacing_a_model_clears_its_files_and_keeps_the_users(other, folder):
     other.save(folder)
     assert list(askance.load(folder).spec.features) == ["signal"]
     assert (folder / "notes.txt").read_text() == "mine"
-    assert len(list(folder.glob("history/*"))) == 2
+    assert not list(folder.glob("history/table*"))
 
 
 def test_remembered_history_is_replaced_only_when_told(other, folder, cards):

@@ -1,5 +1,6 @@
 """The numbers behind the charts of performance. Their size does not grow with the data."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -35,10 +36,9 @@ def periods(times: np.ndarray, spec: Spec, count: int = _PERIODS) -> list[tuple[
     low, high = np.quantile(times, [0.001, 0.999], method="nearest")
     length = (int(high) - int(low)) // count + 1
     numbers = np.clip((times - low) // length, 0, count - 1)
-    return [
-        (describe_time(int(low) + n * length, spec.time_unit, spec.timezone), np.flatnonzero(numbers == n))
-        for n in range(count)
-    ]
+    names = [describe_time(int(low) + number * length, spec.time_unit, spec.timezone) for number in range(count)]
+    names = [re.sub(r" \d\d:\d\d$", "", name) if length >= DAY else name for name in names]
+    return [(name, np.flatnonzero(numbers == number)) for number, name in enumerate(names)]
 
 
 def _thresholds(scored: Scored, policy: Policy) -> dict[str, list[float]]:

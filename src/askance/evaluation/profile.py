@@ -94,6 +94,8 @@ def _distribution(name: str, column: Column, side: np.ndarray, sides: list[str])
     if isinstance(column, Text):
         counts = column.counts()
         common = [code for code in np.argsort(-counts, kind="stable")[:8] if counts[code] > 1]
+        if counts[common].sum() < 0.1 * counts.sum():
+            return None
         places = np.full(len(counts), len(common))
         places[common] = np.arange(len(common))
         bins, names = (

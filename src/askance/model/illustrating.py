@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from askance.basics.durations import SECOND, format_duration
 from askance.basics.errors import masked
 from askance.features.profiles.layout import Layout
-from askance.features.profiles.track import Track
+from askance.features.profiles.track import FASTEST, Track
 from askance.learners.protocol import Fitted
 from askance.model.scoring import Rows
 from askance.model.wording import number
 from askance.tables.training_data import TrainingData
 
 _CASES, _EFFECTS, _ROUTES = 12, 6, 12
+_KM_PER_DEGREE = 111.195
 
 
 def effects(rows: Rows, learner: Fitted, outcomes: np.ndarray, strongest: list[str]) -> list[dict[str, Any]]:
@@ -35,7 +37,8 @@ def effects(rows: Rows, learner: Fitted, outcomes: np.ndarray, strongest: list[s
             values = np.where(values > 8, np.nan, values)
         else:
             edges = np.unique(np.r_[filled[len(filled) // 10 :: len(filled) // 10 + 1], filled[-1:]])
-            names = [f"≤ {number(edge)}" for edge in edges]
+            is_time = feature.stat.startswith("seconds_") and rows.spec.time_unit != "ticks"
+            names = [f"≤ {format_duration(int(edge * SECOND)) if is_time else number(edge)}" for edge in edges.tolist()]
         bins = np.searchsorted(edges, values)
         used, last = np.unique(bins), "(other)" if feature.stat == "category" else "(missing)"
         means = [round(float(pushes[bins == place, column].mean()), 3) for place in used]
@@ -76,19 +79,22 @@ def percentile_ranks(rows: Rows, chosen: np.ndarray, names: list[str], strongest
 
 
 def routes(data: TrainingData, layout: Layout) -> dict[str, list[dict[str, list]]]:
-    """Some drivers of each class, rounded to about a kilometre so that no home can be found."""
-    track, table, trips = layout.shared(Track.of), layout.activity.table, layout.spec.trips
+    """The first trips of some drivers of each class, in kilometres from each trip's start, so that no home is shown."""
+    track = layout.shared(Track.of)
 
     def route(driver: int) -> dict[str, list]:
-        own = slice(track.bounds[driver], min(track.bounds[driver + 1], track.bounds[driver] + 600))
-        north, east = (table.numbers(name, track.rows[own]) for name in (trips.latitude, trips.longitude))  # type: ignore[union-attr, arg-type]
-        is_break = ~(np.hypot(np.diff(north, prepend=np.nan), np.diff(east, prepend=np.nan)) < 0.1) | (
-            np.abs(north) > 90
-        )
-        return {
-            axis: [None if gap else round(v, 2) for v, gap in zip(part.tolist(), is_break, strict=True)]
-            for axis, part in (("x", east), ("y", north))
-        }
+        own = slice(track.bounds[driver], min(track.bounds[driver + 1], track.bounds[driver] + 500))
+        part = Track(layout, track.rows[own], track.bounds[:0], track.seconds[own])
+        latitude, is_start = part.reading("latitude", -90, 90), np.isnan(part.seconds)
+        steps = part.step(part.reading("longitude", -180, 360)) * np.cos(np.radians(latitude)), part.step(latitude)
+        is_sound = np.hypot(*steps) * _KM_PER_DEGREE < FASTEST * part.seconds / 3600
+        starts = np.flatnonzero(is_start)
+
+        def path(step: np.ndarray) -> list[float | None]:
+            trips = np.split(np.where(is_sound, step * _KM_PER_DEGREE, 0), starts[1:])
+            return [point for trip in trips for point in (*trip.cumsum().round(1).tolist(), None)]
+
+        return {"x": path(steps[0]), "y": path(steps[1])}
 
     sides = {"positive": data.outcomes > 0, "negative": data.outcomes == 0}
     return {name: [route(driver) for driver in np.flatnonzero(side)[:_ROUTES]] for name, side in sides.items()}

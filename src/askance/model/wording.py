@@ -113,7 +113,7 @@ def phrase(name: str, feature: Feature, value: float, text: str, spec: Spec) -> 
         name=masked(name).replace("_", " "),
         at=masked(feature.at),
         when=_when(feature.window),
-        text=masked(text, 40),
+        text=f"'{masked(text, 40)}'",
         noun=noun,
         nouns=f"{noun}s",
     )

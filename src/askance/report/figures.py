@@ -37,6 +37,11 @@ def _named(names: Sequence[str], **more: Any) -> dict[str, Any]:
     )
 
 
+def _slant(names: Sequence[str]) -> int:
+    """Set here, because Plotly's own choice hides the last label and can flip back and forth on a phone."""
+    return -45 if len(names) * max(map(len, names), default=0) > 36 else 0
+
+
 def _figure(data: list[dict[str, Any]], height: int = 280, **layout: Any) -> Figure:
     legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0}
     margin = {"l": 10, "r": 10, "t": 10, "b": 10}
@@ -55,9 +60,7 @@ def _figure(data: list[dict[str, Any]], height: int = 280, **layout: Any) -> Fig
     }
 
 
-def lines(
-    series: Mapping[str, tuple[Sequence, Sequence]], x: str, y: str, markers: bool = False, log: bool = False
-) -> Figure:
+def lines(series: Mapping[str, tuple[Sequence, Sequence]], x: str, y: str, markers: bool = False) -> Figure:
     def trace(name: str, xs: Sequence, ys: Sequence) -> dict[str, Any]:
         is_guide = _SIDES.get(name) == GREY
         line = {"color": GREY, "dash": "dot"} if is_guide else {}
@@ -69,10 +72,7 @@ def lines(
             "line": line,
         }
 
-    scale = {"type": "log", "dtick": 1} if log else {}
-    return _figure(
-        [trace(name, *points) for name, points in series.items()], xaxis=_axis(x, **scale), yaxis=_axis(y, **scale)
-    )
+    return _figure([trace(name, *points) for name, points in series.items()], xaxis=_axis(x), yaxis=_axis(y))
 
 
 def bars(names: Sequence[str], series: Mapping[str, Sequence], y: str, format: str = "") -> Figure:
@@ -80,7 +80,7 @@ def bars(names: Sequence[str], series: Mapping[str, Sequence], y: str, format: s
         {"type": "bar", "y": values, "name": _text(name), "marker": {"color": _SIDES.get(name)}, "hoverinfo": "y"}
         for name, values in series.items()
     ]
-    return _figure(data, xaxis=_named(names), yaxis=_axis(y, tickformat=format))
+    return _figure(data, xaxis=_named(names, tickangle=_slant(names)), yaxis=_axis(y, tickformat=format))
 
 
 def ranking(shares: Mapping[str, float]) -> Figure:
@@ -108,7 +108,12 @@ def heat_map(
             "colorbar": {"thickness": 10},
         }
     ]
-    return _figure(data, 160 + 24 * len(rows), xaxis=_named(columns), yaxis=_named(rows, autorange="reversed"))
+    return _figure(
+        data,
+        160 + 24 * len(rows),
+        xaxis=_named(columns, tickangle=_slant(columns)),
+        yaxis=_named(rows, autorange="reversed"),
+    )
 
 
 def scatter_matrix(sides: Mapping[str, Mapping[str, Sequence]]) -> Figure:
@@ -141,9 +146,9 @@ def routes(paths: Sequence[Mapping[str, Sequence]], everyone: Sequence[Mapping[s
     data: list[dict[str, Any]] = [
         {
             **path,
-            "mode": "lines+markers",
-            "marker": {"size": 2},
-            "line": {"color": colour, "width": 1.5},
+            "mode": "lines",
+            "opacity": 0.6,
+            "line": {"color": colour, "width": 1},
             "hoverinfo": "skip",
         }
         for path in paths
@@ -161,6 +166,6 @@ def routes(paths: Sequence[Mapping[str, Sequence]], everyone: Sequence[Mapping[s
         data,
         380,
         showlegend=False,
-        xaxis=_axis("longitude", fixedrange=False),
-        yaxis=_axis("latitude", scaleanchor="x", fixedrange=False),
+        xaxis=_axis("km east", fixedrange=False),
+        yaxis=_axis("km north", scaleanchor="x", fixedrange=False),
     )

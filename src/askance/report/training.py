@@ -117,7 +117,10 @@ def _case_cards(spec: Spec, charts: dict[str, Any]) -> list[Card]:
             )
         )
     if routes := charts.get("routes"):
-        everyone, text = [*routes["positive"], *routes["negative"]], "Rounded to about a kilometre. Drag to zoom."
+        everyone, text = (
+            [*routes["positive"], *routes["negative"]],
+            "Each trip is drawn from its own start, so no place is shown. Drag to zoom.",
+        )
         cards.append(
             Card(f"Routes of {spec.nouns[1]}", text, figures.routes(routes["positive"], everyone, figures.ORANGE))
         )
