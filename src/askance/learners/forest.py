@@ -49,8 +49,9 @@ class Forest:
 
         feature, kind = spread(field("split_feature", np.int64)), spread(field("decision_type", np.int64))
         exact = spread(field("threshold", np.float64))
-        threshold = np.clip(exact, *np.array([-1, 1]) * np.finfo(np.float32).max).astype(np.float32)
-        threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
+        with np.errstate(over="ignore"):  # Rounded down, float32 values fall on the same sides.
+            threshold = exact.astype(np.float32)
+            threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
         threshold[exact > 1e299] = np.inf
         is_category, fill = kind & 1 > 0, fills[feature]
         missing_left = np.where(np.isnan(fill) & (kind >> 2 == 2), kind & 2 > 0, np.nan_to_num(fill) <= exact)

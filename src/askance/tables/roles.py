@@ -255,8 +255,8 @@ def _repeats_are_copies(raw: RawTable, name: str) -> bool:
 
 def _guess_keys(raw: RawTable, names: list[str], types: dict[str, ColumnType]) -> list[str]:
     """Columns with many values that come back, and either a key's name or values that look like tokens."""
-    found = []
-    for name in names:
+
+    def rank(name: str) -> tuple[bool, int, str] | None:
         series = raw.columns[name]
         named = (hints_at(name, "key") or hints_at(name, "id")) and not hints_at(name, "count")
         if types[name] == "number":
@@ -265,8 +265,10 @@ def _guess_keys(raw: RawTable, names: list[str], types: dict[str, ColumnType]) -
             tokens = sample_of(series).cast(pl.String).str.contains(_TOKEN)
             plausible = named or tokens.sum() > 0.9 * len(tokens)
         if not plausible or series.null_count() > raw.rows / 2:
-            continue
+            return None
         distinct, filled = series.to_physical().n_unique(), raw.rows - series.null_count()
-        if min(50, max(5, filled // 50)) <= distinct <= 0.95 * filled:
-            found.append((not hints_at(name, "key"), -distinct, name))
-    return [name for *_, name in sorted(found)[:_MOST_KEYS]]
+        fits = min(50, max(5, filled // 50)) <= distinct <= 0.95 * filled
+        return (not hints_at(name, "key"), -distinct, name) if fits else None
+
+    ranks = in_parallel(rank, names, raw.rows if raw.rows < 2_000_000 else 0)  # Two counts at once take much room.
+    return [name for *_, name in sorted(filter(None, ranks))[:_MOST_KEYS]]

@@ -91,7 +91,10 @@ def _parse(name: str, content: Content, layout: _Layout, hints: Hints) -> Sheet:
     sample = scan([]).head(_SAMPLE_ROWS).collect()
     marks = decimal_marks(pl.concat([column.alias("") for column in sample[:100]]))
     decimal = hints.decimal or ("," if "," in marks else "." if marks else "?" if layout.separator == ";" else None)
-    numbers = [name for name in _plain_numbers(sample) if not hints.keeps_text(name) and decimal in (".", None)]
+    has_points = sample.select(pl.all().str.contains(".", literal=True).any()).row(0, named=True)
+    numbers = [
+        name for name in _plain_numbers(sample, has_points) if not hints.keeps_text(name) and decimal in (".", None)
+    ]
     repeated = []
     if (len(content) if isinstance(content, bytes) else content.stat().st_size) > _LARGE:
         texts = sample.drop(numbers)
@@ -114,18 +117,17 @@ def _parse(name: str, content: Content, layout: _Layout, hints: Hints) -> Sheet:
         lost = (places(numbers).cast(pl.Float64, strict=False).is_null() & places(numbers).is_not_null()).any()
         numbers = [column.name for column in scan([]).select(lost).collect() if not column.item()]
         frame = read(numbers)
-    if long := [top.name for top in frame.select(places(numbers).max()) if (top.item() or 0) >= _LONGEST_PLAIN]:
+    whole = [name for name in numbers if not has_points[name]]
+    if long := [top.name for top in frame.select(places(whole).max()) if (top.item() or 0) >= _LONGEST_PLAIN]:
         frame = frame.with_columns(scan([]).select(places(long)).collect())
     return Sheet(name, frame, decimal, is_laid_out=True)
 
 
-def _plain_numbers(sample: pl.DataFrame) -> list[str]:
+def _plain_numbers(sample: pl.DataFrame, has_points: dict[str, bool]) -> list[str]:
     plain = sample.select(pl.all().str.contains(_PLAIN_NUMBER).all())
 
     def may_be_code(name: str) -> bool:
-        return (hints_at(name, "id") or hints_at(name, "key")) and not sample[name].str.contains(
-            ".", literal=True
-        ).any()
+        return (hints_at(name, "id") or hints_at(name, "key")) and not has_points[name]
 
     return [column.name for column in plain if column.item() and not may_be_code(column.name)]
 
