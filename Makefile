@@ -8,6 +8,7 @@ demo: $(VENV)/.askance
 	$(BIN)/askance demo
 
 test: $(VENV)/.askance-dev
+	command -v chromium || command -v chromium-browser || command -v google-chrome || $(BIN)/playwright install chromium
 	$(BIN)/pytest
 
 lint: $(VENV)/.askance-dev

@@ -3,7 +3,7 @@
 usage: python benchmarks/profiles.py [pandas] [featuretools] [bids] [gps] [--featuretools-python PYTHON]
 
 pandas        the same statistics from the same frame, text columns and all
-featuretools  its default features, in an environment of its own (it needs pandas below 2.3)
+featuretools  its default features, then statistics like ours, in an environment of its own (it needs pandas below 2.3)
 bids, gps     from CSV files to scores through the command, with peak memory
 """
 
@@ -49,9 +49,19 @@ bids = pandas.read_parquet(sys.argv[1])
 start = time.perf_counter()
 bids["time"] = pandas.to_datetime(bids["time"])
 types = dict.fromkeys(bids.select_dtypes("object"), "Categorical")
-tables = featuretools.EntitySet().add_dataframe(bids, "bids", index="bid_id", logical_types=types)
-tables.normalize_dataframe("bids", "bidders", "bidder_id")
-table = featuretools.dfs(entityset=tables, target_dataframe_name="bidders")[0]
+timed = {"time_index": "time"} if sys.argv[2] == "alike" else {}
+tables = featuretools.EntitySet().add_dataframe(bids, "bids", index="bid_id", logical_types=types, **timed)
+tables.normalize_dataframe("bids", "bidders", "bidder_id", make_time_index=False)
+asked = {}
+if sys.argv[2] == "alike":  # Its nearest to ours. It has no statistics per bidder and auction without a third table.
+    tables.normalize_dataframe("bids", "auctions", "auction", make_time_index=False)
+    asked = {
+        "agg_primitives": ["count", "num_unique", "entropy", "mode", "mean", "std", "min", "median", "max"],
+        "trans_primitives": [],
+        "groupby_trans_primitives": ["time_since_previous"],
+        "ignore_dataframes": ["auctions"],
+    }
+table = featuretools.dfs(entityset=tables, target_dataframe_name="bidders", **asked)[0]
 print(time.perf_counter() - start, table.shape[1])
 """
 
@@ -103,9 +113,9 @@ def compare(peers: list[str], python: str, folder: Path) -> None:
         table = pd.read_parquet(folder / "bids.parquet")
         contenders["pandas"] = lambda: with_pandas(table)
     seconds = best_of(2, contenders)
-    if "featuretools" in peers:
-        taken, width = subprocess.check_output([python, "-c", FEATURETOOLS, folder / "bids.parquet"]).split()
-        seconds[f"featuretools ({int(width)})"] = [float(taken)]
+    for kind in ("default", "alike") if "featuretools" in peers else ():
+        taken, width = subprocess.check_output([python, "-c", FEATURETOOLS, folder / "bids.parquet", kind]).split()
+        seconds[f"featuretools, {int(width)} {kind}"] = [float(taken)]
     report(f"{len(FEATURES)} statistics, {FULL_SIZE:,} bids", seconds)
 
 

@@ -30,7 +30,7 @@ def report(title: str, seconds: dict[str, list[float]]) -> None:
     ours = next(iter(seconds.values()))
     for name, runs in seconds.items():
         cells = [f"{taken:8.3f} s ({taken / own:5.1f}x)" for taken, own in zip(runs, ours, strict=False)]
-        print(f"{title:34}{name:14}" + "   then ".join(cells), flush=True)
+        print(f"{title:34}{name:26}" + "   then ".join(cells), flush=True)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 import numba
@@ -29,7 +30,8 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
         return [function(item) for item in items]
     pool = ThreadPoolExecutor(min(CORES, len(items)))
     try:
-        return list(pool.map(function, items))
+        context = copy_context()  # Carries the progress display along.
+        return list(pool.map(lambda item: context.copy().run(function, item), items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C need not wait for the rest.
 

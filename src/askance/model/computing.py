@@ -161,6 +161,8 @@ def _of_entities(
         )
     activity = Activity.of(merge.events.table, merge.events.times, listed.extended(known), spec)
     activity = replace(activity, labelled_at=take_or_missing(known.as_of, known.places(activity.roster.names)))
+    if not any(feature.by or feature.series == "links" for feature in filter(is_profile, features)):
+        activity = activity.of_first(len(listed.names))  # Nobody else's events matter.
     profiler = Profiler(activity, spec)
     if idle := int((np.diff(profiler.layout.bounds)[rows] == 0).sum()):
         message = f"{idle:,} of {counted(len(rows), 'listed row')} have no events, and are scored on an empty profile."

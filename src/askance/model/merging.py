@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import NO_TIME, codes_of, concatenate
+from askance.basics.columns import NO_TIME, codes_of, concatenate, factorize, kind_of
 from askance.basics.durations import HOUR, format_duration
 from askance.basics.errors import AskanceError, Finding, counted
 from askance.features.history.engine import Events
+from askance.features.profiles.layout import rows_by_key
+from askance.measures.groups import fingerprints
 from askance.model.history import History
 from askance.spec.spec import Spec
 from askance.tables import labels as labelling
@@ -114,16 +116,29 @@ def _in_history(history: History, batch: ScoringData, spec: Spec) -> np.ndarray:
 
 def _by_content(history: History, batch: ScoringData, spec: Spec) -> np.ndarray:
     """Without ids, the n-th row with some time and logged values is the n-th such event."""
-    places = np.full(batch.table.rows, -1)
-    rows = np.flatnonzero(np.isin(batch.times, history.times[history.times >= batch.times.min(initial=2**62)]))
+    places, rows, past = np.full(batch.table.rows, -1), np.arange(batch.table.rows), len(history.times)
+    if spec.entity:
+        owners = codes_of([concatenate(history.columns[spec.entity], batch.table[spec.entity])])
+        rows = np.flatnonzero(np.isin(owners[past:], owners[:past], kind="table"))
+    rows = rows[batch.times[rows] <= history.times.max()]
     if len(rows):
-        both, past = history.followed_by(spec, batch.table, rows), len(history.times)
-        content = pl.DataFrame([codes_of([column]) for column in both.columns.values()], orient="col")
-        numbered = [
-            part.with_columns(n=pl.int_range(pl.len()).over(part.columns)) for part in (content[past:], content[:past])
-        ]
-        places[rows] = match_rows(*(part.get_columns() for part in numbered))
+        both = history.followed_by(spec, batch.table, rows)
+        plain = (c if kind_of(c) != "number" else np.nan_to_num(c, nan=np.inf) + 0.0 for c in both.columns.values())
+        content = fingerprints(plain, both.rows)
+        theirs, ours = (
+            pl.Series(fingerprints([part, _occurrences(part)], len(part))) for part in np.split(content, [past])
+        )
+        places[rows] = match_rows([ours], [theirs])
     return places
+
+
+def _occurrences(values: np.ndarray) -> np.ndarray:
+    """How often each value has come before."""
+    codes, firsts = factorize(values)
+    rows, bounds = rows_by_key(codes, np.arange(len(codes)), len(firsts))
+    counts = np.empty(len(codes), np.int64)
+    counts[rows] = np.arange(len(codes)) - bounds[codes[rows]]
+    return counts
 
 
 def _new_labels(

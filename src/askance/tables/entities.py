@@ -79,7 +79,10 @@ class Activity:
     def head(self, events: int) -> "Activity":
         """All the events of the first few entities, about so many."""
         totals = np.bincount(self.owners + 1, minlength=2)[1:].cumsum()
-        rows = np.flatnonzero(self.owners <= np.searchsorted(totals, events))
+        return self.of_first(int(np.searchsorted(totals, events)) + 1)
+
+    def of_first(self, entities: int) -> "Activity":
+        rows = np.flatnonzero(self.owners < entities)
         return replace(self, table=self.table.take(rows), times=self.times[rows], owners=self.owners[rows])
 
     def seen_by(self) -> np.ndarray:
