@@ -29,7 +29,9 @@ def fingerprints(columns: Iterable[Column], rows: int) -> np.ndarray:
     """One number per row, the same for equal rows."""
     mixed = np.zeros(rows, np.uint64)
     for column in columns:
-        bits = column.codes if isinstance(column, Text) else column.view(f"i{column.itemsize}")
+        bits = column.codes if isinstance(column, Text) else column
+        if bits.dtype.kind == "f":  # One pattern of bits for each of NaN and zero.
+            bits = (np.where(np.isnan(bits), np.inf, bits).astype(np.float64) + 0.0).view(np.int64)
         mixed = (mixed ^ bits.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(29)
     return (mixed >> np.uint64(2)).astype(np.int64)

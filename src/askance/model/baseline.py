@@ -81,7 +81,7 @@ def row_fingerprints(table: Table, ids: pl.Series | None, spec: Spec) -> np.ndar
     def stable(column: Column) -> np.ndarray:
         if isinstance(column, Text):
             return column.spread([zlib.crc32(value.encode()) for value in column.values], -1, np.int64)
-        return column if column.dtype == np.int64 else np.nan_to_num(column.astype(np.float64), nan=np.inf) + 0.0
+        return column
 
     inputs = [*filter(None, [spec.time]), *(name for feature in spec.features.values() for name in feature.inputs)]
     columns = [table[name] for name in sources(inputs, spec.types, spec.derived)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import NO_TIME, codes_of, concatenate, factorize, kind_of
+from askance.basics.columns import NO_TIME, codes_of, concatenate, factorize
 from askance.basics.durations import HOUR, format_duration
 from askance.basics.errors import AskanceError, Finding, counted
 from askance.features.history.engine import Events
@@ -123,8 +123,7 @@ def _by_content(history: History, batch: ScoringData, spec: Spec) -> np.ndarray:
     rows = rows[batch.times[rows] <= history.times.max()]
     if len(rows):
         both = history.followed_by(spec, batch.table, rows)
-        plain = (c if kind_of(c) != "number" else np.nan_to_num(c, nan=np.inf) + 0.0 for c in both.columns.values())
-        content = fingerprints(plain, both.rows)
+        content = fingerprints(both.columns.values(), both.rows)
         theirs, ours = (
             pl.Series(fingerprints([part, _occurrences(part)], len(part))) for part in np.split(content, [past])
         )
