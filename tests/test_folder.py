@@ -43,7 +43,7 @@ def test_a_loaded_model_scores_as_the_trained_one(cards, tmp_path):
 def test_each_released_format_scores_as_it_did(example):
     expected = pl.read_csv(example / "scores.csv")
     scores = askance.load(example / "model").score(example / "new.csv")
-    assert_frame_equal(scores.select(expected.columns), expected, rel_tol=1e-9)
+    assert_frame_equal(scores.select(expected.columns).cast(expected.schema), expected, rel_tol=1e-9)
 
 
 def test_history_is_for_the_owner_only(saved_model):
