@@ -171,6 +171,14 @@ def test_layouts(read, content, expected, found):
     assert (column(raw, "a", "number"), codes(raw)) == (expected, found)
 
 
+def test_a_narrow_label_file_with_group_names_exponents_and_a_total(tmp_path):
+    log = plain_log(100)
+    rows = "".join(f"{name},{fraud:e}\n" for name, fraud in log.select("id", "fraud").iter_rows())
+    (tmp_path / "labels.csv").write_text(f"Details,Values\nid,fraud\n{rows}Total,{log['fraud'].sum()}\n")
+    data = read_training_data(log.drop("fraud"), Spec.of({"label": "fraud"}), labels=tmp_path / "labels.csv")
+    assert data.outcomes.tolist() == log["fraud"].to_list()
+
+
 def test_a_workbook_with_two_sheets_and_shifted_rows(read, tmp_path):
     log = plain_log(400)
     rows = [[at.date(), at.time(), amount, card, fraud] for _, at, card, amount, _, fraud in log.iter_rows()]

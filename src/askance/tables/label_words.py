@@ -1,5 +1,6 @@
 """Which spelling of a label means fraud."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
@@ -13,11 +14,17 @@ _YES = {"1", "true", "t", "yes", "y", "sim", "si", "sí", "oui", "ja", "wahr", "
 _NO = {"0", "-1", "false", "f", "no", "n", "não", "nao", "non", "nein", "falsch", "faux", "否"}
 _FRAUD = {"fraud", "fraudulent", "fraude", "chargeback", "bad", "bot", "positive", "spam", "scam", "abuse"}
 _GOOD = {"ok", "good", "legit", "legitimate", "genuine", "normal", "human", "clean", "negative", "not fraud", "benign"}
+_DRESSED_FLAG = re.compile(r"(-?[01])([.,]0+)?(e[-+]?0+)?")
 _UNKNOWN = MISSING_NUMBER | {"pending"}
 
 
 def label_words(series: pl.Series, sentinels: Collection[str] = ()) -> Text:
-    return read_text(series, fold=True, sentinels=sentinels).map(lambda word: None if word in _UNKNOWN else word)
+    return read_text(series, fold=True, sentinels=sentinels).map(_plain)
+
+
+def _plain(word: str) -> str | None:
+    """NumPy saves 1 as 1.000e+00, and a European spreadsheet as 1,00."""
+    return None if word in _UNKNOWN else match[1] if (match := _DRESSED_FLAG.fullmatch(word)) else word
 
 
 def looks_like_labels(words: Text) -> bool:

@@ -34,7 +34,8 @@ def event_rows(name: str, columns: dict[str, pl.Series], findings: list[Finding]
         findings.append(Finding("units-row", f"{name}, row 1 holds only units or notes, and is left out."))
     last = len(first) - 1 - int(is_event[::-1].argmax())
     cells_of_last = [column[last] for column in columns.values()]
-    if None in cells_of_last and _TOTAL.fullmatch(str(next((cell for cell in cells_of_last if cell is not None), ""))):
+    caption = str(next((cell for cell in cells_of_last if cell is not None), ""))
+    if _TOTAL.fullmatch(caption) and (None in cells_of_last or (first.cast(pl.String) == caption).sum() == 1):
         is_event[last] = False
         findings.append(Finding("total-row", f"{name}, row {last + 1:,} is a row of totals, and is left out."))
     return np.flatnonzero(is_event)

@@ -41,7 +41,7 @@ class _Layout:
 
 def read_delimited(name: str, content: Content, hints: Hints) -> Sheet:
     csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_CELL))
-    layout = _layout(name, content)
+    layout = _layout(name, content, hints)
     if layout.is_plain:
         try:
             sheet = _parse(name, content, layout, hints)
@@ -53,7 +53,7 @@ def read_delimited(name: str, content: Content, hints: Hints) -> Sheet:
     return replace(_parse(name, mended, replace(layout, title_lines=0), hints), findings=findings)
 
 
-def _layout(name: str, content: Content) -> _Layout:
+def _layout(name: str, content: Content, hints: Hints) -> _Layout:
     import clevercsv
 
     head = head_of(content, 2 * LONGEST_CELL).decode("utf-8-sig", "ignore").replace("\0", "")
@@ -65,7 +65,7 @@ def _layout(name: str, content: Content) -> _Layout:
     separator = (dialect and dialect.delimiter) or ","
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = [(row, reader.line_num) for row in reader]
-    header = find_header([row for row, _ in rows])
+    header = find_header([row for row, _ in rows], hints)
     require_few_columns(name, len(rows[header][0]))
     title = lines[: rows[header - 1][1]] if header else []
     is_plain = not re.search(f'\r[^\n]|{re.escape(separator)} +"', "".join(lines)) and not any(

@@ -56,13 +56,20 @@ def cell_too_long(where: str) -> AskanceError:
     )
 
 
-def find_header(rows: Sequence[Sequence[str | None]]) -> int:
+def find_header(rows: Sequence[Sequence[str | None]], hints: Hints) -> int:
     """The first row that names most columns. Titles, notes and group names above it have few cells."""
     filled = [{place for place, cell in enumerate(row) if cell and cell.strip()} for row in rows]
     sizes = sorted(len(cells) for cells in filled if cells)
     if not sizes:
         return 0
     header = next(number for number, cells in enumerate(filled) if len(cells) > 0.6 * sizes[len(sizes) * 3 // 4])
+
+    for number in range(header, min(header + 5, len(rows))):  # The spec's own names settle it.
+        if (
+            len(filled[number]) >= len(filled[header])
+            and sum(hints.keeps_text(cell or "") for cell in rows[number]) > 1
+        ):
+            return number
 
     def is_words(number: int) -> bool:
         return not any(str(rows[number][place]).strip()[0].isdigit() for place in filled[number])

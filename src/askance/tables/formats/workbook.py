@@ -31,7 +31,7 @@ def read_workbook(name: str, content: Content, archive: zipfile.ZipFile, chosen:
         book = fastexcel.read_excel(content)
         heads = {sheet: head for sheet in book.sheet_names if (head := _head(book, sheet, chosen or hints.sheet))}
         title, findings = _choose(name, heads, chosen, hints)
-        header = find_header(heads[title])
+        header = find_header(heads[title], hints)
         body = book.load_sheet(title, header_row=None, skip_rows=header + 1, schema_sample_rows=None).to_polars()
     except fastexcel.FastExcelError as error:
         raise AskanceError(f"Cannot read {name}: {masked(error, 200)}. Save it again as .xlsx or CSV.") from None
@@ -54,7 +54,8 @@ def _choose(name: str, heads: dict[str, list], chosen: str | None, hints: Hints)
     if len(heads) == 1 and not chosen:
         return next(iter(heads)), []
     matches = {
-        title: sum(hints.keeps_text(cell or "") for cell in rows[find_header(rows)]) for title, rows in heads.items()
+        title: sum(hints.keeps_text(cell or "") for cell in rows[find_header(rows, hints)])
+        for title, rows in heads.items()
     }
     fitting = [title for title, count in matches.items() if count]
     if len(fitting) == 1 and not (chosen or hints.sheet):
