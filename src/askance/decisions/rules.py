@@ -10,7 +10,7 @@ from askance.basics.errors import AskanceError, masked, suggestion
 from askance.decisions.costs import ACTIONS, ALLOW, BLOCK
 from askance.expressions.syntax import parse
 from askance.expressions.table import Table
-from askance.features.history.engine import FAMILY_OF, STATS
+from askance.features.history.engine import LABEL_STATS, STATS
 from askance.features.standalone import history_features
 from askance.spec.feature import Feature, named
 from askance.spec.spec import Spec
@@ -33,7 +33,7 @@ def find_hits(spec: Spec, table: Table) -> list[Hits]:
             matches = text.spread([fold(value) in listed for value in text.values], 0, bool)
             found.append(Hits(f"{masked(name)} on the {ACTIONS[action]} list", action, matches))
     for rule in spec.rules:
-        matches = np.nan_to_num(table.numbers(rule.when)) != 0
+        matches = table.holds(rule.when)
         found.append(Hits(f"rule {masked(rule.name or rule.when, 120)}", ACTIONS.index(rule.then), matches))
     return found
 
@@ -68,8 +68,6 @@ def _history_ending_like(name: str, spec: Spec) -> dict[str, Feature]:
     if not spec.row_time:
         return {}
     window = match[1] if (match := re.search(r"_(\d+[smhdw]|all)$", name)) else "all"
-    stats = [
-        stat for stat in STATS if spec.delay is not None or stat not in FAMILY_OF or FAMILY_OF[stat].reads != "labels"
-    ]
+    stats = [stat for stat in STATS if spec.delay is not None or stat not in LABEL_STATS]
     keys, amounts = spec.key_columns(), [spec.amount] if spec.amount and not spec.currency else []
     return named(history_features(keys, [window], stats, amounts, [key[0] for key in keys]), {})

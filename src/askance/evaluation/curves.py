@@ -108,3 +108,9 @@ def _top_keys(scored: Scored, times: np.ndarray, keys: np.ndarray) -> list[dict[
         if counts.any():
             result.append({"k": size, "precision": float(np.average(had_fraud, weights=counts))})
     return result
+
+
+def decile_edges(values: np.ndarray) -> np.ndarray:
+    """The upper ends of about ten equally filled bins. Blanks sort past the last."""
+    filled = np.sort(values[~np.isnan(values)])
+    return np.unique(np.r_[filled[len(filled) // 10 :: len(filled) // 10 + 1], filled[-1:]])

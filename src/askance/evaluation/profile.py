@@ -7,7 +7,7 @@ import numpy as np
 from askance.basics.columns import NO_TIME, Column, Text, codes_of, is_missing, kind_of
 from askance.basics.errors import masked
 from askance.basics.kernels import in_parallel
-from askance.evaluation.curves import periods
+from askance.evaluation.curves import decile_edges, periods
 from askance.expressions.table import Table
 from askance.measures.metrics import Curve
 from askance.spec.spec import Spec
@@ -103,8 +103,7 @@ def _distribution(name: str, column: Column, side: np.ndarray, sides: list[str])
             [*(masked(column.values[code], 24) for code in common), "(other)"],
         )
     else:
-        filled = np.sort(column[~np.isnan(column)])
-        edges = np.unique(np.r_[filled[len(filled) // 10 :: len(filled) // 10 + 1], filled[-1:]])
+        edges = decile_edges(column)
         bins, names = np.searchsorted(edges, column), [f"≤ {edge:.4g}" for edge in edges]
     shares = np.array(
         [np.bincount(bins[side == n], minlength=len(names) + 1) / (side == n).sum() for n in range(len(sides))]

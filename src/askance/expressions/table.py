@@ -48,6 +48,10 @@ class Table:
             )
         return np.asarray(column[rows], np.float64)
 
+    def holds(self, condition: str) -> np.ndarray:
+        """Where an expression is true. A missing value is not."""
+        return np.nan_to_num(self.numbers(condition)) != 0
+
     def text(self, names: tuple[str, ...]) -> Text:
         """The canonical text of a key, which may have several parts."""
         if names not in self._texts:

@@ -10,7 +10,7 @@ from askance.basics.columns import NO_TIME, Column
 from askance.basics.errors import AskanceError, logger, masked, suggestion
 from askance.basics.kernels import in_parallel
 from askance.expressions.table import Table
-from askance.features.history.engine import FAMILY_OF, STATS, WHOLE_NUMBERS, Events, compute_history
+from askance.features.history.engine import FAMILY_OF, LABEL_STATS, STATS, WHOLE_NUMBERS, Events, compute_history
 from askance.features.matrix import check_feature
 from askance.spec.feature import Feature, named
 from askance.spec.spec import ColumnType, Spec, split_key
@@ -68,7 +68,7 @@ def history_frame(
     columns: list[Column] = in_parallel(lambda name: read_column(raw, name, types[name], spec), types, raw.rows)
     table = Table(dict(zip(types, columns, strict=True)), raw.rows)
     events = Events(table, table.times(time))
-    if any(stat in FAMILY_OF and FAMILY_OF[stat].reads == "labels" for stat in stats):
+    if LABEL_STATS.intersection(stats):
         if not spec.label or not (spec.label_delay or spec.label_time):
             raise AskanceError("Fraud statistics need label=, and label_delay= or label_time= to say when it is known.")
         spec = spec.replace(label=real(spec.label, "the label"))

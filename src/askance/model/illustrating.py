@@ -6,6 +6,7 @@ import numpy as np
 
 from askance.basics.durations import SECOND, format_duration
 from askance.basics.errors import masked
+from askance.evaluation.curves import decile_edges
 from askance.features.profiles.layout import Layout
 from askance.features.profiles.track import FASTEST, Track
 from askance.learners.protocol import Fitted
@@ -28,15 +29,14 @@ def effects(rows: Rows, learner: Fitted, outcomes: np.ndarray, strongest: list[s
     for name in strongest[:_EFFECTS]:
         feature, column = rows.spec.features[name], list(rows.spec.features).index(name)
         values = matrix[:, column]
-        filled = np.sort(values[~np.isnan(values)])
         if feature.stat == "category":
-            edges, text = np.unique(filled[filled <= 8]), rows.table.text(feature.by)
+            edges, text = np.unique(values[values <= 8]), rows.table.text(feature.by)
             names = [
                 masked(text.values[text.codes[sample[values == code][0]]], 20) if code else "(rare)" for code in edges
             ]
             values = np.where(values > 8, np.nan, values)
         else:
-            edges = np.unique(np.r_[filled[len(filled) // 10 :: len(filled) // 10 + 1], filled[-1:]])
+            edges = decile_edges(values)
             is_time = feature.stat.startswith("seconds_") and rows.spec.time_unit != "ticks"
             names = [f"≤ {format_duration(int(edge * SECOND)) if is_time else number(edge)}" for edge in edges.tolist()]
         bins = np.searchsorted(edges, values)

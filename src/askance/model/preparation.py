@@ -15,6 +15,7 @@ from askance.evaluation.leaks import Exclusion, find_exclusions
 from askance.evaluation.placeholders import placeholders
 from askance.evaluation.ties import shuffle_telling_ties
 from askance.expressions.table import sources
+from askance.features.history.engine import LABEL_STATS
 from askance.features.matrix import check_feature, is_history
 from askance.features.profiles.layout import Layout
 from askance.features.profiles.track import Track, guess_speed_unit
@@ -97,7 +98,7 @@ def _usable_features(spec: Spec) -> dict[str, Feature]:
             raise AskanceError(
                 f"The feature '{masked(name)}' is the history of an event. It needs --time, and no --entity."
             )
-        if "fraud" in feature.stat and spec.delay is None:
+        if feature.stat in LABEL_STATS and spec.delay is None:
             raise AskanceError(f"The feature '{masked(name)}' needs --label-delay or --label-time.")
         sources(feature.inputs, spec.types, spec.derived)
         read = sources(feature.inputs, {*spec.types, *spec.derived}, {})

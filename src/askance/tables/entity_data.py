@@ -24,7 +24,7 @@ from askance.tables.joins import read_joined
 from askance.tables.label_log import LabelLog
 from askance.tables.label_words import label_words, positive_among, read_outcomes, settle_positive
 from askance.tables.labels import refuse_unnamed_label
-from askance.tables.losses import read_amounts, settle_target, without_exposure
+from askance.tables.losses import outcomes_of, read_amounts, settle_target, without_exposure
 from askance.tables.names import find_column, require_column
 from askance.tables.raw import Coverage, RawTable
 from askance.tables.training_data import TrainingData, type_events
@@ -65,7 +65,7 @@ def read_entity_data(data: Any, spec: Spec, join: Any, labels: Any) -> TrainingD
         roster, rows = listed.extended(roster), [*rows, (listing, listed_rows)]
     findings = [*raw.findings, *(listing.findings if listing else [])]
     spec, losses = read_labels_of_entities(rows, roster, spec)
-    outcomes = np.where(np.isnan(losses), np.nan, losses > 0).astype(np.float32)
+    outcomes = outcomes_of(losses)
     exposure = read_exposure(rows, roster, spec, events.is_first)
     outcomes[without_exposure(exposure, outcomes, findings)] = np.nan
 
@@ -108,7 +108,7 @@ def read_entity_labels(source: Any, spec: Spec) -> Roster:
         return replace(roster, outcomes=np.ones(len(roster.names), np.float32))
     spec = spec.replace(positive=positive_among(label_words(listing.columns[spec.label]), spec.positive))
     values = _label_values(listing, named, spec)
-    return replace(roster, outcomes=np.where(np.isnan(values), np.nan, values > 0).astype(np.float32))
+    return replace(roster, outcomes=outcomes_of(values))
 
 
 def _with_listed_columns(spec: Spec, raw: RawTable, listing: RawTable | None) -> Spec:

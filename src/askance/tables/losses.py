@@ -41,6 +41,11 @@ def read_amounts(raw: RawTable, name: str, spec: Spec) -> np.ndarray:
     return amounts
 
 
+def outcomes_of(losses: np.ndarray) -> np.ndarray:
+    """1 for any loss, 0 for none, NaN for unknown."""
+    return np.where(np.isnan(losses), np.nan, losses > 0).astype(np.float32)
+
+
 def without_exposure(exposure: np.ndarray, outcomes: np.ndarray, findings: list[Finding]) -> np.ndarray:
     unusable = ~(exposure > 0) & ~np.isnan(outcomes)
     if unusable.any():

@@ -106,7 +106,7 @@ def read_training_data(data: Any, spec: Spec, join: Any = None, labels: Any = No
         message = f"{counted(len(untimed), 'row')} without a time, left out (first: {raw.where(untimed[0])})."
         findings.append(Finding("no-time", message))
     if spec.unobserved:
-        outcomes[np.nan_to_num(table.numbers(spec.unobserved)) != 0] = np.nan
+        outcomes[table.holds(spec.unobserved)] = np.nan
 
     result = TrainingData(
         spec, table, ids, times, rows, outcomes, log, findings, losses, exposure, coverage=raw.coverage

@@ -13,7 +13,7 @@ from askance.tables.entities import Roster, agreed, read_entity_file, read_roste
 from askance.tables.entity_data import read_exposure, read_labels_of_entities
 from askance.tables.identity import first_copies
 from askance.tables.label_words import label_words, positive_among
-from askance.tables.losses import read_amounts
+from askance.tables.losses import outcomes_of, read_amounts
 from askance.tables.maturity import find_immature
 from askance.tables.names import require_column
 from askance.tables.raw import RawTable
@@ -30,7 +30,7 @@ class Truth:
     @classmethod
     def of(cls, values: np.ndarray, exposure: np.ndarray) -> "Truth":
         rates = values / np.where(exposure > 0, exposure, np.nan)
-        return cls(np.where(np.isnan(rates), np.nan, rates > 0), rates, exposure)
+        return cls(outcomes_of(rates), rates, exposure)
 
 
 def event_truth(batch: ScoringData, source: Any, spec: Spec, findings: list[Finding]) -> Truth:
@@ -42,7 +42,7 @@ def event_truth(batch: ScoringData, source: Any, spec: Spec, findings: list[Find
     spec, _, outcomes, losses, as_of = read_labels(raw, source, spec, batch.ids, batch.times, first, [])
     outcomes[(first != rows) | (batch.times == NO_TIME)] = np.nan
     if spec.unobserved:
-        outcomes[np.nan_to_num(batch.table.numbers(spec.unobserved)) != 0] = np.nan
+        outcomes[batch.table.holds(spec.unobserved)] = np.nan
     if spec.time:
         order = np.argsort(batch.times, kind="stable")
         immature, notes = find_immature(batch.times[order], outcomes[order], spec, as_of)

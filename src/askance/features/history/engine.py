@@ -23,6 +23,7 @@ from askance.tables.label_log import LabelLog
 FAMILIES = (moments.FAMILY, distinct.FAMILY, recency.FAMILY, change.FAMILY, frauds.COUNTS, frauds.LATEST)
 FAMILY_OF = {stat: family for family in FAMILIES for stat in family.stats}
 STATS = ("count", *FAMILY_OF)
+LABEL_STATS = frozenset(stat for stat, family in FAMILY_OF.items() if family.reads == "labels")
 WHOLE_NUMBERS = ("count", *(stat for family in FAMILIES for stat in family.whole_numbers))
 
 
