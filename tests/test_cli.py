@@ -90,7 +90,7 @@ def test_remember_carries_history_to_the_next_file(run, saved_model, model, card
         ("score MODEL log.csv --out s.csv", "'payment_id'"),
         ("score MODEL log.csv --out s.xyz", "End it in"),
         ("score MODEL log.csv --out log.csv", "one of the inputs"),
-        ("demo card", "Did you mean 'cards'"),
+        ("demo cardz", "Did you mean 'cards'"),
     ],
 )
 def test_a_mistake_exits_with_2_and_writes_nothing(run, saved_model, command, message):
@@ -113,6 +113,7 @@ def test_the_public_names():
         "AskanceError",
         "Model",
         "Spec",
+        "compare",
         "demo",
         "history",
         "init",

@@ -20,7 +20,7 @@ def examples(seed, rows=3000, signal=1):
 
 @pytest.fixture(scope="module")
 def trees():
-    return Boosting(0).tune([Trial(examples(0), examples(1))]).learner.fit(examples(0))
+    return Boosting().tune([Trial(examples(0), examples(1))]).learner.fit(examples(0))
 
 
 def test_scores_and_contributions_equal_lightgbms(trees):
@@ -54,11 +54,7 @@ def test_trees_without_a_split_give_the_base_rate():
 
 def test_boosting_stops_early_on_noise():
     rounds = [
-        sum(
-            member.rounds
-            for member in Boosting(0).tune([Trial(examples(0, signal=s), examples(1, signal=s))]).learner.members
-        )
-        for s in (0, 3)
+        sum(Boosting().tune([Trial(examples(0, signal=s), examples(1, signal=s))]).learner.tuned_rounds) for s in (0, 3)
     ]
     assert rounds[0] < rounds[1]
 

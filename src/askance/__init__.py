@@ -6,11 +6,23 @@ from typing import TYPE_CHECKING, Any
 from askance.basics.errors import AskanceError
 
 if TYPE_CHECKING:
-    from askance.api import demo, history, init, load, profile, simulate, train
+    from askance.api import compare, demo, history, init, load, profile, simulate, train
     from askance.model.model import Model
     from askance.spec.spec import Spec
 
-__all__ = ["AskanceError", "Model", "Spec", "demo", "history", "init", "load", "profile", "simulate", "train"]
+__all__ = [
+    "AskanceError",
+    "Model",
+    "Spec",
+    "compare",
+    "demo",
+    "history",
+    "init",
+    "load",
+    "profile",
+    "simulate",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

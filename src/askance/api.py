@@ -15,6 +15,7 @@ from askance.tables.raw import is_path, listed
 
 if TYPE_CHECKING:  # Each call imports what it needs, so that `history` does not wait for LightGBM.
     from askance.model.model import Model
+    from askance.report.comparison import Comparison
     from askance.report.results import Profile
 
 SpecSource = Spec | str | os.PathLike | None
@@ -29,6 +30,32 @@ def train(data: Any, *, spec: SpecSource = None, join: Any = None, labels: Any =
     from askance.model.training import train_model
 
     return train_model(data, *_resolve(spec, join, labels, settings))
+
+
+def compare(
+    data: Any,
+    *,
+    learners: str | Sequence[str] = (),
+    resamplings: str | Sequence[str] = (),
+    holdouts: float | Sequence[float] = (),
+    curves: bool = True,
+    spec: SpecSource = None,
+    join: Any = None,
+    labels: Any = None,
+    **settings: Any,
+) -> "Comparison":
+    """Judge each learner with each resampling on the same rows, for each share of rows held out.
+
+    Without `learners` or `resamplings`, the methods are the spec's `contenders`. The rest is as for `train`.
+    """
+    from askance.model.comparing import compare_methods, contenders_of
+    from askance.report.comparison import Comparison
+
+    resolved = _resolve(spec, join, labels, settings)
+    if resolved[0].is_unlabelled:
+        raise AskanceError("Comparing needs labels. Say which column holds them, with --label COL.")
+    contenders = contenders_of(resolved[0], listed(learners), listed(resamplings))
+    return Comparison(*compare_methods(data, *resolved, contenders, listed(holdouts), curves))
 
 
 def load(path: str | os.PathLike) -> "Model":
@@ -123,9 +150,15 @@ def _resolve(source: SpecSource, join: Any, labels: Any, settings: dict[str, Any
     """The spec with its overrides, and the files or frames to join and to take labels from."""
     base = Spec.of({}) if source is None else source if isinstance(source, Spec) else read_spec(Path(source))
     given = {name: value for name, value in settings.items() if value is not None}
+    if "recipe" in given:
+        from askance.recipes.catalogue import recipe_spec
+
+        base = recipe_spec(given["recipe"]).replace(**{name: getattr(base, name) for name in base.settings()})
     if join is not None:
         given["join"] = [os.fspath(each) for each in listed(join) if is_path(each)]
     if labels is not None:
         given["labels"] = os.fspath(labels) if is_path(labels) else None
     spec = base.overridden(given)
+    if spec.learner == "outlier" and spec.label is None and labels is None and not spec.labels:
+        spec = spec.replace(label="")
     return spec, spec.join if join is None else join, (spec.labels or None) if labels is None else labels

@@ -34,11 +34,55 @@ def profile(
     encoding: o.Encoding = None,
     join: o.Join = None,
     spec: o.SpecFile = None,
+    recipe: o.Recipe = None,
 ) -> None:
     """Describe the data before training: columns, classes, coverage, volume."""
     settings = o.keywords(locals(), "out")
     _require_place(out, [*data, *(join or []), labels])
     _show(askance.profile(**settings), out)
+
+
+def compare(
+    data: o.Data,
+    out: o.ResultName = Path("comparison"),
+    learners: o.Learners = None,
+    resamplings: o.Resamplings = None,
+    holdouts: o.Holdouts = None,
+    budget: o.Budget = None,
+    curves: Annotated[bool, typer.Option(help="Fit on smaller samples too, for learning curves.")] = True,
+    label: o.Label = None,
+    positive: o.Positive = None,
+    labels: o.Labels = None,
+    label_delay: o.LabelDelay = None,
+    label_time: o.LabelTime = None,
+    labels_as_of: o.LabelsAsOf = None,
+    unobserved: o.Unobserved = None,
+    hurdle: o.Hurdle = None,
+    target: o.Target = None,
+    exposure: o.Exposure = None,
+    entity: o.Entity = None,
+    as_of: o.AsOf = None,
+    context: o.Context = None,
+    id: o.Id = None,
+    time: o.Time = None,
+    amount: o.Amount = None,
+    keys: o.Keys = None,
+    drop: o.Drop = None,
+    keep: o.Keep = None,
+    timezone: o.Timezone = None,
+    day_first: o.DayFirst = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    join: o.Join = None,
+    spec: o.SpecFile = None,
+    recipe: o.Recipe = None,
+    seed: o.Seed = None,
+) -> None:
+    """Judge several learners and resamplings on the same rows."""
+    settings = o.keywords(locals(), "out")
+    _require_place(out, [*data, *(join or []), labels])
+    _show(askance.compare(**settings), out)
 
 
 def evaluate(

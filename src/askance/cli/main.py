@@ -39,6 +39,7 @@ for command in (
     checking.profile,
     training.init,
     training.train,
+    checking.compare,
     scoring.score,
     scoring.features,
     checking.evaluate,

@@ -77,9 +77,41 @@ Sheet = Annotated[str | None, _reading("The sheet of a workbook. For one file: '
 Encoding = Annotated[str | None, _reading("A text encoding, such as cp1251.", "NAME")]
 
 
+def _learning(help: str, metavar: str, *names: str) -> Any:
+    return _option(help, metavar, *names, panel="Learning")
+
+
+_LEARNERS = "boosting (the default), logistic, forest, xgboost, catboost, network, outlier or stack"
+_RESAMPLINGS = "none, undersample, smote or weights"
+Recipe = Annotated[str | None, _option("A case study's settings: cards, card-pca, bids, clicks or driving.", "NAME")]
+Learner = Annotated[str | None, _learning(f"{_LEARNERS}.", "NAME")]
+Learners = Annotated[list[str] | None, _learning(f"{_LEARNERS}. Repeatable.", "NAME", "--learner")]
+Parameters = Annotated[list[str] | None, _learning("A parameter of the learner. Repeatable.", "NAME=VALUE", "--set")]
+Resampling = Annotated[str | None, _learning(f"{_RESAMPLINGS}.", "NAME")]
+Resamplings = Annotated[list[str] | None, _learning(f"{_RESAMPLINGS}. Repeatable.", "NAME", "--resampling")]
+Budget = Annotated[str | None, _learning("Search for a better model for this long, such as 5m.", "TIME")]
+Holdout = Annotated[float | None, _learning("The share of rows kept for the figures. Default: 0.2.", "SHARE")]
+Holdouts = Annotated[list[float] | None, _learning("The share of rows to judge on. Repeatable.", "SHARE", "--holdout")]
+
+
+def _parameter(text: str) -> tuple[str, Any]:
+    """A value is TOML, or else plain text."""
+    import tomllib
+
+    name, mark, value = text.partition("=")
+    if not mark:
+        raise typer.BadParameter("write NAME=VALUE, as in --set rate=0.01.", param_hint="--set")
+    try:
+        return name.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return name.strip(), value
+
+
 def keywords(given: dict[str, Any], *others: str) -> dict[str, Any]:
     """A command's own arguments as keywords of the Python call."""
     settings = {name: value for name, value in given.items() if name not in others}
     if settings.get("keys"):
         settings["keys"] = [key for key in settings["keys"] if key]
+    if settings.get("parameters"):
+        settings["parameters"] = dict(map(_parameter, settings["parameters"]))
     return settings

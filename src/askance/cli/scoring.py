@@ -23,6 +23,7 @@ def score(
     explain: Annotated[
         bool, typer.Option("--explain", help="Give reasons for every row, not only flagged ones.")
     ] = False,
+    submission: Annotated[bool, typer.Option("--submission", help="Write the recipe's contest format.")] = False,
     policy: o.PolicyFile = None,
     allow_gap: o.AllowGap = False,
     day_first: o.DayFirst = None,
@@ -44,8 +45,8 @@ def score(
         if remember:
             loaded.history = deciding.history
             loaded.save(model)
-    flagged = (scores["decision"] != "allow").sum()
-    _tell(f"Scored {counted(len(scores), 'row')}, of which {flagged:,} flagged", out)
+    flagged = "" if submission else f", of which {(scores['decision'] != 'allow').sum():,} flagged"
+    _tell(f"Scored {counted(len(scores), 'row')}{flagged}", out)
 
 
 def features(

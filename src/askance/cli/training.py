@@ -38,7 +38,13 @@ def train(
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
     join: o.Join = None,
+    learner: o.Learner = None,
+    parameters: o.Parameters = None,
+    resampling: o.Resampling = None,
+    budget: o.Budget = None,
+    holdout: o.Holdout = None,
     spec: o.SpecFile = None,
+    recipe: o.Recipe = None,
     seed: o.Seed = None,
     discard_history: Annotated[
         bool, typer.Option("--discard-history", help="Replace a model even if it holds remembered history.")
@@ -78,6 +84,7 @@ def init(
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
     join: o.Join = None,
+    recipe: o.Recipe = None,
 ) -> None:
     """Guess each column's role, and write a commented askance.toml to edit."""
     spec = askance.init(**o.keywords(locals()))
@@ -88,7 +95,7 @@ def init(
 
 
 def demo(
-    name: Annotated[str, typer.Argument(help="Which data to simulate: cards, bids or driving.")] = "cards",
+    name: Annotated[str, typer.Argument(help="cards, cards-ieee, card-pca, bids, clicks or driving.")] = "cards",
     rows: Annotated[int | None, typer.Option(metavar="N", help="How many events.", show_default=False)] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put the files.")] = Path("askance-demo"),
 ) -> None:

@@ -23,6 +23,10 @@ class Verdicts:
 
 def check_policy(spec: Spec) -> None:
     settings = spec.decisions
+    if spec.is_unlabelled and (settings.has_costs or settings.precision or settings.best):
+        raise AskanceError(
+            "Without labels there is no chance of fraud. Use false_positive_rate in [decisions], or rules."
+        )
     if not settings.has_costs:
         return
     if spec.target == "loss":
@@ -50,12 +54,9 @@ class Policy:
             meeting = np.flatnonzero(frauds >= settings.precision * (frauds + good) - 1e-9)
         elif settings.false_positive_rate is not None:
             meeting = np.flatnonzero(good <= settings.false_positive_rate * good[-1] + 1e-9)
-        elif settings.best == "accuracy":
-            meeting = np.flatnonzero(frauds - good >= max((frauds - good).max(), 1e-9))[:1]
         else:
-            meeting = np.argmax(frauds / (frauds + good + frauds[-1]), keepdims=True)
-        threshold = float(curve.thresholds[meeting[-1] : meeting[-1] + 2].mean()) if len(meeting) else np.inf
-        return cls(spec, threshold, typical_amount)
+            meeting = curve.best(settings.best or "f1")
+        return cls(spec, curve.threshold(meeting), typical_amount)
 
     def amounts(self, table: Table) -> np.ndarray | None:
         spec = self.spec
@@ -118,7 +119,9 @@ class Policy:
             ]
             return f"the cheapest of {', '.join(choices)}{limit}"
         aim = f"best {'accuracy' if settings.best == 'accuracy' else 'F1'}"
-        if settings.precision is not None:
+        if self.spec.is_unlabelled:
+            aim = f"the highest {settings.false_positive_rate or 0:.2%}"
+        elif settings.precision is not None:
             aim = f"precision {settings.precision:.0%}"
         elif settings.false_positive_rate is not None:
             aim = f"{settings.false_positive_rate:.2%} false positives"

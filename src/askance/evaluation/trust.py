@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from askance.basics.errors import Finding
-from askance.measures.loss_metrics import LOSS_METRICS
-from askance.measures.metrics import METRICS, Figures
+from askance.measures.judges import TITLES
+from askance.measures.metrics import Figures
 from askance.spec.spec import Spec
 
 CODES = ("few-positives", "no-better-than-chance")
@@ -21,7 +21,7 @@ def doubts(spec: Spec, figures: Figures, positives: int, reported: int) -> Itera
     name, ranking = next(iter(figures.items()))
     if ranking["low"] <= ranking["chance"]:
         message = (
-            f"The model is no better than chance: {(METRICS | LOSS_METRICS)[name]} may be anywhere from "
+            f"The model is no better than chance: {TITLES[name]} may be anywhere from "
             f"{ranking['low']:.2f} to {ranking['high']:.2f}. Do not act on its scores. Check the label."
         )
         yield Finding("no-better-than-chance", message)

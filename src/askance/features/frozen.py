@@ -19,12 +19,11 @@ from askance.spec.feature import Feature
 from askance.tables.label_log import known_after
 from askance.tables.training_data import TrainingData
 
-STATS = ("category", "frequency", "label_rate", "norm_ratio")
+STATS = ("category", "vocabulary", "frequency", "label_rate", "norm_ratio")
 FOLDS = 5
 
 _BLOCKS = 16
-_MOST_CODES = 63
-_ROWS_FOR_A_CODE = 10
+_CODES = {"category": (63, 10), "vocabulary": (20_000, 5)}  # The most codes, and the fewest rows that earn one.
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Frozen:
         """`folds` are those of training rows in a table without time."""
         key, tally = table.text(self.feature.by)[rows], self.tally
         block = np.full(len(rows), tally.blocks)
-        if self.feature.stat == "category":
+        if self.feature.is_code:
             return np.where(key.codes < 0, np.nan, tally.before(key, block)[:, 1])
         if len(self.ends):
             block = np.where(times[rows] == NO_TIME, block, np.searchsorted(self.ends, times[rows]))
@@ -85,9 +84,9 @@ def freeze(
 
     def build(feature: Feature) -> Frozen:
         key = data.table.text(feature.by)
-        if feature.stat == "category":
-            counts = key[rows].counts()
-            common = np.argsort(-counts, kind="stable")[: min(_MOST_CODES, int((counts >= _ROWS_FOR_A_CODE).sum()))]
+        if feature.is_code:
+            counts, (most, fewest) = key[rows].counts(), _CODES[feature.stat]
+            common = np.argsort(-counts, kind="stable")[: min(most, int((counts >= fewest).sum()))]
             listed = type(key)(common.astype(np.int32), key.values)  # Rare and unseen values share code 0.
             tally = Tally.of(listed, 1, np.zeros_like(common), counts[common], np.arange(1, len(common) + 1))
             return Frozen(feature, tally, ends[:0])

@@ -1,1 +1,1 @@
-"""A matrix to a raw score; sampling; calibration."""
+"""A matrix to a raw score, behind one protocol; resampling, search and calibration."""

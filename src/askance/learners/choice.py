@@ -1,23 +1,104 @@
-"""From the spec to a learner, and from stored files back to a fitted one."""
+"""From the spec to a learner."""
 
-from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
-from askance.learners.hurdle import FittedHurdle, Hurdle
-from askance.learners.protocol import Fitted, Learner
-from askance.learners.trees import Trees
-from askance.spec.spec import Spec
+from pydantic import ValidationError
+
+from askance.basics.durations import parse_duration
+from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.extras import library
+from askance.learners.hurdle import Hurdle
+from askance.learners.protocol import Configured, Learner
+from askance.learners.resampling import Resampled
+from askance.learners.search import Search
+from askance.learners.stack import Stack
+from askance.learners.storage import member
+from askance.spec.feature import Feature
+from askance.spec.learning import Method, Range
+from askance.spec.learning import Search as SearchSettings
+
+LEARNERS = {
+    "boosting": "boosting.Boosting",
+    "logistic": "logistic.Logistic",
+    "forest": "random_forest.RandomForest",
+    "xgboost": "xgboost_trees.XGBoost",
+    "catboost": "catboost_trees.CatBoost",
+    "network": "network.Network",
+    "outlier": "outlier.Outlier",
+}
+# Unlike boosting, and so the likeliest to add to it. A budget tries them first.
+_RIVALS = ({"learner": "forest", "random_cuts": True}, {"learner": "forest"}, {"learner": "logistic"})
 
 
-def learner_for(spec: Spec) -> Learner:
-    from askance.learners.boosting import Boosting  # Only training needs LightGBM.
+def learner_for(method: Method, seed: int) -> Learner:
+    """Fails at once on a wrong name, parameter or missing library."""
+    plain = _learner(method, seed)
+    if not method.search and not method.budget:
+        return plain
 
-    return Hurdle(Boosting(spec.seed), Boosting(spec.seed)) if spec.hurdle else Boosting(spec.seed)
+    def make(changes: dict[str, Any]) -> Learner:
+        if "learner" in changes:
+            own = {name: value for name, value in changes.items() if name != "learner"}
+            return _learner(method.model_copy(update={"learner": changes["learner"], "parameters": own}), seed)
+        return _learner(method.model_copy(update={"parameters": method.parameters | changes}), seed)
+
+    settings = method.search or SearchSettings()
+    values = {name: (v.low, v.high) if isinstance(v, Range) else v for name, v in settings.values.items()}
+    for name, choices in values.items():
+        for choice in choices:
+            make({name: choice})
+    if not values and method.learner != "stack":
+        ranges = _kind(method.learner).RANGES
+        values = {name: choices for name, choices in ranges.items() if name not in method.parameters}
+    rivals = _RIVALS if method.learner == "boosting" and not settings.values else ()
+    return Search(make, settings, values, parse_duration(method.budget) if method.budget else None, seed, rivals)
 
 
-def restore_learner(spec: Spec, files: Mapping[str, bytes]) -> Fitted:
-    def part(prefix: str) -> Fitted:
-        return Trees.from_files(
-            {name.removeprefix(prefix): data for name, data in files.items() if name.startswith(prefix)}
-        )
+def coded_for(method: Method, features: dict[str, Feature]) -> dict[str, Feature]:
+    """Categories get as many codes as the learner takes."""
+    stat = "vocabulary" if all(_kind(name).TAKES_VOCABULARY for name in _names(method)) else "category"
+    return {name: replace(feature, stat=stat) if feature.is_code else feature for name, feature in features.items()}
 
-    return FittedHurdle(part("chance_"), part("size_")) if spec.hurdle else part("")
+
+def _names(method: Method) -> list[str]:
+    if method.learner != "stack":
+        return [method.learner]
+    names = method.parameters.get("members", Stack.USUAL)
+    if not isinstance(names, list | tuple) or len(set(map(str, names))) < 2 or "stack" in names:
+        raise AskanceError('A stack\'s `members` are two or more other learners, such as ["boosting", "xgboost"].')
+    for name, parameters in method.parameters.items():
+        if name != "members" and (name not in names or not isinstance(parameters, dict)):
+            raise AskanceError(f"A stack takes `members`, and a table of parameters for each; not '{masked(name)}'.")
+    return list(map(str, names))
+
+
+def _learner(method: Method, seed: int) -> Learner:
+    def one(name: str, parameters: dict[str, Any]) -> Learner:
+        own = _configured(name, parameters, seed)
+        balanced = own if method.resampling == "none" else Resampled(own, method.resampling, method.balance, seed)
+        return Hurdle(balanced, own.for_sizes()) if method.hurdle else balanced
+
+    if method.learner == "stack":
+        return Stack({name: one(name, method.parameters.get(name, {})) for name in _names(method)}, seed)
+    return one(method.learner, method.parameters)
+
+
+def _kind(name: str) -> type[Configured]:
+    if name not in LEARNERS:
+        raise AskanceError(f"There is no learner '{masked(name)}'. {suggestion(name, [*LEARNERS, 'stack'])}")
+    return member(LEARNERS[name])
+
+
+def _configured(name: str, parameters: dict[str, Any], seed: int) -> Configured:
+    kind = _kind(name)
+    known = [field for field, about in kind.model_fields.items() if not about.exclude]
+    if unknown := [field for field in parameters if field not in known]:
+        raise AskanceError(f"'{masked(unknown[0])}' is not a parameter of {name}. {suggestion(unknown[0], known)}")
+    for needed in kind.LIBRARIES:
+        library(needed)
+    try:
+        return kind(seed=seed, **parameters)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise AskanceError(f"The parameter '{problem['loc'][0]}' of {name}: {problem['msg']}.") from None

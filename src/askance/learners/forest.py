@@ -1,7 +1,7 @@
 """Decision trees as flat arrays, and their predictions.
 
 A block of rows meets every split of a tree in turn. That is more comparisons than walking down, but they have no
-branch and run several to an instruction.
+branch and run several to an instruction. A few rows, or large trees, are walked instead.
 """
 
 import re
@@ -12,6 +12,7 @@ import numpy as np
 from askance.basics.kernels import in_parallel, kernel
 
 BLOCK = 256
+_FEW_ROWS, _MANY_NODES = 16, 250
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,14 @@ class Forest:
         """The sum of the trees."""
         totals = np.zeros(len(matrix))
 
+        if len(matrix) < _FEW_ROWS:
+            _walk(np.ascontiguousarray(matrix), self.value, totals, *self.splits)
+            return totals
+
         def run(rows: slice) -> None:
-            _predict(np.array(matrix[rows].T, order="C"), self.value, totals[rows], *self.splits)
+            if len(self.value) > _MANY_NODES * len(self.starts):
+                return _walk(np.array(matrix[rows], order="C"), self.value, totals[rows], *self.splits)
+            return _predict(np.array(matrix[rows].T, order="C"), self.value, totals[rows], *self.splits)
 
         in_parallel(run, [slice(start, start + BLOCK) for start in range(0, len(matrix), BLOCK)], len(matrix) * 4)
         return totals
@@ -133,6 +140,35 @@ def _predict(
             )
         for row in range(len(at)):
             totals[row] += value[np.uint64(first + at[row])]
+
+
+@kernel
+def _walk(
+    rows: np.ndarray,
+    value: np.ndarray,
+    totals: np.ndarray,
+    starts: np.ndarray,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    codes: np.ndarray,
+    missing_left: np.ndarray,
+    children: np.ndarray,
+) -> None:
+    for tree in range(len(starts) - 1):
+        first = starts[tree]
+        leaves = first + (starts[tree + 1] - first) // 2
+        for row in range(len(rows)):
+            node = first
+            while node < leaves:
+                x, cut = rows[row, feature[node]], threshold[node]
+                if np.isnan(x):
+                    is_left = missing_left[node]
+                elif np.isnan(cut):
+                    is_left = x >= 0 and (codes[node] >> np.uint64(x)) & np.uint64(1) > 0
+                else:
+                    is_left = x <= cut
+                node = first + children[node, 1 - is_left]
+            totals[row] += value[node]
 
 
 @kernel

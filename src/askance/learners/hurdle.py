@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from askance.learners.protocol import Examples, Fitted, Learner, Trial, Tuning
+from askance.learners.protocol import Examples, Learner, Trial, Tuning
+from askance.learners.sums import Sum
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,11 @@ class Hurdle:
         sized = [Trial(_sizes(trial.fit), _sizes(trial.check)) for trial in trials if trial.check.outcomes.any()]
         tuned = Hurdle(chance.learner, self.size.tune(sized).learner)
         raw = [tuned.fit(trial.fit).raw(trial.check.matrix) for trial in trials]
-        return Tuning(tuned, np.concatenate([np.empty(0), *raw]), chance.importance, chance.curves)
+        return Tuning(tuned, np.concatenate([np.empty(0), *raw]), chance.curves)
 
-    def fit(self, examples: Examples) -> "FittedHurdle":
-        return FittedHurdle(self.chance.fit(_occurrences(examples)), self.size.fit(_sizes(examples)))
+    def fit(self, examples: Examples) -> Sum:
+        """Both raw scores are logarithms, so they add."""
+        return Sum({"chance": self.chance.fit(_occurrences(examples)), "size": self.size.fit(_sizes(examples))}, [1, 1])
 
 
 def _occurrences(examples: Examples) -> Examples:
@@ -32,7 +34,10 @@ def _occurrences(examples: Examples) -> Examples:
     hit = np.flatnonzero(examples.outcomes)
     matrix = np.concatenate([examples.matrix, examples.matrix[hit]])
     outcomes = np.concatenate([np.zeros(len(examples.outcomes)), np.ones(len(hit))])
-    return Examples(matrix, outcomes, np.concatenate([examples.weights, examples.counts[hit]]), examples.categories)
+    weights, sizes = np.concatenate([examples.weights, examples.counts[hit]]), _sizes(examples).outcomes
+    grades = outcomes.astype(np.int32)
+    grades[len(examples.outcomes) :] += sizes * len(sizes) > sizes.sum()
+    return Examples(matrix, outcomes, weights, examples.categories, grades=grades)
 
 
 def _sizes(examples: Examples) -> Examples:
@@ -40,24 +45,3 @@ def _sizes(examples: Examples) -> Examples:
     counts = examples.counts[hit]
     sizes = examples.outcomes[hit] * examples.weights[hit] / counts
     return Examples(examples.matrix[hit], sizes, counts, examples.categories, np.ones(len(hit)))
-
-
-@dataclass(frozen=True)
-class FittedHurdle:
-    """Both raw scores are logarithms, so they add."""
-
-    chance: Fitted
-    size: Fitted
-
-    def raw(self, matrix: np.ndarray) -> np.ndarray:
-        return self.chance.raw(matrix) + self.size.raw(matrix)
-
-    def contributions(self, matrix: np.ndarray) -> np.ndarray:
-        return self.chance.contributions(matrix) + self.size.contributions(matrix)
-
-    def importance(self) -> np.ndarray:
-        return (self.chance.importance() + self.size.importance()) / 2
-
-    def to_files(self) -> dict[str, bytes]:
-        parts = {"chance": self.chance, "size": self.size}
-        return {f"{part}_{name}": data for part, fitted in parts.items() for name, data in fitted.to_files().items()}

@@ -1,4 +1,4 @@
-"""A fitted blend of LightGBM models. It is stored in LightGBM's own format, and scores without that library."""
+"""Fitted LightGBM models. They are stored in LightGBM's own format, and score without that library."""
 
 import json
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from askance.learners.forest import Forest
-from askance.learners.protocol import Examples
+from askance.learners.protocol import Examples, Fitted, shares
 from askance.learners.shapley import shap_values
 
 
@@ -20,12 +20,16 @@ def fills_for(examples: Examples) -> np.ndarray:
     return fills
 
 
+def with_fills(matrix: np.ndarray, fills: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(matrix), fills, matrix)
+
+
 def gain_shares(gains: list[np.ndarray]) -> np.ndarray:
-    return np.mean([gain / max(gain.sum(), 1e-300) for gain in gains], axis=0)
+    return np.mean([shares(gain) for gain in gains], axis=0)
 
 
 @dataclass(frozen=True)
-class Trees:
+class Trees(Fitted):
     texts: list[str]
     fills: np.ndarray
 
@@ -34,12 +38,12 @@ class Trees:
         return [Forest.from_lightgbm(text, self.fills) for text in self.texts]
 
     def raw(self, matrix: np.ndarray) -> np.ndarray:
-        return np.mean([forest.predict(matrix) for forest in self.forests], axis=0)
+        return sum(forest.predict(matrix) for forest in self.forests) / len(self.forests)  # type: ignore[return-value]
 
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
         return np.mean([shap_values(forest, matrix) for forest in self.forests], axis=0)
 
-    def importance(self) -> np.ndarray:
+    def importance(self, matrix: np.ndarray) -> np.ndarray:
         return gain_shares([np.bincount(forest.feature, forest.gain, len(self.fills)) for forest in self.forests])
 
     def to_files(self) -> dict[str, bytes]:

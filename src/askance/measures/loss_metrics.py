@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from askance.measures.metrics import Figures, with_intervals
+from askance.measures.metrics import Figures, Weighed, with_intervals
 
 LOSS_METRICS = {
     "gini": "Normalised Gini",
@@ -26,9 +26,7 @@ def _lorenz(levels: np.ndarray, rates: np.ndarray, weights: np.ndarray) -> tuple
     return exposure / exposure[-1], losses / losses[-1]
 
 
-def measure_losses(
-    rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray, weights: np.ndarray, groups: np.ndarray, seed: int
-) -> Figures:
+def loss_figures(rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray) -> Weighed:
     ours, perfect, deviances = _levels(ranking), _levels(rates), tweedie_deviances(rates, expected)
 
     def figures(weights: np.ndarray) -> list[float]:
@@ -39,6 +37,13 @@ def measure_losses(
         gini = area / best if best > 0 else np.nan
         return [gini, (deviances * weights).sum() / weights.sum(), (expected * weights).sum() / observed]
 
+    return figures
+
+
+def measure_losses(
+    rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray, weights: np.ndarray, groups: np.ndarray, seed: int
+) -> Figures:
+    figures = loss_figures(rates, expected, ranking)
     flat = np.average(tweedie_deviances(rates, np.average(rates, weights=weights)), weights=weights)
     return with_intervals(dict(zip(LOSS_METRICS, [0, flat, 1], strict=True)), figures, weights, groups, seed)
 

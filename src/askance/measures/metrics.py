@@ -1,6 +1,6 @@
 """How good some probabilities are, with bootstrap intervals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ METRICS = {
 _RESAMPLES = 200
 
 Figures = dict[str, dict[str, float]]
+Weighed = Callable[[np.ndarray], list[float]]  # The figures under some weights of the rows.
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,17 @@ class Curve:
         frauds, good = (np.bincount(levels, weights * share).cumsum() for share in (outcomes, 1 - outcomes))
         return cls(thresholds, frauds, good)
 
+    def best(self, aim: str) -> np.ndarray:
+        """The step with the best "f1" or "accuracy"; none if flagging nothing is the most accurate."""
+        if aim == "accuracy":
+            gains = self.frauds - self.good
+            return np.flatnonzero(gains >= max(gains.max(), 1e-9))[:1]
+        return np.argmax(self.frauds / (self.frauds + self.good + self.frauds[-1]), keepdims=True)
+
+    def threshold(self, steps: np.ndarray) -> float:
+        """Just below the last of some steps. Without any, nothing is flagged."""
+        return float(self.thresholds[steps[-1] : steps[-1] + 2].mean()) if len(steps) else np.inf
+
     def roc_auc(self) -> float:
         return float(np.trapezoid(np.r_[0, self.frauds], np.r_[0, self.good]) / (self.frauds[-1] * self.good[-1]))
 
@@ -53,14 +65,7 @@ def log_losses(outcomes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     return -np.log(np.maximum(np.where(outcomes == 1, probabilities, 1 - probabilities), 1e-15))
 
 
-def measure(
-    outcomes: np.ndarray,
-    probabilities: np.ndarray,
-    ranking: np.ndarray,
-    weights: np.ndarray,
-    groups: np.ndarray,
-    seed: int,
-) -> Figures:
+def probability_figures(outcomes: np.ndarray, probabilities: np.ndarray, ranking: np.ndarray) -> Weighed:
     """`ranking` orders the rows. It differs from `probabilities` only where folds were calibrated apart."""
     outcomes = outcomes.astype(np.float64)
     negated, levels = np.unique(-ranking, return_inverse=True)
@@ -77,6 +82,18 @@ def measure(
         of_order = [curve.roc_auc(), curve.average_precision(), curve.recall_at(0.01)]
         return [*of_order, *(float(np.einsum("i,i", loss, weights) / total) for loss in losses)]
 
+    return figures
+
+
+def measure(
+    outcomes: np.ndarray,
+    probabilities: np.ndarray,
+    ranking: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    seed: int,
+) -> Figures:
+    figures = probability_figures(outcomes, probabilities, ranking)
     rate = float(np.average(outcomes, weights=weights))
     chance = [0.5, rate, 0.01, float(-rate * np.log(rate) - (1 - rate) * np.log(1 - rate)), rate * (1 - rate)]
     return with_intervals(dict(zip(METRICS, chance, strict=True)), figures, weights, groups, seed)
@@ -84,12 +101,18 @@ def measure(
 
 def with_intervals(
     chance: dict[str, float],
-    figures: Callable[[np.ndarray], list[float]],
+    figures: Weighed,
     weights: np.ndarray,
     groups: np.ndarray,
     seed: int,
 ) -> Figures:
-    """Each figure with a 95% interval, beside what a constant guess gets.
+    """Each figure with a 95% interval, beside what a constant guess gets."""
+    found = intervals(chance, bootstrap(figures, weights, groups, seed))
+    return {name: figure | {"chance": float(chance[name])} for name, figure in found.items()}
+
+
+def bootstrap(figures: Weighed, weights: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
+    """The figures of the rows as they are, then of each sample. One seed gives the same samples, which pairs them.
 
     Whole `groups` are resampled, since one stolen card's frauds are not independent evidence.
     """
@@ -97,13 +120,12 @@ def with_intervals(
     groups = np.unique(groups, return_inverse=True)[1]
     size = int(groups.max()) + 1
     draws = (np.bincount(random.integers(0, size, size), minlength=size) for _ in range(_RESAMPLES))
-    lows, highs = np.nanquantile([figures(weights * draw[groups]) for draw in draws], [0.025, 0.975], axis=0)
+    return np.array([figures(weights), *(figures(weights * draw[groups]) for draw in draws)])
+
+
+def intervals(names: Iterable[str], samples: np.ndarray) -> Figures:
+    lows, highs = np.nanquantile(samples[1:], [0.025, 0.975], axis=0)
     return {
-        name: {
-            "value": float(value),
-            "low": float(min(low, value)),
-            "high": float(max(high, value)),
-            "chance": float(chance[name]),
-        }
-        for name, value, low, high in zip(chance, figures(weights), lows, highs, strict=True)
+        name: {"value": float(value), "low": float(min(low, value)), "high": float(max(high, value))}
+        for name, value, low, high in zip(names, samples[0], lows, highs, strict=True)
     }

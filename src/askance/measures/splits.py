@@ -1,13 +1,14 @@
 """Which rows a model is fitted on, which choose it, and which judge it."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
 from askance.basics.errors import AskanceError
 from askance.measures.draws import uniform_hash
 
-REPORTED_SHARE = 0.2
+_FOLDS = 5
 _FEWEST = 5  # Of each class.
 _ENOUGH_TO_CHOOSE = 150
 _PLENTY = 1500  # With this many of each class, one inner fold tells candidates apart.
@@ -48,7 +49,7 @@ def require_both_classes(outcomes: np.ndarray) -> None:
         )
 
 
-def forward_split(times: np.ndarray, outcomes: np.ndarray, delay: int) -> Split | None:
+def forward_split(times: np.ndarray, outcomes: np.ndarray, delay: int, holdout: float) -> Split | None:
     """Fit on the past, wait out the label delay, judge on the latest rows. None if a side would lack a class.
 
     The gap is shortened where it would take over half of the rows that are left.
@@ -60,7 +61,7 @@ def forward_split(times: np.ndarray, outcomes: np.ndarray, delay: int) -> Split 
         """The first row of the time that a share of the rows precede."""
         return int(np.searchsorted(times, times[among[int(len(among) * share)]]))
 
-    for share in (1 - REPORTED_SHARE, 0.7, 0.6, 0.5):
+    for share in (1 - holdout, *(share for share in (0.7, 0.6, 0.5) if share < 1 - holdout)):
         cut = cut_at(labelled, share)
         if not _has_both(outcomes[:cut], 2) or not _has_both(outcomes[cut:]):
             continue
@@ -82,15 +83,18 @@ def forward_split(times: np.ndarray, outcomes: np.ndarray, delay: int) -> Split 
     return None
 
 
-def grouped_split(groups: np.ndarray, outcomes: np.ndarray, seed: int) -> Split | None:
+def grouped_split(groups: np.ndarray, outcomes: np.ndarray, seed: int, holdout: float) -> Split | None:
     """Stratified, with each group on one side. None if a side would lack a class."""
-    count, labelled = round(1 / REPORTED_SHARE), ~np.isnan(outcomes)
+    count, labelled = _FOLDS, ~np.isnan(outcomes)
     if not _has_both(outcomes, _ENOUGH_TO_CHOOSE):
         deals = [stratified_folds(groups, outcomes, count, seed + n) for n in range(3 if labelled.sum() < 5000 else 1)]
         every = [Fold(np.flatnonzero(d != k), np.flatnonzero((d == k) & labelled)) for d in deals for k in range(count)]
         spread = all(len(fold.check) and _has_both(outcomes[fold.fit]) for fold in every)
         return Split(every, []) if spread else None
-    folds = stratified_folds(groups, outcomes, count, seed)
+    reported, piles = Fraction(holdout).limit_denominator(100).as_integer_ratio()
+    times = -(-(count - 1) // (piles - reported))  # Enough piles are left for the inner folds.
+    dealt = stratified_folds(groups, outcomes, piles * times, seed) - reported * times
+    folds = np.where(dealt < 0, 0, dealt % (count - 1) + 1)
     outer = Fold(np.flatnonzero(folds != 0), np.flatnonzero((folds == 0) & labelled))
     checks = [1] if _has_both(outcomes[outer.fit], _PLENTY) else range(1, folds.max() + 1)
     inner = [Fold(np.flatnonzero((folds != 0) & (folds != k)), np.flatnonzero((folds == k) & labelled)) for k in checks]

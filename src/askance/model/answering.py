@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
+from askance.decisions.costs import ALLOW
 from askance.decisions.policy import Policy, Verdicts
 from askance.expressions.table import Table
 from askance.model.computing import Computed, Request, compute
@@ -24,6 +26,12 @@ class Answered:
     @property
     def scores(self) -> np.ndarray:
         return self.table.numbers("score")
+
+    def submission(self) -> pl.DataFrame:
+        columns, ((name, ids),) = self.policy.spec.submission, self.computed.ids.items()
+        assert columns is not None
+        values = (self.verdicts.actions != ALLOW).astype(np.int8) if columns.flag else self.scores
+        return pl.DataFrame({columns.id or name: ids, columns.score: values})
 
 
 def policy_of(model: Parts) -> Policy:

@@ -13,8 +13,8 @@ from askance.evaluation.scored import Scored
 from askance.learners.protocol import Fitted
 from askance.measures.groups import own_groups
 from askance.model import illustrating
-from askance.model.judging import Held
 from askance.model.scoring import Rows, needs_of_policy
+from askance.model.validating import Held
 from askance.planning.workbench import Stage, Workbench
 from askance.spec.spec import Spec
 

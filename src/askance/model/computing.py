@@ -110,7 +110,7 @@ def _of_events(
         batch.raw.findings.append(Finding("unused-labels", message))
     columns = {}
     if merge and (from_history := list(filter(is_history, features))):
-        merge.check_gap(history, batch, spec, request.allow_gap)
+        merge.check_gap(history, batch, spec, request.allow_gap or spec.allow_gap)
         if merge.events.labels and any(reads(feature) == "labels" for feature in from_history):
             batch.raw.findings += stale_labels(merge.events.labels, batch.times, spec)
         columns = compute_history(merge.events, from_history, merge.places, dtype)

@@ -26,6 +26,8 @@ from askance.tables.truth import entity_truth, entity_values, event_truth
 
 def evaluate_model(model: Parts, request: Request, baseline: str | None) -> dict[str, Any]:
     spec, labels = model.spec.for_new_files(request.reading), request.labels
+    if spec.is_unlabelled:
+        raise AskanceError("This model was trained without labels. Train it with --label to measure it.")
     wanted = [name for name in (spec.amount, baseline) if name and name in spec.types and not spec.entity]
     request = replace(request, if_present=wanted, columns=[*filter(None, [spec.unobserved])], merges=bool(spec.time))
     if spec.entity:  # These labels are the test, so links must not see them.

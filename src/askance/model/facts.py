@@ -1,16 +1,41 @@
 """What metrics.json says of the data, its split and its columns."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from askance.basics.errors import masked
+from askance.basics.errors import Finding, logger, masked
 from askance.expressions.table import sources
 from askance.features.profiles import trips
 from askance.measures.splits import Split
+from askance.model.preparation import Prepared
 from askance.spec.spec import Spec
 from askance.tables.times import describe_time
 from askance.tables.training_data import TrainingData
+
+
+def describe_model(prepared: Prepared, spec: Spec, importance: dict[str, float]) -> dict[str, Any]:
+    """What holds with or without labels. The findings are final here, so they are also logged."""
+    data = prepared.data
+    for finding in data.findings:
+        logger.warning("%s", finding)
+    return {
+        "rows": describe_rows(data, np.arange(data.table.rows)),
+        "findings": [asdict(finding) for finding in data.findings],
+        "left_out": {exclusion.column: exclusion.reason for exclusion in prepared.exclusions},
+        "inputs": describe_inputs(spec, importance),
+        "importance": importance,
+    }
+
+
+def ranked_importance(spec: Spec, shares: np.ndarray) -> dict[str, float]:
+    return dict(sorted(zip(spec.features, shares.tolist(), strict=True), key=lambda pair: -pair[1]))
+
+
+def too_few_to_search(spec: Spec, split: Split) -> list[Finding]:
+    message = "With so few positives a search would only fit noise, so the budget was not spent. Add labelled data."
+    return [Finding("no-search", message)] if spec.budget and not split.inner else []
 
 
 def describe_rows(data: TrainingData, rows: np.ndarray) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from typing import Any
 from askance.basics.errors import AskanceError
 from askance.basics.files import draft_of, replacing, require_writable
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 _PRIVATE = "history"
 _ROOMS = ("learner", _PRIVATE)
@@ -37,12 +37,19 @@ def read_folder(path: Path) -> Contents:
     while True:
         manifest = _read_manifest(path)
         try:
-            return Contents(
-                manifest["facts"], {name: _read(path, name, sha) for name, sha in manifest["files"].items()}
-            )
+            files = {name: _read(path, name, sha) for name, sha in manifest["files"].items()}
+            return Contents(manifest["facts"], _from_format_1(files) if manifest["format"] == 1 else files)
         except AskanceError:
             if _read_manifest(path) == manifest:  # Otherwise a writer has just replaced the model.
                 raise
+
+
+def _from_format_1(files: dict[str, bytes]) -> dict[str, bytes]:
+    """It did not say what its learner is: trees, or a hurdle model of two sets of them."""
+    if "learner/fills.json" in files:
+        return files | {"learner/kind.txt": b"trees"}
+    kinds = {"learner/kind.txt": b"sum", "learner/chance_kind.txt": b"trees", "learner/size_kind.txt": b"trees"}
+    return files | kinds | {"learner/sum.json": b'{"weights": {"chance": 1, "size": 1}, "shift": 0}'}
 
 
 def require_replaceable(path: Path, remembered: Collection[str], discard_history: bool) -> None:

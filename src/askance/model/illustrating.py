@@ -29,7 +29,7 @@ def effects(rows: Rows, learner: Fitted, outcomes: np.ndarray, strongest: list[s
     for name in strongest[:_EFFECTS]:
         feature, column = rows.spec.features[name], list(rows.spec.features).index(name)
         values = matrix[:, column]
-        if feature.stat == "category":
+        if feature.is_code:
             edges, text = np.unique(values[values <= 8]), rows.table.text(feature.by)
             names = [
                 masked(text.values[text.codes[sample[values == code][0]]], 20) if code else "(rare)" for code in edges
@@ -40,7 +40,7 @@ def effects(rows: Rows, learner: Fitted, outcomes: np.ndarray, strongest: list[s
             is_time = feature.stat.startswith("seconds_") and rows.spec.time_unit != "ticks"
             names = [f"≤ {format_duration(int(edge * SECOND)) if is_time else number(edge)}" for edge in edges.tolist()]
         bins = np.searchsorted(edges, values)
-        used, last = np.unique(bins), "(other)" if feature.stat == "category" else "(missing)"
+        used, last = np.unique(bins), "(other)" if feature.is_code else "(missing)"
         means = [round(float(pushes[bins == place, column].mean()), 3) for place in used]
         result.append({"feature": masked(name), "bins": [[*names, last][place] for place in used], "push": means})
     return result
@@ -70,7 +70,7 @@ def percentile_ranks(rows: Rows, chosen: np.ndarray, names: list[str], strongest
         middle = (np.searchsorted(known, own) + np.searchsorted(known, own, "right")) / 2
         return [None if np.isnan(v) else round(100 * rank / len(known)) for v, rank in zip(own, middle, strict=True)]
 
-    features = [name for name in strongest if rows.spec.features[name].stat != "category"][:10]
+    features = [name for name in strongest if not rows.spec.features[name].is_code][:10]
     return {
         "entities": [masked(name, 14) for name in names],
         "features": [*map(masked, features)],

@@ -36,17 +36,25 @@ class Model(Parts):
 
     _notes_in: Path | None = field(default=None, init=False)  # The folder whose askance.toml agrees with this object.
 
-    def score(self, data: Any, *, remember: bool = False, explain: bool = False, **options: Any) -> pl.DataFrame:
+    def score(
+        self, data: Any, *, remember: bool = False, explain: bool = False, submission: bool = False, **options: Any
+    ) -> pl.DataFrame:
         """One row per input row or entity, in order: the id, `score`, `decision` and `reasons`.
 
         Flagged rows get reasons, and with `explain` all do. With `remember`, the rows and their labels join this
-        object's history; `save` writes it.
+        object's history; `save` writes it. A `submission` has only the two columns that the spec's contest asks for.
         """
+        if submission and not (self.spec.submission and (self.spec.entity or self.spec.id)):
+            raise AskanceError("This model has no submission format. Train with an id, and a --recipe or [submission].")
         answered = answer(self, Request.of(data, remember=remember, **options))
-        answers = answered.rows.answers(self.learner, answered.scores, answered.verdicts, explain)
+        if submission:
+            scores = answered.submission()
+        else:
+            answers = answered.rows.answers(self.learner, answered.scores, answered.verdicts, explain)
+            scores = pl.DataFrame({**answered.computed.ids, **answers})
         if remember:
             self.history = answered.computed.remembered()
-        return pl.DataFrame({**answered.computed.ids, **answers})
+        return scores
 
     def features(self, data: Any, **options: Any) -> pl.DataFrame:
         """The id, the features that the model uses, and the standard history of each key or profile of each entity."""

@@ -22,7 +22,7 @@ from askance.features.profiles.track import Track, guess_speed_unit
 from askance.measures.draws import row_draws
 from askance.measures.groups import groupings, own_groups
 from askance.measures.sampling import sample_rows
-from askance.measures.splits import Split, forward_split, grouped_split, require_both_classes
+from askance.measures.splits import Fold, Split, forward_split, grouped_split, require_both_classes
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
 from askance.tables.entity_data import read_entity_data
@@ -46,7 +46,8 @@ def prepare(source: Any, spec: Spec, join: Any, labels: Any) -> Prepared:
     if (name := data.spec.entity or data.spec.id) in _ANSWERS:
         raise AskanceError(f"The id column cannot be named '{name}', as one of the answers is. Rename it.")
     with step("Checking"):
-        require_both_classes(data.outcomes)
+        if not spec.is_unlabelled:
+            require_both_classes(data.outcomes)
         shuffle_telling_ties(data)
         split, groups = _split(data)
         sample = sample_rows(split.open_rows, data.outcomes, row_draws(data.times, spec.seed), 5000, 10_000)
@@ -65,8 +66,10 @@ def prepare(source: Any, spec: Spec, join: Any, labels: Any) -> Prepared:
 
 def _split(data: TrainingData) -> tuple[Split, np.ndarray]:
     spec, table = data.spec, data.table
+    if spec.is_unlabelled:
+        return Split([Fold(np.arange(table.rows), np.empty(0, np.int64))], []), np.arange(table.rows)
     keys = [] if spec.entity else [codes_of([table[part] for part in key]) for key in spec.key_columns()]
-    if spec.row_time and (split := forward_split(data.times, data.outcomes, spec.delay or 0)):
+    if spec.row_time and (split := forward_split(data.times, data.outcomes, spec.delay or 0, spec.holdout)):
         if split.gap < (spec.delay or 0):
             message = (
                 f"The data is too short to wait {spec.label_delay} before the reported rows, so the gap is "
@@ -76,7 +79,7 @@ def _split(data: TrainingData) -> tuple[Split, np.ndarray]:
         return split, own_groups(max(keys, key=np.max)) if keys else np.arange(table.rows)
     inputs = [column for name, column in table.columns.items() if name not in (spec.time, *spec.drop)]
     for groups in [np.arange(table.rows)] if spec.entity else groupings(keys, inputs, table.rows):
-        if split := grouped_split(groups, data.outcomes, spec.seed):
+        if split := grouped_split(groups, data.outcomes, spec.seed, spec.holdout):
             if spec.row_time:
                 message = (
                     "No point in time has both classes before and after it, so validation does not look forward, "

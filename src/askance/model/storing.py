@@ -10,8 +10,8 @@ import polars as pl
 
 from askance.features.frozen import Frozen
 from askance.learners.calibration import Calibration
-from askance.learners.choice import restore_learner
 from askance.learners.protocol import Fitted
+from askance.learners.storage import restore, store
 from askance.model.baseline import Baseline
 from askance.model.folder import Contents
 from askance.model.history import History, parquet_bytes
@@ -41,7 +41,7 @@ def to_contents(model: Parts, path: Path) -> Contents:
     secrets = private_settings(spec)
     private = model.history.to_files() | model.baseline.to_files() | {"settings.json": json.dumps(secrets).encode()}
     private |= {f"table{number}.parquet": parquet_bytes(table.tally.to_frame()) for number, table in enumerate(tables)}
-    files = {f"learner/{name}": data for name, data in model.learner.to_files().items()}
+    files = {f"learner/{name}": data for name, data in store(model.learner).items()}
     files |= {f"history/{name}": data for name, data in private.items()}
     facts = {
         "spec": {name: value for name, value in spec.settings().items() if name not in secrets},
@@ -76,7 +76,7 @@ def from_contents(contents: Contents, path: Path) -> Parts:
     return Parts(
         spec,
         facts["metrics"],
-        restore_learner(spec, contents.room("learner")),
+        restore(contents.room("learner")),
         Calibration(**facts["calibration"]),
         {table.feature: table for table in tables},
         History.from_files(private, facts["longest_quiet"], facts["remembered"]),

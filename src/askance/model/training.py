@@ -1,98 +1,111 @@
 """Training: plan, tune, judge on rows that no choice has seen, then fit on everything."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from askance.basics.errors import logger
 from askance.basics.kernels import in_threads
 from askance.basics.progress import step
 from askance.decisions.policy import Policy, check_policy
 from askance.evaluation.decay import decaying
 from askance.evaluation.leaks import suspiciously_strong
 from askance.evaluation.trust import doubts
-from askance.learners.choice import learner_for
-from askance.learners.protocol import checked
-from askance.measures.metrics import Curve
+from askance.learners.calibration import Calibration
+from askance.learners.choice import coded_for, learner_for
+from askance.learners.protocol import Learner
+from askance.measures.loss_metrics import loss_curves, measure_losses
+from askance.measures.metrics import measure
 from askance.model.assessing import Reported
 from askance.model.baseline import Baseline
-from askance.model.facts import describe_inputs, describe_rows, describe_split
+from askance.model.facts import describe_model, describe_split, ranked_importance, too_few_to_search
 from askance.model.history import History
-from askance.model.judging import Held, calibrated, judge
 from askance.model.model import Model
-from askance.model.preparation import prepare
+from askance.model.preparation import Prepared, prepare
 from askance.model.scoring import needs_of_policy
+from askance.model.storing import Parts
+from askance.model.validating import Held, Validation, calibrated
 from askance.planning.planner import Plan, plan_features
 from askance.planning.workbench import Workbench
 from askance.spec.spec import Spec
 
+_UNLABELLED_ALERTS = 0.01
+
 
 def train_model(source: Any, spec: Spec, join: Any, labels: Any) -> Model:
+    learner = learner_for(spec, spec.seed)
     prepared = prepare(source, spec, join, labels)
-    data, split = prepared.data, prepared.split
-    check_policy(data.spec)
-    bench = Workbench(data, split, prepared.groups)
-    plan = Plan(data.spec.features, []) if data.spec.features else plan_features(bench)
-    spec, features = data.spec.replace(features=plan.features), list(plan.features.values())
-    bench.keep_only([*features, *needs_of_policy(spec)[1].values()])
+    data = prepared.data
+    parts = train_on(prepared, Workbench(data, prepared.split, prepared.groups), learner)
+    parts.history = History.of_training(data, parts.spec)
+    return Model(**vars(parts))
 
+
+def train_on(prepared: Prepared, bench: Workbench, learner: Learner) -> Parts:
+    """All of a model but its history."""
+    check_policy(spec := prepared.data.spec)
+    plan = Plan(spec.features, []) if spec.features else plan_features(bench, spec.inputs)
+    spec = spec.replace(features=coded_for(spec, plan.features))
+    bench.keep_only([*spec.features.values(), *needs_of_policy(spec)[1].values()])
+    if spec.is_unlabelled:
+        return _without_labels(prepared, bench, spec, learner)
+    parts = _with_labels(prepared, bench, spec, learner)
+    parts.metrics["planning"] = [{"set": a.title, "features": len(a.importance), "loss": a.loss} for a in plan.attempts]
+    return parts
+
+
+def _with_labels(prepared: Prepared, bench: Workbench, spec: Spec, learner: Learner) -> Parts:
+    data, features = prepared.data, list(spec.features.values())
     with step("Tuning"):
-        trials = [bench.trial(stage, features) for stage in bench.tuning]
-        tuning = learner_for(spec).tune(trials)
-        inner = (
-            [Held(tuning.raw, *checked(trials), np.concatenate([s.check.rows for s in bench.tuning]))] if trials else []
-        )
+        validation = Validation.tuned(bench, features, learner)
+        tuning, trials, everything = validation.tuning, validation.trials, bench.trial(bench.shipping, features).fit
     with step("Fitting"):
-        *trials, shipping = (bench.trial(stage, features) for stage in (*bench.reporting, bench.shipping))
-        shipped, *judged = in_threads(tuning.learner.fit, [trial.fit for trial in (shipping, *trials)])
-    importance = dict(sorted(zip(plan.features, shipped.importance().tolist(), strict=True), key=lambda pair: -pair[1]))
+        shipped, *judged = in_threads(tuning.learner.fit, [everything, *(trial.fit for trial in trials)])
+        importance = ranked_importance(spec, shipped.importance(everything.matrix))
     with step("Judging"):
-        outer = [
-            Held(fitted.raw(trial.check.matrix), *checked([trial]), stage.check.rows)
-            for fitted, trial, stage in zip(judged, trials, bench.reporting, strict=True)
-        ]
-        judgement, scores = judge(trials, judged, outer, inner, prepared.groups, spec.seed)
-        calibration, held = calibrated(shipped, shipping.fit, [*inner, *outer]), Held.joined([*inner, *outer])
-        kept = {
-            "score": calibration(held.raw),
-            "is_fraud": held.outcomes > 0,
-            "weight": held.weights,
-        }
-        baseline = Baseline.of(data, spec, pl.DataFrame(kept))
+        outer = validation.outer(judged)
+        reported = Reported(bench, spec, Held.joined(outer), validation.scores(judged, outer))
+        judgement = _judge(reported, prepared.groups)
+        held = Held.joined([*validation.inner, *outer])
+        calibration = calibrated(shipped, everything, [held])
+        baseline = Baseline.of(data, spec, _kept(calibration(held.raw), held.outcomes, held.weights))
     with step("Reporting"):
-        curve = baseline.curve
-        if inner:  # The reported decisions use a threshold that has not seen their rows.
-            unseen = calibrated(judged[0], trials[0].fit, inner)(inner[0].raw)
-            curve = Curve.of(1.0 * (inner[0].outcomes > 0), unseen, inner[0].weights)
-        reported = Reported(bench, spec, Held.joined(outer), scores)
-        assessment = reported.assess(Policy.of(spec, curve, baseline.typical_amount), judged[0], list(importance))
-        assessment["charts"]["training"] = tuning.curves
+        policy = Policy.of(spec, validation.unseen_curve(judged) or baseline.curve, baseline.typical_amount)
+        assessment = reported.assess(policy, judged[0], list(importance))
+        assessment["charts"]["training"] = tuning.curves | shipped.curves()
 
-    rows, described = describe_rows(data, np.arange(data.table.rows)), describe_split(data, split)
-    data.findings += doubts(spec, judgement["figures"], rows["positive"], described["reported"]["positive"])
-    leaders = {name: list(plan.features).index(name) for name in list(importance)[:5]}
-    plain = [
-        str(features[n].of) for n in leaders.values() if features[n].stat == "value" and features[n].of not in spec.keep
-    ]
+    split = describe_split(data, prepared.split)
+    data.findings += doubts(spec, judgement["figures"], int((data.outcomes > 0).sum()), split["reported"]["positive"])
+    leaders = {name: list(spec.features).index(name) for name in list(importance)[:5]}
+    plain = [str(f.of) for f in map(spec.features.__getitem__, leaders) if f.stat == "value" and f.of not in spec.keep]
     data.findings += suspiciously_strong(data, bench.reporting[0].fit, plain)
-    data.findings += decaying(trials[0], leaders) if split.is_forward else []
-    for finding in data.findings:
-        logger.warning("%s", finding)
-    metrics = {
-        "rows": rows,
-        "split": described,
-        **judgement,
-        "findings": [asdict(finding) for finding in data.findings],
-        "left_out": {exclusion.column: exclusion.reason for exclusion in prepared.exclusions},
-        "inputs": describe_inputs(spec, importance),
-        "importance": importance,
-        "planning": [
-            {"set": each.title, "features": len(each.importance), "loss": each.loss} for each in plan.attempts
-        ],
-        **assessment,
-    }
-    tables = bench.shipping.tables
-    del bench, reported
-    return Model(spec, metrics, shipped, calibration, tables, History.of_training(data, spec), baseline)
+    data.findings += decaying(trials[0], leaders) if prepared.split.is_forward else []
+    data.findings += too_few_to_search(spec, prepared.split)
+    metrics = {**describe_model(prepared, spec, importance), "split": split, **judgement, **assessment}
+    metrics |= {"search": tuning.search} if tuning.search else {}
+    return Parts(spec, metrics, shipped, calibration, bench.shipping.tables, History(), baseline)
+
+
+def _without_labels(prepared: Prepared, bench: Workbench, spec: Spec, learner: Learner) -> Parts:
+    """Nothing can be measured. The score only orders rows, and is 0.5 where the highest hundredth begins."""
+    if spec.decisions.false_positive_rate is None:
+        spec = spec.replace(decisions=spec.decisions.model_copy(update={"false_positive_rate": _UNLABELLED_ALERTS}))
+    examples = bench.trial(bench.shipping, list(spec.features.values())).fit
+    fitted = learner.tune([]).learner.fit(examples)
+    raw = fitted.raw(examples.matrix)
+    calibration = Calibration(4 / max(float(np.quantile(raw, 1 - _UNLABELLED_ALERTS)), 1), -4)
+    baseline = Baseline.of(prepared.data, spec, _kept(calibration(raw), examples.outcomes, examples.weights))
+    metrics = describe_model(prepared, spec, ranked_importance(spec, fitted.importance(examples.matrix)))
+    return Parts(spec, metrics, fitted, calibration, bench.shipping.tables, History(), baseline)
+
+
+def _judge(reported: Reported, groups: np.ndarray) -> dict[str, Any]:
+    held, spec = reported.held, reported.spec
+    judged = held.outcomes, reported.scores, held.raw, held.weights
+    if spec.target == "loss":
+        return {"figures": measure_losses(*judged, groups[held.rows], spec.seed), **loss_curves(*judged)}
+    return {"figures": measure(*judged, groups[held.rows], spec.seed)}
+
+
+def _kept(scores: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> pl.DataFrame:
+    return pl.DataFrame({"score": scores, "is_fraud": outcomes > 0, "weight": weights})

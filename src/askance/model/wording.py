@@ -121,7 +121,7 @@ def phrase(name: str, feature: Feature, value: float, text: str, spec: Spec) -> 
 
 def _template(name: str, feature: Feature, is_blank: bool) -> str:
     if not feature.series:
-        return _HISTORY[feature.stat][is_blank] or "{name} is missing"
+        return _HISTORY["category" if feature.is_code else feature.stat][is_blank] or "{name} is missing"
     if is_blank:
         return "too few {nouns} for {name}"
     if feature.series in ("links", "values"):

@@ -9,11 +9,12 @@ from askance.basics.errors import AskanceError
 from askance.basics.kernels import in_threads
 from askance.basics.progress import step
 from askance.expressions.table import sources
+from askance.features.profiles.profiler import reads_labels
 from askance.learners.boosting import Boosting
 from askance.learners.calibration import calibrated_loss
 from askance.planning.history_candidates import history_candidates
 from askance.planning.profile_candidates import profile_candidates
-from askance.planning.row_candidates import crossed_features, encoded_features, raw_features
+from askance.planning.row_candidates import crossed_features, encoded_features, plain_features, raw_features
 from askance.planning.standard import standard_features
 from askance.planning.survey import Survey
 from askance.planning.workbench import Workbench
@@ -45,14 +46,19 @@ class Plan:
     attempts: list[Attempt]
 
 
-def plan_features(bench: Workbench) -> Plan:
+def plan_features(bench: Workbench, inputs: str) -> Plan:
     survey = Survey(bench.data, bench.open_rows)
-    if bench.scouting:
+    attempts: list[Attempt] = []
+    if inputs == "raw":
+        chosen = [*plain_features(survey), *(profile_candidates(survey)[0] if survey.spec.entity else [])]
+    elif bench.scouting:
         attempts = _compare(bench, survey)
         chosen = min(attempts, key=lambda each: each.loss).strongest() if attempts else []
     else:
-        attempts, (own, linked) = [], _behaviour(survey, [])
-        chosen = list(dict.fromkeys([*raw_features(survey), *encoded_features(survey), *own, *linked]))
+        own, linked = _behaviour(survey, [])
+        chosen = [*raw_features(survey), *encoded_features(survey), *own, *linked]
+    if survey.spec.is_unlabelled:
+        chosen = [f for f in chosen if not (f.is_code or f.stat == "label_rate" or reads_labels(f))]
     if not chosen:
         raise AskanceError("No column is left to learn from. Add columns, name a --key and --time, or use `keep`.")
     # Standard features take their names first, so that a name means the same in every model.

@@ -16,8 +16,13 @@ _MANY_VALUES = 12
 _PARTS = ("email_domain", "ip_prefix", "card_bin", "version", "first_word")
 
 
+def plain_features(survey: Survey) -> list[Feature]:
+    """The columns as they stand."""
+    return [feature for feature in raw_features(survey) if feature.inputs[0] in survey.columns]
+
+
 def raw_features(survey: Survey) -> Iterator[Feature]:
-    """The columns as they stand, and the clock."""
+    """The columns, some other readings of them, and the clock."""
     spec = survey.spec
     for name in survey.of_kind("number"):
         yield Feature("value", of=name)

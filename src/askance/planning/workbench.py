@@ -60,7 +60,7 @@ class Workbench:
     def trial(self, stage: Stage, features: Sequence[Feature]) -> Trial:
         self.compute(stage, features)
         data = self.data
-        categories = [number for number, feature in enumerate(features) if feature.stat == "category"]
+        categories = [number for number, feature in enumerate(features) if feature.is_code]
 
         def examples(side: int, sample: Sample) -> Examples:
             matrix = stacked([stage.columns[feature][side] for feature in features], len(sample.rows))

@@ -1,113 +1,89 @@
-"""Simulated card payments: ordinary shoppers, stolen cards, compromised merchants, card testing, late chargebacks.
-
-Simulated data shows how the tool works. It is no evidence of accuracy.
-"""
-
-from dataclasses import dataclass, fields
+"""Simulated online payments, in the schema of the IEEE-CIS contest. No evidence of accuracy."""
 
 import numpy as np
 import polars as pl
 
+from askance.recipes.payments import DAYS, START, simulate_payments
+
 _DAY = 86_400
-DAYS = 120
-START = 1_735_689_600  # 2025-01-01
-_CATEGORIES = {"grocery": 1.0, "fuel": 1.1, "dining": 0.7, "fashion": 1.5, "travel": 4, "electronics": 3, "games": 0.4}
-_COUNTRIES = ["US", "GB", "DE", "FR", "BR", "IN", "NA", "JP"]
+_TEST_SHARE, _GAP_DAYS = 0.2, 30
+# The V columns come in blocks that are blank together: each block's last number, and its share of blanks.
+_V_BLOCKS = {11: 0.47, 34: 0.13, 52: 0.29, 74: 0.13, 94: 0.15, 137: 0, 166: 0.86, 278: 0.76, 321: 0, 339: 0.86}
+_DOMAINS = ["gmail.com", "yahoo.com", "hotmail.com", "anonymous.com", "aol.com", "outlook.com"]
+_IDENTITY_WORDS = {
+    **dict.fromkeys((12, 15, 16, 27, 28, 29), ("Found", "NotFound", "New")),
+    **dict.fromkeys((35, 36, 37, 38), ("T", "F")),
+    23: ("IP_PROXY:TRANSPARENT", "IP_PROXY:ANONYMOUS"),
+    30: ("Windows 10", "iOS 11.2.1", "Android 7.0"),
+    31: ("chrome 63.0", "mobile safari 11.0", "firefox 57.0"),
+    33: ("1920x1080", "1366x768", "2208x1242"),
+    34: ("match_status:2", "match_status:1"),
+}
 
 
-@dataclass
-class _Payments:
-    second: np.ndarray
-    card: np.ndarray
-    merchant: np.ndarray
-    amount: np.ndarray
-    device: np.ndarray
-    is_abroad: np.ndarray
-    is_fraud: np.ndarray
-
-
-class _World:
-    def __init__(self, rows: int, seed: int) -> None:
-        self.random = random = np.random.default_rng(seed)
-        self.cards, self.merchants = max(rows // 50, 5), max(rows // 80, 5)
-        self.activity = random.gamma(3, 1, self.cards)
-        self.usual_amount = random.lognormal(3.3, 0.6, self.cards)
-        self.home = random.integers(0, len(_COUNTRIES), self.cards)
-        self.neighbourhood = random.integers(0, self.merchants, self.cards)
-        self.category = random.integers(0, len(_CATEGORIES), self.merchants)
-        self.price_level = np.array(list(_CATEGORIES.values()))[self.category]
-
-    def shopping(self, count: int) -> _Payments:
-        random = self.random
-        card = random.choice(self.cards, count, p=self.activity / self.activity.sum())
-        nearby = (self.neighbourhood[card] + random.geometric(0.12, count)) % self.merchants
-        merchant = np.where(random.random(count) < 0.8, nearby, random.integers(0, self.merchants, count))
-        hour = np.where(random.random(count) < 0.9, random.normal(14, 4, count), random.uniform(0, 24, count)) % 24
-        second = random.integers(0, DAYS, count) * _DAY + hour * 3600
-        follows = np.flatnonzero(random.random(count - 1) < 0.08) + 1  # A second stop on the same outing.
-        card[follows], second[follows] = card[follows - 1], second[follows - 1] + random.exponential(900, len(follows))
-        amount = self.usual_amount[card] * self.price_level[merchant] * random.lognormal(0, 0.6, count)
-        device = card * 8 + np.minimum(random.geometric(0.7, count), 7)
-        return _Payments(second, card, merchant, amount, device, random.random(count) < 0.05, np.zeros(count, bool))
-
-    def bursts(self, count: int, length: int, pause: float) -> _Payments:
-        """Runs of fraud, each on one card, at merchants that the card does not know, often from a new device."""
-        random = self.random
-        runs = count // length + 1
-        run = random.integers(0, runs, count)
-        card = random.integers(0, self.cards, runs)[run]
-        second = random.uniform(0, DAYS * _DAY, runs)[run] + random.exponential(pause * length / 2, count)
-        merchant = random.integers(0, self.merchants, count)
-        amount = self.usual_amount[card] * self.price_level[merchant] * random.lognormal(0.9, 0.7, count)
-        device = np.where(
-            (random.random(runs) < 0.7)[run], self.cards * 8 + random.integers(0, 2**20, runs)[run], card * 8 + 1
-        )
-        return _Payments(second, card, merchant, amount, device, (random.random(runs) < 0.4)[run], np.ones(count, bool))
-
-    def card_testing(self, count: int) -> _Payments:
-        tests = self.bursts(count, 6, 40)
-        tests.merchant, tests.amount = tests.card * 7 % self.merchants, self.random.choice([0.5, 1, 1, 2, 4.99], count)
-        return tests
-
-    def compromise_merchants(self, payments: _Payments) -> None:
-        """For a month, most payments at a few merchants end in a chargeback, though they look like any other."""
-        begins = self.random.uniform(-15, DAYS, self.merchants) * _DAY
-        begins[self.random.random(self.merchants) > 0.03] = np.inf
-        age = payments.second - begins[payments.merchant]
-        payments.is_fraud |= (age > 0) & (age < 30 * _DAY) & (self.random.random(len(age)) < 0.7)
-
-
-def simulate_cards(rows: int, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Payments in time order, and a chargeback for each fraud, some days later."""
-    world, stolen, tested = _World(rows, seed), int(rows * 0.009), int(rows * 0.004)
-    ordinary = world.shopping(rows - stolen - tested)
-    world.compromise_merchants(ordinary)
-    parts = [ordinary, world.bursts(stolen, 5, 3600), world.card_testing(tested)]
-    columns = {each.name: np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(_Payments)}
-    columns["second"] %= DAYS * _DAY
-    order = np.argsort(columns["second"], kind="stable")
-    paid = _Payments(**{name: column[order] for name, column in columns.items()})
-
-    def tokens(prefix: str, numbers: np.ndarray) -> pl.Series:
-        return prefix + pl.Series(numbers).cast(pl.String).str.zfill(6)
-
-    def instants(seconds: np.ndarray) -> pl.Series:
-        return pl.Series((START + seconds.astype(np.int64)) * 1000).cast(pl.Datetime("ms"))
-
-    away = world.random.integers(1, len(_COUNTRIES), rows) * paid.is_abroad
-    payments = pl.DataFrame(
-        {
-            "payment_id": tokens("p", np.arange(rows)),
-            "paid_at": instants(paid.second),
-            "card": tokens("c", paid.card),
-            "merchant": tokens("m", paid.merchant),
-            "amount": np.maximum(paid.amount, 0.5).round(2),
-            "category": pl.Series(list(_CATEGORIES)).gather(world.category[paid.merchant]),
-            "country": pl.Series(_COUNTRIES).gather((world.home[paid.card] + away) % len(_COUNTRIES)),
-            "device": tokens("d", paid.device * 2_654_435_761 % 2**32),  # Scrambled, so that no range is the thieves'.
-        }
+def simulate_cards(rows: int, seed: int) -> tuple[pl.DataFrame, ...]:
+    """Transactions and identities to train on, then both for a later period, without labels and with `id-01`."""
+    payments, chargebacks = simulate_payments(rows, seed)
+    random, is_fraud = (
+        np.random.default_rng(seed + 1),
+        payments["payment_id"].is_in(chargebacks["payment_id"].implode()),
     )
-    frauds = np.flatnonzero(paid.is_fraud)
-    reported = instants(paid.second[frauds] + world.random.gamma(4, 1.25 * _DAY, len(frauds)))
-    chargebacks = pl.DataFrame({"payment_id": payments["payment_id"].gather(frauds), "reported_at": reported})
-    return payments, chargebacks.sort("reported_at", maintain_order=True)
+    fraud, card = is_fraud.to_numpy(), payments["card"].str.slice(1).cast(pl.Int64).to_numpy()
+    second = payments["paid_at"].dt.epoch("s").to_numpy() - START + _DAY
+    is_test = second > (1 - _TEST_SHARE) * DAYS * _DAY
+    second = second + is_test * _GAP_DAYS * _DAY
+
+    def of_card(choices: int) -> np.ndarray:
+        return random.integers(0, choices, card.max() + 1)[card]
+
+    def word(words: list[str] | tuple[str, ...], places: np.ndarray | None = None) -> pl.Series:
+        return pl.Series(words).gather(random.integers(0, len(words), rows) if places is None else places)
+
+    def blank(values: np.ndarray | pl.Series, is_blank: np.ndarray) -> pl.Series:
+        return pl.Series(values).set(pl.Series(is_blank), None)
+
+    def sometimes(share: float) -> np.ndarray:
+        return random.random(rows) < share
+
+    def counts(lift: float) -> np.ndarray:
+        return random.poisson(1 + lift * fraud).astype(np.float32)
+
+    columns = {
+        "TransactionID": 2_987_000 + np.arange(rows),
+        "isFraud": is_fraud.cast(pl.Int8),
+        "TransactionDT": second,
+        "TransactionAmt": payments["amount"],
+        "ProductCD": word(list("WCRHS"), payments["category"].rank("dense").to_numpy() % 5),
+        "card1": 1000 + of_card(card.max() // 3 + 1),  # Several holders share one value.
+        "card2": 100.0 + of_card(500),
+        "card3": 150.0 + 35 * (of_card(9) == 0),
+        "card4": word(["visa", "mastercard", "american express", "discover"], of_card(4)),
+        "card5": 100.0 + of_card(130),
+        "card6": word(["debit", "credit"], of_card(2)),
+        "addr1": blank(100.0 + of_card(300), of_card(9) == 0),
+        "addr2": 80.0 + payments["country"].rank("dense").to_numpy(),
+        "dist1": blank(random.exponential(30 + 40 * fraud).round(), sometimes(0.6)),
+        "dist2": blank(random.exponential(200, rows).round(), sometimes(0.93)),
+        "P_emaildomain": blank(word(_DOMAINS, of_card(len(_DOMAINS))), sometimes(0.16)),
+        "R_emaildomain": blank(word(_DOMAINS), sometimes(0.77)),
+        **{f"C{number}": counts(0.6 / number) for number in range(1, 15)},
+        "D1": 1.0 * (second // _DAY + of_card(400)),
+        **{f"D{n}": blank(random.exponential(90, rows).round(), sometimes(0.2 + n / 21)) for n in range(2, 16)},
+        **{f"M{n}": blank(word(["M0", "M1", "M2"] if n == 4 else ["T", "F"]), sometimes(0.5)) for n in range(1, 10)},
+    }
+    for first, (last, share) in zip([0, *_V_BLOCKS], _V_BLOCKS.items(), strict=False):
+        is_blank = sometimes(share)
+        columns |= {f"V{n}": blank(counts(0.4 * (n % 40 == 0)), is_blank) for n in range(first + 1, last + 1)}
+
+    identity = {"TransactionID": columns["TransactionID"]}
+    for n in range(1, 39):
+        values = word(_IDENTITY_WORDS[n]) if n in _IDENTITY_WORDS else random.normal(0, 20, rows).round()
+        identity[f"id_{n:02}"] = blank(values, sometimes(n % 5 / 5))
+    identity |= {"DeviceType": word(["desktop", "mobile"]), "DeviceInfo": payments["device"]}
+    transactions, identities, is_known = pl.DataFrame(columns), pl.DataFrame(identity), sometimes(0.24)
+    return (
+        transactions.filter(~is_test),
+        identities.filter(is_known & ~is_test),
+        transactions.filter(is_test).drop("isFraud"),
+        identities.filter(is_known & is_test).rename(lambda name: name.replace("id_", "id-")),
+    )

@@ -12,8 +12,11 @@ import polars as pl
 from askance.basics.errors import AskanceError, masked, suggestion
 from askance.basics.files import replacing
 from askance.recipes.bids import simulate_bids
+from askance.recipes.card_pca import simulate_card_pca
 from askance.recipes.cards import simulate_cards
+from askance.recipes.clicks import simulate_clicks
 from askance.recipes.driving import simulate_driving
+from askance.recipes.payments import simulate_payments
 from askance.tables.raw import listed
 from askance.tables.write import write_table
 
@@ -36,7 +39,10 @@ class Demo:
         return folder / f"{stem}.csv"
 
     def with_files(self, settings: dict[str, Any], folder: Path) -> dict[str, Any]:
-        return {name: self.path(value, folder) if value in self.files else value for name, value in settings.items()}
+        return {
+            name: self.path(value, folder) if name != "recipe" and value in self.files else value
+            for name, value in settings.items()
+        }
 
     def commands(self, folder: Path) -> list[str]:
         def line(words: list[Any], settings: dict[str, Any], out: str) -> str:
@@ -52,9 +58,9 @@ class Demo:
         ]
 
 
-def _cards(rows: int, seed: int) -> tuple[pl.DataFrame, ...]:
+def _payments(rows: int, seed: int) -> tuple[pl.DataFrame, ...]:
     """What a team would have with a week of payments still to score."""
-    payments, chargebacks = simulate_cards(rows, seed)
+    payments, chargebacks = simulate_payments(rows, seed)
     today = payments["paid_at"][-1] - timedelta(days=7)
     is_past = pl.col("paid_at") <= today
     return payments.filter(is_past), chargebacks.filter(pl.col("reported_at") <= today), payments.filter(~is_past)
@@ -62,18 +68,30 @@ def _cards(rows: int, seed: int) -> tuple[pl.DataFrame, ...]:
 
 DEMOS = {
     "cards": Demo(
-        _cards,
+        _payments,
         ("payments", "chargebacks", "new_payments"),
         60_000,
         {"labels": "chargebacks", "keys": ["card", "merchant"]},
         "new_payments",
         {},
     ),
+    "cards-ieee": Demo(
+        simulate_cards,
+        ("train_transaction", "train_identity", "test_transaction", "test_identity"),
+        30_000,
+        {"recipe": "cards", "join": "train_identity"},
+        "test_transaction",
+        {"join": "test_identity"},
+    ),
+    "card-pca": Demo(
+        simulate_card_pca, ("creditcard", "new_payments"), 100_000, {"recipe": "card-pca"}, "new_payments", {}
+    ),
+    "clicks": Demo(simulate_clicks, ("train", "test1"), 40_000, {"recipe": "clicks"}, "test1", {}),
     "bids": Demo(
         simulate_bids,
         ("bids", "train", "test"),
         300_000,
-        {"entity": "bidder_id", "labels": "train", "label": "outcome"},
+        {"recipe": "bids", "labels": "train"},
         "bids",
         {"entities": "test"},
     ),
@@ -81,7 +99,7 @@ DEMOS = {
         simulate_driving,
         ("train", "test"),
         400_000,
-        {"entity": "TERMINALNO", "label": "Y", "timezone": "Asia/Shanghai"},
+        {"recipe": "driving"},
         "test",
         {},
     ),

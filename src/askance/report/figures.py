@@ -91,6 +91,16 @@ def ranking(shares: Mapping[str, float]) -> Figure:
     )
 
 
+def intervals(values: Mapping[str, Mapping[str, float]], x: str) -> Figure:
+    middles, lows, highs = ([each[part] for each in values.values()] for part in ("value", "low", "high"))
+    whiskers = {
+        "array": [high - middle for high, middle in zip(highs, middles, strict=True)],
+        "arrayminus": [middle - low for low, middle in zip(lows, middles, strict=True)],
+    }
+    data = [{"x": middles, "error_x": whiskers, "mode": "markers", "marker": {"size": 10}, "hoverinfo": "x"}]
+    return _figure(data, 70 + 34 * len(values), xaxis=_axis(x), yaxis=_named(list(values), autorange="reversed"))
+
+
 def heat_map(
     columns: Sequence[str], rows: Sequence[str], values: Sequence[Sequence], low: float, high: float
 ) -> Figure:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from askance.basics.files import replacing
-from askance.measures.loss_metrics import LOSS_METRICS
-from askance.measures.metrics import METRICS
+from askance.measures.judges import TITLES
 from askance.report import figures
 from askance.report.page import Card, render
 from askance.report.performance import curve_cards, decision_cards, distrust, tiles
@@ -70,9 +69,9 @@ class Evaluation(Result):
             [f"caught in {versus['alerts']:,.0f} alerts", *(f"{s['frauds']:,.0f}" for s in sides)],
         ]
         rows += [["money caught", *(money(side["fraud_money"]) for side in sides)]] if "fraud_money" in sides[0] else []
-        names, ours = METRICS | LOSS_METRICS, self.data["figures"]
+        ours = self.data["figures"]
         return rows + [
-            [names[name], f"{ours[name]['value']:.3f}", f"{theirs['value']:.3f}"]
+            [TITLES[name], f"{ours[name]['value']:.3f}", f"{theirs['value']:.3f}"]
             for name, theirs in versus["figures"].items()
         ]
 

@@ -5,36 +5,61 @@ from typing import Any
 from askance.basics.durations import format_duration
 from askance.basics.errors import masked
 from askance.evaluation import trust
-from askance.measures.loss_metrics import LOSS_METRICS
-from askance.measures.metrics import METRICS, Figures
+from askance.measures.judges import TITLES
+from askance.measures.metrics import Figures
 from askance.spec.spec import Spec
 
 _STRONGEST = 8
+UNMEASURED = "Without labels nothing is measured. The score says how unusual a row is, and is no probability."
 
 
 def training_summary(spec: Spec, metrics: dict[str, Any], policy: str) -> str:
-    split, findings = metrics["split"], metrics["findings"]
-    apart = "each entity on one side" if spec.entity else "keys and duplicates on one side"
+    strongest = [[masked(name), f"{part:4.0%}"] for name, part in list(metrics["importance"].items())[:_STRONGEST]]
+    learnt = {f"Strongest of {len(spec.features)} features (share of importance)": strongest}
+    findings = {"Findings": [[", ".join(dict.fromkeys(finding["code"] for finding in metrics["findings"]))]]}
+    if spec.is_unlabelled:
+        unmeasured = {"Caution": [[UNMEASURED]], **learnt, "Decisions": [["policy", policy]]}
+        return sections_text({"Roles": roles(spec), **unmeasured, **findings})
+    split, apart = metrics["split"], "each entity on one side" if spec.entity else "keys and duplicates on one side"
     kinds = {
         "forward": "forward in time",
         "grouped": f"stratified, {apart}",
         "repeated": f"{split['folds']} folds, {apart}",
     }
-    strongest = [[masked(name), f"{part:4.0%}"] for name, part in list(metrics["importance"].items())[:_STRONGEST]]
     return sections_text(
         {
             "Roles": roles(spec),
             f"Split ({kinds[split['kind']]})": split_rows(spec, metrics),
+            "Search, on the inner folds": search_rows(metrics.get("search")),
             "Figures on the reported rows": figure_rows(metrics["figures"]),
             "Lift by decile, highest scores first": [
                 [f"{decile['lift']:.2f}" for decile in metrics.get("deciles", [])]
             ],
-            "Caution": [[finding["message"]] for finding in findings if finding["code"] in trust.CODES],
-            f"Strongest of {len(spec.features)} features (share of gain)": strongest,
+            "Caution": [[finding["message"]] for finding in metrics["findings"] if finding["code"] in trust.CODES],
+            **learnt,
             **decision_sections(spec, metrics["decisions"], policy),
-            "Findings": [[", ".join(dict.fromkeys(finding["code"] for finding in findings))]],
+            **findings,
         }
     )
+
+
+def search_rows(search: dict[str, Any] | None) -> list[list[str]]:
+    """The first try, and those that the model is made of."""
+    if not search:
+        return []
+    tried = search["tried"]
+    rows = [["weight", TITLES[search["metric"]], f"parameters ({len(tried)} tried)"]]
+    for each in (tried[0], *(each for each in tried[1:] if each["weight"])):
+        rows.append([f"{each['weight']:.2f}", figure_text(each["value"]), _parameters(each["parameters"])])
+    return [*rows, ["result", figure_text(search["value"]), ""]]
+
+
+def parameters_text(search: dict[str, Any]) -> str:
+    return "; ".join(_parameters(each["parameters"]) for each in search["tried"] if each["weight"])
+
+
+def _parameters(parameters: dict[str, Any]) -> str:
+    return masked(", ".join(f"{name}={value}" for name, value in parameters.items()) or "as given", 200)
 
 
 def sections_text(sections: dict[str, list[list[str]]]) -> str:
@@ -43,10 +68,14 @@ def sections_text(sections: dict[str, list[list[str]]]) -> str:
 
 def split_rows(spec: Spec, metrics: dict[str, Any]) -> list[list[str]]:
     split = metrics["split"]
-    rows = [] if split["kind"] == "repeated" else [["fitted on", _rows(split["fit"], spec)]]
+    rows = [] if split["kind"] == "repeated" else [["fitted on", describe_rows(split["fit"], spec)]]
     if split["gap_seconds"]:
         rows.append(["gap", f"{format_duration(int(split['gap_seconds'] * 1e9))}, while labels arrive"])
-    return [*rows, ["reported on", _rows(split["reported"], spec)], ["final model", _rows(metrics["rows"], spec)]]
+    return [
+        *rows,
+        ["reported on", describe_rows(split["reported"], spec)],
+        ["final model", describe_rows(metrics["rows"], spec)],
+    ]
 
 
 def decision_sections(spec: Spec, decisions: dict[str, Any], policy: str) -> dict[str, list[list[str]]]:
@@ -97,8 +126,8 @@ def money(amount: float) -> str:
 def figure_rows(figures: Figures) -> list[list[str]]:
     rows = [["", "", "95% interval", "chance"]]
     for name, figure in figures.items():
-        value, low, high, chance = (_number(figure[part]) for part in ("value", "low", "high", "chance"))
-        rows.append([(METRICS | LOSS_METRICS)[name], value, f"{low} to {high}", chance])
+        value, low, high, chance = (figure_text(figure[part]) for part in ("value", "low", "high", "chance"))
+        rows.append([TITLES[name], value, f"{low} to {high}", chance])
     return rows
 
 
@@ -123,6 +152,7 @@ def roles(spec: Spec) -> list[list[str]]:
         "trips": ", ".join(trips.values())
         + (f" (speed in {spec.trips.speed_unit})" if spec.trips and "speed" in trips else ""),
         "left out": ", ".join(spec.drop),
+        "learner": spec.title if spec.title != "boosting" else None,
     }
     return [[role, masked(text, 200)] for role, text in shown.items() if text]
 
@@ -132,14 +162,14 @@ def aligned(rows: list[list[str]]) -> str:
     return "\n".join("  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _rows(facts: dict[str, Any], spec: Spec) -> str:
+def describe_rows(facts: dict[str, Any], spec: Spec) -> str:
     rows, positives = spec.nouns
     labelled, positive = facts["labelled"], facts["positive"]
     text = f"{labelled:,} {rows}, {positive:,} {positives.replace(f'{rows} ', '')} ({positive / labelled:.2%})"
     return f"{text}, {facts['from']} to {facts['to']}" if "from" in facts else text
 
 
-def _number(value: float) -> str:
+def figure_text(value: float) -> str:
     return (
         f"{value:.3f}" if abs(value) >= 0.1 or not value else f"{value:.4f}" if abs(value) >= 0.001 else f"{value:.1e}"
     )

@@ -6,13 +6,17 @@ from askance.basics.errors import masked
 from askance.report import figures
 from askance.report.page import Card, render
 from askance.report.performance import curve_cards, decision_cards, distrust, tiles
-from askance.report.text import roles, split_rows
+from askance.report.text import UNMEASURED, roles, search_rows, split_rows
 from askance.spec.spec import Spec
 
 _MOST_INPUTS = 40
 
 
 def training_page(spec: Spec, metrics: dict[str, Any]) -> str:
+    if spec.is_unlabelled:
+        cards = [_importance_card(metrics), Card("Roles", table=[["role", ""], *roles(spec)])]
+        sections = {"": [*cards, distrust(metrics["findings"], "No check found a problem.")]}
+        return render("Model of unusual rows", UNMEASURED, [], sections)
     reported, inputs = metrics["split"]["reported"], metrics["inputs"]
     span = f", from {reported['from']} to {reported['to']}" if "from" in reported else ""
     lead = f"Measured on {reported['labelled']:,} {spec.nouns[0]} that the model had not learnt from{span}."
@@ -46,17 +50,14 @@ def training_page(spec: Spec, metrics: dict[str, Any]) -> str:
     return render(f"Model of {masked(spec.label or 'fraud')}", lead, tiles(spec, metrics), sections)
 
 
+def _importance_card(metrics: dict[str, Any]) -> Card:
+    importance = [(masked(name), part) for name, part in metrics["importance"].items()]
+    table = [["feature", "share"], *([name, f"{part:.1%}"] for name, part in importance[:100])]
+    return Card("Importance", "Each feature's share of what was learnt.", figures.ranking(dict(importance[:12])), table)
+
+
 def _learning_cards(spec: Spec, metrics: dict[str, Any]) -> list[Card]:
-    importance, charts = {masked(name): part for name, part in metrics["importance"].items()}, metrics["charts"]
-    table = [["feature", "share of gain"], *([name, f"{part:.1%}"] for name, part in list(importance.items())[:100])]
-    cards = [
-        Card(
-            "Importance",
-            "Each feature's share of the gain.",
-            figures.ranking(dict(list(importance.items())[:12])),
-            table,
-        )
-    ]
+    cards, charts = [_importance_card(metrics)], metrics["charts"]
     if curves := charts["training"]:
         series = {name: (curve["rounds"], curve["losses"]) for name, curve in curves.items()}
         table = [
@@ -66,11 +67,13 @@ def _learning_cards(spec: Spec, metrics: dict[str, Any]) -> list[Card]:
         cards.append(
             Card(
                 "Training curve",
-                "Loss on the inner folds. Each model stops near its lowest.",
+                f"Loss of: {', '.join(curves)}.",
                 figures.lines(series, "rounds", "loss"),
                 table,
             )
         )
+    if rows := search_rows(metrics.get("search")):
+        cards.append(Card("Search", "On the inner folds.", table=rows))
     scale = "log of the loss" if spec.target == "loss" else "log-odds"
     for effect in charts["effects"]:
         table = [

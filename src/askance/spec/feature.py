@@ -22,6 +22,10 @@ class Feature:
     __pydantic_config__: ClassVar = {"extra": "forbid"}
 
     @property
+    def is_code(self) -> bool:
+        return self.stat in ("category", "vocabulary")
+
+    @property
     def inputs(self) -> tuple[str, ...]:
         return self.by if self.of is None else (*self.by, self.of)
 
@@ -39,7 +43,7 @@ def named(features: Iterable[Feature], aliases: Mapping[str, str], taken: Iterab
         if feature.series:
             series = None if feature.series in ("value", "values") else feature.series
             words += filter(None, [series, feature.window, feature.stat, feature.at])
-        elif feature.stat not in ("value", "category"):
+        elif feature.stat != "value" and not feature.is_code:
             words += [feature.stat, feature.window] if feature.window else [feature.stat]
         name = stem = "_".join(words)
         copies = 1

@@ -4,11 +4,17 @@ from datetime import date, timedelta
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from askance.basics.durations import parse_duration, parse_window
 from askance.basics.errors import AskanceError
 from askance.expressions.syntax import parse
+
+
+class Part(BaseModel):
+    """A table of the spec."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def checked_by(check: Any) -> AfterValidator:

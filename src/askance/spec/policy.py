@@ -2,18 +2,16 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from askance.spec.fields import Formula, Value
+from askance.spec.fields import Formula, Part, Value
 
 Action = Literal["allow", "review", "block"]
 POLICY = ("decisions", "rules", "allow", "block")
 
 
-class Decisions(BaseModel):
+class Decisions(Part):
     """Either costs, each a number or an expression, or one target."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     fee: float | Formula | None = None  # On top of a missed fraud's amount.
     wrong_block: float | Formula | None = None
@@ -46,9 +44,7 @@ class Decisions(BaseModel):
         return self
 
 
-class Rule(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
+class Rule(Part):
     when: Formula
     then: Action
     name: Value | None = None

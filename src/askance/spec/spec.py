@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from askance.basics.durations import parse_duration
 from askance.basics.errors import AskanceError, masked, suggestion
 from askance.spec.feature import Feature
-from askance.spec.fields import Codec, Duration, Formula, Keys, Lists, Names, Sentinels, Value, Windows, Zone
+from askance.spec.fields import Codec, Duration, Formula, Keys, Lists, Names, Part, Sentinels, Value, Windows, Zone
+from askance.spec.learning import Contender, Method, Search, Submission
 from askance.spec.policy import Decisions, Rule
 
 READING = ("sheet", "encoding", "decimal", "day_first")
@@ -17,10 +18,8 @@ ColumnType = Literal["number", "category", "key", "time"]
 TimeUnit = Literal["epoch", "s", "ms", "us", "ns", "minutes", "hours", "days", "excel", "digits", "ticks"]
 
 
-class Trips(BaseModel):
+class Trips(Part):
     """Each reading is a column or an expression."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     latitude: str | None = None
     longitude: str | None = None
@@ -37,16 +36,14 @@ class Trips(BaseModel):
         return {role: getattr(self, role) for role in roles if getattr(self, role)}
 
 
-class Spec(BaseModel):
+class Spec(Method):
     """A role that is None is guessed; one that is empty is switched off."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
+    recipe: str | None = Field(None, description="The case study whose settings these began as.")
     label: str | None = Field(None, description="The column that says which events were fraud. Blank means unknown.")
     positive: Value | None = Field(None, description="The label's value for fraud.")
     target: Literal["fraud", "loss"] | None = Field(None, description="Whether the label is yes or no, or an amount.")
     exposure: str | None = Field(None, description="The column that losses are per unit of, such as years insured.")
-    hurdle: bool = Field(False, description="Learn a loss as its chance times its size, rather than in one model.")
     entity: str | None = Field(None, description="Score each value of this column once, from all its events.")
     as_of: str | None = Field(None, description="The column with the last time that each entity's profile may see.")
     context: Names | None = Field(None, description="Columns in which entities' events meet, such as an auction.")
@@ -75,6 +72,12 @@ class Spec(BaseModel):
     encoding: Codec | None = Field(None, description="The text encoding, if not UTF-8, UTF-16, Windows-1252 or GBK.")
     windows: Windows | None = Field(None, description='The history windows to try, such as ["1h", "7d", "all"].')
     seed: int = Field(0, ge=0, lt=2**31 - 1000, description="The same seed gives the same model.")
+    holdout: float = Field(
+        0.2, ge=0.01, le=0.5, description="The share of labelled rows kept for the reported figures."
+    )
+    allow_gap: bool = Field(False, description="Score files that start long after the history ends, with a warning.")
+    submission: Submission | None = Field(None, description="The columns that `score --submission` writes.")
+    contenders: list[Contender] = Field([], description="The methods that `compare` sets side by side.")
     noun: str | None = Field(None, description='What reasons call one event, such as "payment".')
     decisions: Decisions = Field(
         default_factory=Decisions.model_construct,
@@ -103,6 +106,9 @@ class Spec(BaseModel):
                     "trips": Trips.model_fields,
                     "decisions": Decisions.model_fields,
                     "rules": Rule.model_fields,
+                    "search": Search.model_fields,
+                    "contenders": Contender.model_fields,
+                    "submission": Submission.model_fields,
                 }
                 hint = suggestion(str(problem["loc"][-1]), parts.get(str(problem["loc"][0]), cls.model_fields))
                 raise AskanceError(f"In {origin}, '{where}' is not a setting. {hint}") from None
@@ -112,7 +118,7 @@ class Spec(BaseModel):
         return self.model_copy(update=changes)
 
     def overridden(self, settings: Mapping[str, Any]) -> "Spec":
-        """`drop` and `keep` add to what is there. Another role or window outdates the chosen features."""
+        """`drop`, `keep` and `parameters` add to what is there. Another role or window outdates the chosen features."""
         given = Spec.of(settings)
         changes = {name: getattr(given, name) for name in settings}
         changes["drop"] = [name for name in dict.fromkeys([*self.drop, *given.drop]) if name not in given.keep]
@@ -130,11 +136,16 @@ class Spec(BaseModel):
             "entity",
             "context",
             "trips",
+            "inputs",
         }:
             changes.setdefault("features", {})
         for role, dependent in (("time", "time_unit"), ("time", "clock"), ("label", "positive"), ("label", "target")):
             if role in differing and getattr(self, role):
                 changes.setdefault(dependent, None)
+        if "learner" in differing:
+            changes = {"parameters": {}, "search": None} | changes
+        elif "parameters" in changes:
+            changes["parameters"] = self.parameters | given.parameters
         return self.replace(**changes)
 
     def for_new_files(self, reading: Mapping[str, Any]) -> "Spec":
@@ -161,6 +172,10 @@ class Spec(BaseModel):
     def delay(self) -> int | None:
         """The label delay in nanoseconds. Without one, labels never enter history."""
         return None if self.label_delay is None else parse_duration(self.label_delay)
+
+    @property
+    def is_unlabelled(self) -> bool:
+        return self.label == "" and self.learner == "outlier"
 
     @property
     def row_time(self) -> str | None:

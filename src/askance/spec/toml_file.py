@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from askance.basics.errors import AskanceError, is_sensitive
+from askance.spec.learning import Method
 from askance.spec.spec import Spec
 
 _EXAMPLES = {
@@ -19,6 +20,7 @@ _EXAMPLES = {
     "label_time": '"reported_at"',
     "labels_as_of": '"2025-06-30"',
     "unobserved": "\"status == 'blocked'\"",
+    "learner": '"logistic"',
     "timezone": '"Europe/Paris"',
     "decisions": "{ fee = 15, wrong_block = 5, review = 2, capacity = 100 }",
     "rules": '[{ when = "card_count_1h > 5 and amount > 200", then = "block" }]',
@@ -89,8 +91,12 @@ def spec_text(spec: Spec, reasons: Mapping[str, str], private_file: str | None =
     if private_file and (private := private_settings(spec)):
         settings = {name: value for name, value in settings.items() if name not in private}
         document.add("include", private_file)
+
+    def is_table(name: str) -> bool:
+        return name in settings and (name in ("rules", "contenders") or isinstance(settings[name], dict))
+
     for name in sorted(
-        Spec.model_fields, key=lambda name: name in settings and (name == "rules" or isinstance(settings[name], dict))
+        Spec.model_fields, key=lambda name: (is_table(name), name in Method.model_fields and not is_table(name))
     ):  # Tables go last.
         if name not in settings and name not in _EXAMPLES:
             continue

@@ -132,6 +132,8 @@ def _with_listed_columns(spec: Spec, raw: RawTable, listing: RawTable | None) ->
 
 def read_labels_of_entities(rows: list[tuple[RawTable, Text]], roster: Roster, spec: Spec) -> tuple[Spec, np.ndarray]:
     """Each entity's loss, or 1 and 0. The list has the last word; in a list of frauds only, absence means no."""
+    if spec.is_unlabelled:
+        return spec, np.zeros(len(roster.names))
     holders = [(raw, named) for raw, named in rows if spec.label in raw.columns]
     if not holders and len(rows) == 1:
         hint = suggestion(spec.label or "label", [*rows[0][0].columns, *spec.types])

@@ -23,6 +23,7 @@ _TOKEN = r"@|^[0-9]{1,3}(\.[0-9]{1,3}){3}$|^[\w*:-]*[0-9][\w*:-]*$"
 
 def settle_roles(raw: RawTable, spec: Spec) -> Spec:
     """The spec with every role decided, and `types` for every column that is an input."""
+    spec = _without_absent(raw, spec) if spec.recipe else spec
     formulas = [*spec.derived.values(), *filter(None, [spec.unobserved])]
     raw.respell(
         [*spec.types, *(name for formula in formulas for name in parse(formula).columns if name not in spec.derived)]
@@ -85,6 +86,23 @@ def settle_roles(raw: RawTable, spec: Spec) -> Spec:
     if spec.currency is None and amount:
         spec = spec.replace(currency=_guess_currency(raw, free("category"), amount))
     return spec.replace(id=id_column, time=time, amount=amount, keys=keys, types=types)
+
+
+def _without_absent(raw: RawTable, spec: Spec) -> Spec:
+    """A recipe also serves a part of its data set: settings for columns that are not there are passed over."""
+    known = [*raw.columns, *spec.derived, *spec.attributes]
+    parts = {key: split_key(key, known) for key in spec.keys or []}
+    named = dict.fromkeys([*(part for key in parts.values() for part in key), *spec.drop, *spec.types, *spec.missing])
+    if not (absent := [name for name in named if name != "*" and not find_column(name, known)]):
+        return spec
+    message = f"{raw.name} lacks {masked(', '.join(absent), 200)}, so the settings for them are passed over."
+    raw.findings.append(Finding("recipe-columns", message))
+    return spec.replace(
+        keys=spec.keys and [key for key in spec.keys if set(parts[key]).isdisjoint(absent)],
+        drop=[name for name in spec.drop if name not in absent],
+        types={name: kind for name, kind in spec.types.items() if name not in absent},
+        missing={name: words for name, words in spec.missing.items() if name not in absent},
+    )
 
 
 def with_clock_apart(raw: RawTable, spec: Spec) -> Spec:

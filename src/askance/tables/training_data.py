@@ -130,6 +130,8 @@ def read_labels(
     findings: list[Finding],
 ) -> tuple[Spec, LabelLog, np.ndarray, np.ndarray | None, int | None]:
     """The settled spec, the label records, each event's outcome and loss, and when the labels were gathered."""
+    if spec.is_unlabelled:
+        return spec.replace(target="fraud"), LabelLog.empty(), np.zeros(raw.rows, np.float32), None, None
     listing = None if source is None else labelling.read_label_file(source, spec)
     spec = settle_target(spec, [raw, *filter(None, [listing])])
     column, file = labelling.label_column(raw, spec, events), None

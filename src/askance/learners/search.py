@@ -1,0 +1,116 @@
+"""Trying many parameters on the inner folds: a grid, a random search, or as many as a time budget allows."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice, product
+from typing import Any
+
+import numpy as np
+
+from askance.basics.durations import SECOND
+from askance.basics.errors import AskanceError
+from askance.basics.progress import step
+from askance.learners.calibration import Calibration
+from askance.learners.protocol import Examples, Fitted, Learner, Trial, Tuning, checked, own_trials
+from askance.learners.stack import blended
+from askance.measures.judges import LOWER_IS_BETTER, judge_of
+from askance.spec.learning import Search as Settings
+
+_BLEND_STEPS = 8
+
+
+@dataclass(frozen=True)
+class Search:
+    make: Callable[[dict[str, Any]], Learner]  # From parameters that override the spec's.
+    settings: Settings
+    values: Mapping[str, Any]  # A list, or a (low, high).
+    budget: int | None
+    seed: int
+    openers: Sequence[dict[str, Any]] = ()  # What a budget tries first.
+
+    def tune(self, trials: Sequence[Trial]) -> Tuning:
+        if not trials:  # Too few positives for inner folds. A budget would only buy noise.
+            return self.make({}).tune([]) if self.budget else Tuning(self, np.empty(0))
+        metric, merit = self._merit(trials)
+        tried, tunings, started, slowest = [], list[Tuning](), time.monotonic(), 0.0
+        with step("Searching") as advance:
+            for parameters in self._candidates():
+                began = time.monotonic()
+                if tunings and self.budget and began + slowest / 2 > started + self.budget / SECOND:
+                    break
+                tunings.append(self.make(parameters).tune(trials))
+                tried.append(parameters)
+                slowest = max(slowest, time.monotonic() - began)
+                advance()
+        merits = [merit(tuning.raw) for tuning in tunings]
+        weights = _blend([t.raw for t in tunings], merit) if self.budget else np.eye(len(tried))[np.argmax(merits)]
+        chosen = tunings[weights.argmax()]
+        if weights.max() < 1:
+            chosen = blended({f"try{n}": replace(t, curves={}) for n, t in enumerate(tunings)}, weights, self.seed)
+        sign = -1 if metric in LOWER_IS_BETTER else 1
+        rows = [
+            {"parameters": parameters, "value": sign * value, "weight": float(weight)}
+            for parameters, value, weight in zip(tried, merits, weights, strict=True)
+        ]
+        return replace(chosen, search={"metric": metric, "value": sign * merit(chosen.raw), "tried": rows})
+
+    def fit(self, examples: Examples) -> Fitted:
+        """Reached only without inner folds. Each fit then searches within its own rows."""
+        trials = own_trials(examples, self.seed)
+        return (self.tune(trials).learner if trials else self.make({})).fit(examples)
+
+    def _merit(self, trials: Sequence[Trial]) -> tuple[str, Callable[[np.ndarray], float]]:
+        (outcomes, weights), is_loss = checked(trials), trials[0].check.is_loss
+        metric = self.settings.metric or ("deviance" if is_loss else "log_loss")
+        judge = judge_of(metric, is_loss)
+
+        def merit(raw: np.ndarray) -> float:
+            value = judge(outcomes, Calibration.fit(raw, outcomes, weights, is_loss)(raw), raw, weights)
+            return -value if metric in LOWER_IS_BETTER else value
+
+        return metric, merit
+
+    def _candidates(self) -> Iterator[dict[str, Any]]:
+        """A budget starts with the parameters as given, which the others must beat."""
+        start = [{}, *self.openers] if self.budget else []
+        is_listed = all(isinstance(values, list) for values in self.values.values())
+        grid = (dict(zip(self.values, each, strict=True)) for each in product(*self.values.values()))
+        if (self.settings.method or ("grid" if is_listed else "random")) == "grid":
+            if not is_listed:
+                raise AskanceError(
+                    'A grid needs a list of values for each parameter. Give lists, or method = "random".'
+                )
+            return chain(start, grid)
+        random = np.random.default_rng(self.seed)
+        if is_listed:
+            every = list(grid)
+            draws: Iterator[dict[str, Any]] = (every[place] for place in random.permutation(len(every)))
+        else:
+            draws = iter(lambda: {name: _draw(values, random) for name, values in self.values.items()}, None)
+        return chain(start, islice(draws, self.settings.trials or (None if self.budget else 20)))
+
+
+def _draw(values: list | tuple, random: np.random.Generator) -> Any:
+    if isinstance(values, list):
+        return values[random.integers(len(values))]
+    low, high = values
+    value = np.exp(random.uniform(np.log(low), np.log(high))) if low > 0 else random.uniform(low, high)
+    return (
+        round(value) if isinstance(low, int) and isinstance(high, int) else min(max(float(f"{value:.3g}"), low), high)
+    )
+
+
+def _blend(raws: list[np.ndarray], merit: Callable[[np.ndarray], float]) -> np.ndarray:
+    """From the first candidate alone, add whichever helps most while one does.
+
+    The winner of many tries is partly lucky, and an average keeps more of its gain on new rows.
+    """
+    counts, total, best = np.eye(len(raws))[0], raws[0], merit(raws[0])
+    for size in range(2, _BLEND_STEPS + 1):
+        merits = [merit((total + raw) / size) for raw in raws]
+        if max(merits) <= best:
+            break
+        added = int(np.argmax(merits))
+        counts[added], total, best = counts[added] + 1, total + raws[added], max(merits)
+    return counts / counts.sum()

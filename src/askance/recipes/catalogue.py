@@ -1,0 +1,14 @@
+"""The five case studies' specs."""
+
+from pathlib import Path
+
+from askance.basics.errors import AskanceError, masked, suggestion
+from askance.spec.spec import Spec
+from askance.spec.toml_file import read_spec
+
+
+def recipe_spec(name: str) -> Spec:
+    files = {file.stem: file for file in sorted(Path(__file__).parent.glob("specs/*.toml"))}
+    if name not in files:
+        raise AskanceError(f"There is no recipe '{masked(name)}'. {suggestion(name, files)}")
+    return read_spec(files[name]).replace(recipe=name)
