@@ -8,7 +8,6 @@ bids, gps     from CSV files to scores through the command, with peak memory
 """
 
 import argparse
-import multiprocessing
 import subprocess
 import sys
 import tempfile
@@ -17,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
-from timing import best_of, report, run_askance
+from timing import best_of, in_own_process, report, run_askance
 
 import askance
 from askance.features.profiles.profiler import Profiler
@@ -120,8 +119,7 @@ def compare(peers: list[str], python: str, folder: Path) -> None:
 
 
 def end_to_end(name: str, rows: int, folder: Path) -> None:
-    with multiprocessing.get_context("spawn").Pool(1) as pool:  # A child's peak memory starts from its parent's.
-        pool.apply(write_demo_files, [name, rows, folder])
+    in_own_process(write_demo_files, name, rows, folder)
     train, test, bids, model = (folder / file for file in ("train.csv", "test.csv", "bids.csv", "model"))
     if name == "bids":
         learn, ask = (

@@ -3,12 +3,11 @@
 usage: python benchmarks/scale.py [ROWS ...]
 """
 
-import multiprocessing
 import sys
 import tempfile
 from pathlib import Path
 
-from timing import run_askance
+from timing import in_own_process, run_askance
 
 from askance.recipes.demos import write_demo_files
 
@@ -17,8 +16,7 @@ def main() -> None:
     for rows in map(int, sys.argv[1:] or [1000, 1_000_000, 10_000_000]):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            with multiprocessing.get_context("spawn").Pool(1) as pool:  # A child's peak starts from its parent's.
-                pool.apply(write_demo_files, ["cards", rows, folder])
+            in_own_process(write_demo_files, "cards", rows, folder)
             model, roles = (
                 folder / "model",
                 ["--labels", folder / "chargebacks.csv", "--key", "card", "--key", "merchant"],

@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -37,6 +38,12 @@ def report(title: str, seconds: dict[str, list[float]]) -> None:
 class Run:
     seconds: float
     peak_gb: float
+
+
+def in_own_process(function: Callable, *arguments: object) -> None:
+    """For writing large data, since a child's peak memory starts from its parent's."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        pool.apply(function, arguments)
 
 
 def run_askance(*words: str | Path) -> Run:

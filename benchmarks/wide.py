@@ -3,13 +3,12 @@
 usage: python benchmarks/wide.py
 """
 
-import multiprocessing
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from timing import run_askance
+from timing import in_own_process, run_askance
 
 import askance
 
@@ -39,9 +38,7 @@ def write_wide(path: Path, rows: int = ROWS, columns: int = COLUMNS) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "wide.csv"
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            pool.apply(write_wide, [path])
+        in_own_process(write_wide, path)
         print(f"{ROWS:,} rows by {COLUMNS} columns, {path.stat().st_size / 1e6:.0f} MB")
         model = Path(folder) / "model"
         run = run_askance("train", path, "--label", "fraud", "--label-delay", "7d", "--out", model)

@@ -1,8 +1,12 @@
+import shutil
 from dataclasses import dataclass
 
 import polars as pl
 import pytest
+from helpers import plain_log
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
+from servers import Redis
 
 import askance
 from askance.cli.main import main
@@ -47,6 +51,35 @@ def saved_model(cards, tmp_path_factory):
     path = tmp_path_factory.mktemp("cards") / "model"
     askance.train(cards[0], label="fraud", keys=["card", "merchant"], label_delay="3d").save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def counting_model(tmp_path_factory):
+    """Its decisions show a card's count: "exactly 100" blocks. A high `signal` goes to review."""
+    path, count = tmp_path_factory.mktemp("counting") / "model", {"stat": "count", "by": ["card"], "window": "1d"}
+    features = {"signal": {"stat": "value", "of": "signal"}, "card_count_1d": count}
+    rules = [{"name": f"exactly {n}", "when": f"card_count_1d == {n}", "then": "block"} for n in (3, 100, 1000)]
+    askance.train(plain_log(), label="fraud", label_delay="1d", features=features, rules=rules).save(path)
+    return path
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory):
+    server = Redis(tmp_path_factory.mktemp("redis"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def state(request, tmp_path):
+    return tmp_path / "state" if request.param == "sqlite" else request.getfixturevalue("redis_server").url
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        installed = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+        yield playwright.chromium.launch(executable_path=installed)
 
 
 @pytest.fixture

@@ -25,6 +25,11 @@ def instants(seconds):
     return pl.Series((START + np.asarray(seconds, np.int64)) * 1000).cast(pl.Datetime("ms"))
 
 
+def event(id, second=0, card="new", **more):
+    """One that follows on from `plain_log`."""
+    return {"id": id, "at": START + 60 * DAY + second, "card": card, "amount": 10, "signal": -3, **more}
+
+
 def findings(model):
     return {finding["code"]: finding["message"] for finding in model.metrics["findings"]}
 

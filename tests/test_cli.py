@@ -115,10 +115,13 @@ def test_the_public_names():
         "Spec",
         "compare",
         "demo",
+        "export",
+        "forget",
         "history",
         "init",
         "load",
         "profile",
+        "serve",
         "simulate",
         "train",
     ]

@@ -56,6 +56,10 @@ def test_fit_save_load_score_and_explain(learner, tmp_path):
     np.testing.assert_allclose(1 / (1 + np.exp(-pushes)), scores["score"][:50], rtol=1e-4)
     assert loaded.score(new[:1])["score"][0] == pytest.approx(scores["score"][0], abs=1e-9)
 
+    with loaded.live() as live:
+        answers = live.score(new[:30].to_dicts(), explain=True)
+    assert [answer["score"] for answer in answers] == pytest.approx(scores["score"][:30].to_list(), abs=1e-6)
+
     odd = new[:1].drop("brand", "id").join(pl.DataFrame({"brand": ["newpay", "otherpay", None]}), how="cross")
     odd = pl.concat([odd, odd[:1].with_columns(signal=pl.lit(None), amount=1e38)], how="vertical_relaxed")
     unseen = loaded.score(odd.with_row_index("id"))["score"]

@@ -1,24 +1,14 @@
 """The pages, in a real browser."""
 
-import shutil
-
 import numpy as np
 import polars as pl
 import pytest
 from helpers import plain_log
-from playwright.sync_api import sync_playwright
 
 import askance
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 LINK = "<a href='//x'>=cmd()</a>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        installed = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-        yield playwright.chromium.launch(executable_path=installed)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from askance.basics.errors import AskanceError
 
 if TYPE_CHECKING:
-    from askance.api import compare, demo, history, init, load, profile, simulate, train
+    from askance.api import compare, demo, export, forget, history, init, load, profile, serve, simulate, train
     from askance.model.model import Model
     from askance.spec.spec import Spec
 
@@ -16,10 +16,13 @@ __all__ = [
     "Spec",
     "compare",
     "demo",
+    "export",
+    "forget",
     "history",
     "init",
     "load",
     "profile",
+    "serve",
     "simulate",
     "train",
 ]

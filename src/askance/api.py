@@ -1,7 +1,8 @@
 """The public calls."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -125,6 +126,57 @@ def history(
     return history_frame(data, spec, usual if stats is None else listed(stats), listed(values), listed(distinct))
 
 
+def serve(
+    model: str | os.PathLike,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    state: str | os.PathLike | None = None,
+    token: str | None = None,
+    retention: str | None = None,
+    traffic: Iterable[Mapping] = (),
+) -> None:
+    """Serve a model folder until interrupted. `state` is a folder or a Redis address; by default, MODEL-state."""
+    from askance.service.running import run_service
+
+    run_service(lambda: load(model), host, port, state or _usual_state(model), token, retention, traffic)
+
+
+def export(
+    model: str | os.PathLike, *, state: str | os.PathLike | None = None, only_labels: bool = False
+) -> pl.DataFrame:
+    """A service's logged events with their labels, or the labels alone. The service may be running."""
+    from askance.model.live.exporting import export_events, export_labels
+    from askance.stores.opening import open_store
+
+    loaded = load(model)
+    with closing(open_store(state or _usual_state(model), must_exist=True, reads_only=True)) as store:
+        return (export_labels if only_labels else export_events)(loaded, store)
+
+
+def forget(
+    model: str | os.PathLike,
+    keys: Mapping[str, Any] | Iterable[tuple[str, Any]],
+    *,
+    state: str | os.PathLike | None = None,
+) -> dict[str, Any]:
+    """Erase some columns' values from a model folder and its service's state. Returns how many events each lost."""
+    from askance.model.folder import locked
+    from askance.model.forgetting import forget_in_state, read_key
+    from askance.stores.opening import folder_of, open_store
+
+    with locked(Path(model)):
+        loaded, logged = load(model), None
+        pairs = list(keys.items() if isinstance(keys, Mapping) else keys)
+        cells, place = [read_key(loaded, *pair) for pair in pairs], state or _usual_state(model)
+        if state or Path(place).exists():
+            with closing(open_store(place, must_exist=True)) as store:
+                logged = sum(forget_in_state(loaded, store, folder_of(place), *cell) for cell in cells)
+        remembered = sum(loaded.forget(*pair) for pair in pairs)
+        loaded.save(model)
+    return {"history": remembered, "state": logged}
+
+
 def simulate(name: str = "cards", rows: int | None = None, seed: int = 0) -> dict[str, pl.DataFrame]:
     """A demo's simulated tables, by name."""
     from askance.recipes import demos
@@ -144,6 +196,11 @@ def demo(name: str = "cards", rows: int | None = None, out: str | os.PathLike = 
     scores = model.score(recipe.path(recipe.scored, folder), **recipe.with_files(recipe.score, folder))
     write_table(scores, folder / "scores.csv")
     return model
+
+
+def _usual_state(model: str | os.PathLike) -> str:
+    """Beside the model rather than in it, so that it outlives a model that is replaced."""
+    return f"{os.path.abspath(model)}-state"  # noqa: PTH100
 
 
 def _resolve(source: SpecSource, join: Any, labels: Any, settings: dict[str, Any]) -> tuple[Spec, Any, Any]:

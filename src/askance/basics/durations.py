@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 from askance.basics.errors import AskanceError
 
@@ -16,6 +17,7 @@ _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 10*
 _LONGEST = 50 * 365 * DAY
 
 
+@lru_cache(maxsize=256)
 def parse_duration(text: str) -> int:
     """
     >>> parse_duration("1.5h") == 90 * MINUTE

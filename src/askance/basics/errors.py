@@ -17,6 +17,14 @@ class AskanceError(ValueError):
     """The input or the request is wrong. The message names the cause and the fix."""
 
 
+class FieldError(AskanceError):
+    """A field of an event or a label is wrong. `item` is its place in an array."""
+
+    def __init__(self, field: str, message: str, item: int | None = None) -> None:
+        super().__init__(message)
+        self.field, self.item = field, item
+
+
 @dataclass(frozen=True)
 class Finding:
     """Something that the user should know, under a stable code."""

@@ -13,6 +13,9 @@ _display: ContextVar[Progress | None] = ContextVar("progress", default=None)
 @contextmanager
 def step(title: str, total: int | None = None) -> Iterator[Callable[[], None]]:
     """Show a bar while the block runs, under those of the steps around it. Yields a call that advances it."""
+    if total is not None and total < 2:
+        yield lambda: None
+        return
     with _shown() as display:
         task = display.add_task(title, total=total)
         try:

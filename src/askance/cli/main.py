@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from askance.basics.errors import AskanceError, logger
-from askance.cli import checking, scoring, training
+from askance.cli import checking, scoring, serving, training
 
 app = typer.Typer(
     help="Fraud and risk scoring from raw event logs. Try `askance demo`.",
@@ -44,6 +44,9 @@ for command in (
     scoring.features,
     checking.evaluate,
     checking.monitor,
+    serving.serve,
+    serving.export,
+    serving.forget,
 ):
     app.command()(command)
 

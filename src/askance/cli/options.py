@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,6 +34,8 @@ PolicyFile = Annotated[
     Path | None, _option("A TOML file of decisions, rules and lists, to use in place of the model's.", "FILE")
 ]
 ResultName = Annotated[Path, typer.Option(metavar="NAME", help="Write NAME.json and NAME.html.")]
+Port = Annotated[int, typer.Option(metavar="P", min=0, max=65535, help="0 takes any free port.")]
+State = Annotated[str | None, _option("A folder or redis:// address for the log. Default: MODEL-state.", "DIR_OR_URL")]
 Seed = Annotated[int | None, _option("The same seed gives the same model.", "N")]
 AllowGap = Annotated[bool, typer.Option("--allow-gap", help="Go on though events are missing before these.")]
 NewLabels = Annotated[str | None, _option("Labels that have arrived since training, by id.", "FILE")]
@@ -105,6 +108,11 @@ def _parameter(text: str) -> tuple[str, Any]:
         return name.strip(), tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
         return name.strip(), value
+
+
+def tell(message: str, out: Path) -> None:
+    """Standard output holds the table itself when `out` is -."""
+    print(f"{message}." if str(out) == "-" else f"{message}: {out}", file=sys.stderr if str(out) == "-" else sys.stdout)
 
 
 def keywords(given: dict[str, Any], *others: str) -> dict[str, Any]:

@@ -1,8 +1,6 @@
 """The commands that write a table."""
 
-import sys
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -46,7 +44,7 @@ def score(
             loaded.history = deciding.history
             loaded.save(model)
     flagged = "" if submission else f", of which {(scores['decision'] != 'allow').sum():,} flagged"
-    _tell(f"Scored {counted(len(scores), 'row')}{flagged}", out)
+    o.tell(f"Scored {counted(len(scores), 'row')}{flagged}", out)
 
 
 def features(
@@ -69,9 +67,4 @@ def features(
     require_output(out, [*data, *(join or []), labels, entities])
     table = askance.load(model).features(**settings)
     write_table(table, out)
-    _tell(f"Wrote {counted(table.width, 'column')} for {counted(table.height, 'row')}", out)
-
-
-def _tell(message: str, out: Path) -> None:
-    """Standard output holds the table itself when `out` is -."""
-    print(f"{message}." if str(out) == "-" else f"{message}: {out}", file=sys.stderr if str(out) == "-" else sys.stdout)
+    o.tell(f"Wrote {counted(table.width, 'column')} for {counted(table.height, 'row')}", out)

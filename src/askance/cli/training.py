@@ -98,6 +98,8 @@ def demo(
     name: Annotated[str, typer.Argument(help="cards, cards-ieee, card-pca, bids, clicks or driving.")] = "cards",
     rows: Annotated[int | None, typer.Option(metavar="N", help="How many events.", show_default=False)] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put the files.")] = Path("askance-demo"),
+    serve: Annotated[bool, typer.Option("--serve", help="Then serve the model, and replay events into it.")] = False,
+    port: o.Port = 8000,
 ) -> None:
     """Simulate data, train on it and score it."""
     from askance.recipes.demos import find_demo
@@ -106,6 +108,9 @@ def demo(
     print("The data is simulated: these figures show how askance works, not how accurate it is.\n")
     print(f"{model.summary()}\n\n{_where_files_are(out / 'model')}\n\nThe same by hand")
     print("\n".join(f"  {command}" for command in find_demo(name).commands(out)))
+    if serve:
+        print("\nReplaying simulated events. Open the address below to see the queue fill; Ctrl-C stops.", flush=True)
+        askance.serve(out / "model", port=port, traffic=find_demo(name).traffic(out))
 
 
 def _where_files_are(folder: Path) -> str:

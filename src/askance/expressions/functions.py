@@ -11,6 +11,8 @@ from askance.basics.columns import NO_TIME, Text, is_missing
 from askance.basics.durations import DAY, HOUR, MINUTE, SECOND
 from askance.expressions import text_parts
 
+CLOCK_STEP = 15 * MINUTE  # Zones differ by quarter hours, and change on them.
+
 
 @dataclass(frozen=True)
 class Function:
@@ -26,7 +28,7 @@ def wall_clock(times: np.ndarray, timezone: str) -> np.ndarray:
     missing = times == NO_TIME
     seconds = times // SECOND
     if timezone != "UTC":
-        zone, quarter = ZoneInfo(timezone), 15 * MINUTE // SECOND  # Offsets change on quarter hours.
+        zone, quarter = ZoneInfo(timezone), CLOCK_STEP // SECOND
         quarters, inverse = np.unique(np.where(missing, 0, seconds // quarter), return_inverse=True)
         offsets = [datetime.fromtimestamp(start * quarter, zone).utcoffset() for start in quarters.tolist()]
         seconds = seconds + np.array([offset.total_seconds() if offset else 0 for offset in offsets])[inverse]

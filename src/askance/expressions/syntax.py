@@ -83,6 +83,14 @@ def parse(text: str) -> Expression:
     return Expression(text, tree, tuple(dict.fromkeys(columns)))
 
 
+def clock_columns(expression: Expression) -> set[str]:
+    """The columns that are only ever given to functions such as `hour`."""
+    nodes = list(ast.walk(expression.tree))
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    local = [call.args[0] for call in calls if FUNCTIONS[getattr(call.func, "id", "")].takes == "local"]
+    return set(expression.columns) - {node.id for node in nodes if isinstance(node, ast.Name) and node not in local}
+
+
 def _is_literal(node: ast.expr) -> bool:
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         return isinstance(node.operand, ast.Constant) and isinstance(node.operand.value, int | float)

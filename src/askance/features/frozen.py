@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import NO_TIME
+from askance.basics.columns import NO_TIME, Text
 from askance.basics.kernels import in_parallel
 from askance.expressions.table import Table
 from askance.features.tally import Tally
@@ -34,14 +34,19 @@ class Frozen:
 
     def column(self, table: Table, times: np.ndarray, rows: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
         """`folds` are those of training rows in a table without time."""
-        key, tally = table.text(self.feature.by)[rows], self.tally
-        block = np.full(len(rows), tally.blocks)
-        if self.feature.is_code:
-            return np.where(key.codes < 0, np.nan, tally.before(key, block)[:, 1])
+        block = np.full(len(rows), self.tally.blocks)
         if len(self.ends):
             block = np.where(times[rows] == NO_TIME, block, np.searchsorted(self.ends, times[rows]))
+        values = self.of_values(table.text(self.feature.by)[rows], block, None if len(self.ends) else folds)
+        return values * table.numbers(self.feature.of, rows) if self.feature.of else values
+
+    def of_values(self, key: Text, block: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
+        """For `norm_ratio`, what a row's own number is multiplied by."""
+        tally = self.tally
         own, overall = tally.before(key, block), tally.overall[block]
-        if folds is not None and not len(self.ends):
+        if self.feature.is_code:
+            return np.where(key.codes < 0, np.nan, own[:, 1])
+        if folds is not None:
             own = own - tally.before(key, folds + 1) + tally.before(key, folds)
             overall = overall - tally.overall[folds + 1] + tally.overall[folds]
         (count, total), (all_count, all_total) = own.T, overall.T
@@ -49,7 +54,7 @@ class Frozen:
             if self.feature.stat == "frequency":
                 return count / all_count
             if self.feature.stat == "norm_ratio":
-                return np.where(total > 0, table.numbers(str(self.feature.of), rows) * count / total, np.nan)
+                return np.where(total > 0, count / total, np.nan)
             # Frauds over those expected, as if the value had already shown a few rows at the overall rate.
             rate = all_total / all_count
             prior = np.maximum(0.5, 2 * rate)
@@ -87,7 +92,7 @@ def freeze(
         if feature.is_code:
             counts, (most, fewest) = key[rows].counts(), _CODES[feature.stat]
             common = np.argsort(-counts, kind="stable")[: min(most, int((counts >= fewest).sum()))]
-            listed = type(key)(common.astype(np.int32), key.values)  # Rare and unseen values share code 0.
+            listed = Text(common.astype(np.int32), key.values)  # Rare and unseen values share code 0.
             tally = Tally.of(listed, 1, np.zeros_like(common), counts[common], np.arange(1, len(common) + 1))
             return Frozen(feature, tally, ends[:0])
         if feature.stat == "label_rate":

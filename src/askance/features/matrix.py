@@ -14,9 +14,9 @@ from askance.features.history.engine import Events, compute_history
 from askance.features.profiles.profiler import is_profile, profile_needs
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
+from askance.tables.numbers import LARGEST
 
 STATS = ("value", *frozen.STATS, *engine.STATS)
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 def is_history(feature: Feature) -> bool:
@@ -64,7 +64,7 @@ def row_columns(
             values = events.table.numbers(str(feature.of), rows)
         else:
             values = tables[feature].column(events.table, events.times, rows, folds)
-        return np.clip(values, -_LARGEST, _LARGEST).astype(dtype)
+        return np.clip(values, -LARGEST, LARGEST).astype(dtype)
 
     features = [feature for feature in features if not is_history(feature) and not is_profile(feature)]
     return dict(zip(features, in_parallel(column, features, len(rows)), strict=True))

@@ -54,7 +54,7 @@ class Calibration:
         return replace(self, intercept=self.intercept + float(np.log(ratio)))
 
     def __call__(self, raw: np.ndarray) -> np.ndarray:
-        margin = np.clip(self.slope * raw + self.intercept, -200, 200)
+        margin = np.minimum(np.maximum(self.slope * raw + self.intercept, -200), 200)  # np.clip is slow on one row.
         return np.exp(margin) if self.is_loss else 1 / (1 + np.exp(-margin))
 
     def losses(self, raw: np.ndarray, outcomes: np.ndarray) -> np.ndarray:

@@ -5,13 +5,18 @@ branch and run several to an instruction. A few rows, or large trees, are walked
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
 from askance.basics.kernels import in_parallel, kernel
 
 BLOCK = 256
+_SPLIT = np.dtype(
+    [("codes", "u8"), ("feature", "u4"), ("threshold", "f4"), ("left", "i4"), ("right", "i4"), ("missing_left", "?")],
+    align=True,
+)
 _FEW_ROWS, _MANY_NODES = 16, 250
 
 
@@ -70,21 +75,40 @@ class Forest:
         gain = spread(field("split_gain", np.float64))
         return cls(starts, feature, threshold, codes, missing_left, children, value, cover, gain)
 
+    @classmethod
+    def mean_of(cls, forests: list["Forest"]) -> "Forest":
+        arrays = {part.name: np.concatenate([getattr(each, part.name) for each in forests]) for part in fields(cls)}
+        starts = np.r_[0, np.cumsum(np.concatenate([np.diff(each.starts) for each in forests]))]
+        return cls(**arrays | {"starts": starts, "value": arrays["value"] / len(forests)})
+
     @property
     def splits(self) -> tuple[np.ndarray, ...]:
         return self.starts, self.feature, self.threshold, self.codes, self.missing_left, self.children
+
+    @cached_property
+    def _packed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each split in half a cache line, the roots, and the leaves' values. Leaf n is numbered ~n."""
+        sizes = np.diff(self.starts)
+        firsts = np.repeat(self.starts[:-1], sizes)
+        is_split = np.arange(len(firsts)) - firsts < np.repeat(sizes // 2, sizes)
+        numbers = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split)).astype(np.int32)
+        splits = np.empty(int(is_split.sum()), _SPLIT)
+        for name in ("codes", "feature", "threshold", "missing_left"):
+            splits[name] = getattr(self, name)[is_split]
+        splits["left"], splits["right"] = numbers[(self.children + firsts[:, None])[is_split]].T
+        return splits, numbers[self.starts[:-1]], self.value[~is_split]
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
         """The sum of the trees."""
         totals = np.zeros(len(matrix))
 
         if len(matrix) < _FEW_ROWS:
-            _walk(np.ascontiguousarray(matrix), self.value, totals, *self.splits)
+            _walk(np.ascontiguousarray(matrix), *self._packed, totals)
             return totals
 
         def run(rows: slice) -> None:
             if len(self.value) > _MANY_NODES * len(self.starts):
-                return _walk(np.array(matrix[rows], order="C"), self.value, totals[rows], *self.splits)
+                return _walk(np.array(matrix[rows], order="C"), *self._packed, totals[rows])
             return _predict(np.array(matrix[rows].T, order="C"), self.value, totals[rows], *self.splits)
 
         in_parallel(run, [slice(start, start + BLOCK) for start in range(0, len(matrix), BLOCK)], len(matrix) * 4)
@@ -143,32 +167,28 @@ def _predict(
 
 
 @kernel
-def _walk(
-    rows: np.ndarray,
-    value: np.ndarray,
-    totals: np.ndarray,
-    starts: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    codes: np.ndarray,
-    missing_left: np.ndarray,
-    children: np.ndarray,
-) -> None:
-    for tree in range(len(starts) - 1):
-        first = starts[tree]
-        leaves = first + (starts[tree + 1] - first) // 2
-        for row in range(len(rows)):
-            node = first
-            while node < leaves:
-                x, cut = rows[row, feature[node]], threshold[node]
-                if np.isnan(x):
-                    is_left = missing_left[node]
-                elif np.isnan(cut):
-                    is_left = x >= 0 and (codes[node] >> np.uint64(x)) & np.uint64(1) > 0
-                else:
-                    is_left = x <= cut
-                node = first + children[node, 1 - is_left]
-            totals[row] += value[node]
+def _walk(rows: np.ndarray, splits: np.ndarray, roots: np.ndarray, value: np.ndarray, totals: np.ndarray) -> None:
+    """All trees take a step in turn and without a branch, so that the processor overlaps their waits for memory."""
+    at, going = np.empty(len(roots), np.int32), np.empty(len(roots), np.uint32)
+    for row in range(len(rows)):
+        values, left = rows[row], 0
+        for tree in range(len(roots)):
+            at[tree], going[left] = roots[tree], tree
+            left += roots[tree] >= 0
+        while left:
+            before, left = left, 0
+            for place in range(before):
+                own = going[np.uint64(place)]
+                split = splits[np.uint32(at[own])]
+                x = values[split.feature]
+                is_code = (x >= 0) & (x < 64)
+                bit = (split.codes >> np.uint64(np.int32(x if is_code else 0))) & np.uint64(is_code)
+                is_left = np.int32((x <= split.threshold) | (np.isnan(x) & split.missing_left) | (bit > 0))
+                child = split.right + (split.left - split.right) * is_left
+                at[own], going[np.uint64(left)] = child, own
+                left += child >= 0
+        for tree in range(len(roots)):
+            totals[row] += value[np.uint32(~at[tree])]
 
 
 @kernel

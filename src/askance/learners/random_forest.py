@@ -39,7 +39,7 @@ class RandomForest(Configured):
             "feature_fraction_bynode": self.feature_share,
             "num_leaves": self.leaves,
             "min_data_in_leaf": self.min_leaf,
-            "min_sum_hessian_in_leaf": 0,
+            "min_sum_hessian_in_leaf": 1e-3,
             "extra_trees": self.random_cuts,
         }
 

@@ -17,11 +17,13 @@ _BLOCK = 64
 _DEEPEST = 64
 
 
-def shap_values(forest: Forest, matrix: np.ndarray) -> np.ndarray:
+def paths_of(forest: Forest) -> tuple:
+    return _paths(forest.starts, forest.feature, forest.children, forest.cover, forest.value)
+
+
+def shap_values(forest: Forest, known_paths: tuple, matrix: np.ndarray) -> np.ndarray:
     """A column per feature and a last one for the baseline, as LightGBM's `pred_contrib` gives."""
-    parent, previous, share, depths, baseline = _paths(
-        forest.starts, forest.feature, forest.children, forest.cover, forest.value
-    )
+    parent, previous, share, depths, baseline = known_paths
     result = np.full((len(matrix), matrix.shape[1] + 1), baseline)
 
     def run(rows: slice) -> None:

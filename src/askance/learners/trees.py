@@ -9,7 +9,7 @@ import numpy as np
 
 from askance.learners.forest import Forest
 from askance.learners.protocol import Examples, Fitted, shares
-from askance.learners.shapley import shap_values
+from askance.learners.shapley import paths_of, shap_values
 
 
 def fills_for(examples: Examples) -> np.ndarray:
@@ -37,11 +37,19 @@ class Trees(Fitted):
     def forests(self) -> list[Forest]:
         return [Forest.from_lightgbm(text, self.fills) for text in self.texts]
 
+    @cached_property
+    def _mean(self) -> Forest:
+        return Forest.mean_of(self.forests)
+
+    @cached_property
+    def _paths(self) -> tuple:
+        return paths_of(self._mean)
+
     def raw(self, matrix: np.ndarray) -> np.ndarray:
-        return sum(forest.predict(matrix) for forest in self.forests) / len(self.forests)  # type: ignore[return-value]
+        return self._mean.predict(matrix)
 
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
-        return np.mean([shap_values(forest, matrix) for forest in self.forests], axis=0)
+        return shap_values(self._mean, self._paths, matrix)
 
     def importance(self, matrix: np.ndarray) -> np.ndarray:
         return gain_shares([np.bincount(forest.feature, forest.gain, len(self.fills)) for forest in self.forests])

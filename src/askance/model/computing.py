@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import Text, is_missing, take_or_missing
-from askance.basics.errors import AskanceError, Finding, counted, logger, masked
+from askance.basics.columns import take_or_missing
+from askance.basics.errors import AskanceError, Finding, counted, logger
 from askance.basics.progress import step
 from askance.evaluation.staleness import stale_labels
-from askance.expressions.table import Table, sources
+from askance.expressions.table import Table
 from askance.features.frozen import Frozen
 from askance.features.history.engine import Events, compute_history, reads
 from askance.features.matrix import is_history, row_columns
-from askance.features.profiles.profiler import Profiler, is_profile
+from askance.model.entity_rows import chosen_entities, profile_entities, require_attributes
 from askance.model.history import History, logged_columns
 from askance.model.merging import Merge
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
-from askance.tables.entities import Activity, Roster, read_entity_file, read_roster, rename_clashes
+from askance.tables.entities import Roster
 from askance.tables.entity_data import read_entity_labels
 from askance.tables.scoring_data import ScoringData, read_scoring_data
 
@@ -123,55 +123,19 @@ def _of_events(
 def _of_entities(
     request: Request, spec: Spec, history: History, batch: ScoringData, merge: Merge, features: list[Feature]
 ) -> Computed:
-    """The listed entities, or else those of the given events, by first appearance."""
-    entity, known = str(spec.entity), history.roster or Roster.bare([])
+    known = history.roster or Roster.bare([])
     if request.labels is not None:
         updated = read_entity_labels(request.labels, spec).extended(known)
-        known = replace(
-            updated, as_of=np.maximum(updated.as_of, take_or_missing(known.as_of, known.places(updated.names)))
-        )
-    needed = [
-        name
-        for name in sources([*request.columns, *(n for f in features for n in f.inputs)], spec.types, spec.derived)
-        if name in spec.attributes
-    ]
-    if request.entities is None:
-        listing, (listed, named) = batch.raw, read_roster(batch.raw, spec, [], batch.table.text((entity,)))
-        rows, spelled = np.arange(len(listed.names)), pl.Series(listed.names, dtype=pl.String)
-        if batch.entity_type.is_integer():
-            spelled = spelled.cast(batch.entity_type)
-    else:
-        listing = read_entity_file(request.entities, spec)
-        rename_clashes(listing, set(spec.types) - set(spec.attributes), spec)
-        listed, named = read_roster(listing, spec, [name for name in spec.attributes if name in listing.columns])
-        rows, spelled = named.codes.astype(np.int64), listing.columns[entity]
-        spelled = spelled.cast(pl.String) if isinstance(spelled.dtype, pl.Categorical) else spelled
-        if len(blank := np.flatnonzero(rows < 0)):
-            raise AskanceError(f"{listing.where(blank[0])} names no '{masked(entity)}'. Fill it in, or remove the row.")
-        batch.raw.findings += listing.findings
-    absent = [name for name in needed if name not in listed.attributes]
-    places = known.places(listed.names)
-    if (
-        absent
-        and np.all([is_missing(take_or_missing(column, places)) for column in known.attributes.values()], 0).any()
-    ):
-        raise AskanceError(
-            f"The model needs each entity's '{masked(absent[0])}', which training took from the label file. "
-            "List the entities with that column in a file, and pass it with --entities."
-        )
-    activity = Activity.of(merge.events.table, merge.events.times, listed.extended(known), spec)
-    activity = replace(activity, labelled_at=take_or_missing(known.as_of, known.places(activity.roster.names)))
-    if not any(feature.by or feature.series == "links" for feature in filter(is_profile, features)):
-        activity = activity.of_first(len(listed.names))  # Nobody else's events matter.
-    profiler = Profiler(activity, spec)
-    if idle := int((np.diff(profiler.layout.bounds)[rows] == 0).sum()):
+        as_of = np.maximum(updated.as_of, take_or_missing(known.as_of, known.places(updated.names)))
+        known = replace(updated, as_of=as_of)
+    listed, rows, spelled = chosen_entities(request.entities, spec, batch)
+    require_attributes([*request.columns, *(name for f in features for name in f.inputs)], listed, known, spec)
+    table, columns, idle = profile_entities(merge.events, listed, known, rows, features, spec)
+    if idle:
         message = f"{idle:,} of {counted(len(rows), 'listed row')} have no events, and are scored on an empty profile."
         batch.raw.findings.append(Finding("no-events", message))
-    columns = profiler.columns(filter(is_profile, features), rows, activity.roster.outcomes)
 
     def remembered() -> History:
         return merge.remembered(history, batch, spec, known.extended(listed))
 
-    table = activity.roster.table(spec).take(rows)
-    table.columns[entity] = Text(rows.astype(np.int32), listed.names)
-    return Computed({entity: spelled}, table, columns, remembered, batch, merge)
+    return Computed({str(spec.entity): spelled}, table, columns, remembered, batch, merge)

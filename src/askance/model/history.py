@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import Column, Text, concatenate
+from askance.basics.durations import HOUR
 from askance.basics.kernels import in_threads
 from askance.expressions.table import Table, sources
 from askance.features.matrix import is_history
@@ -92,12 +93,21 @@ class History:
             name.removeprefix(_PREFIX): _column(self._read(name)) for name in self._names if name.startswith(_PREFIX)
         }
 
+    def table(self, spec: Spec) -> Table:
+        columns = {**self.columns, **({spec.time: self.times} if spec.time else {})}
+        return Table(columns, len(self.times), spec.derived, spec.timezone)
+
     def followed_by(self, spec: Spec, table: Table, rows: np.ndarray) -> Table:
         """The logged columns of the past events, then of some new rows."""
-        columns = {**self.columns, **({spec.time: self.times} if spec.time else {})}
-        if len(rows):
-            columns = {name: concatenate(column, table[name][rows]) for name, column in columns.items()}
-        return Table(columns, len(self.times) + len(rows), spec.derived, spec.timezone)
+        past = self.table(spec)
+        if not len(rows):
+            return past
+        columns = {name: concatenate(column, table[name][rows]) for name, column in past.columns.items()}
+        return Table(columns, past.rows + len(rows), spec.derived, spec.timezone)
+
+    def longest_pause(self, spec: Spec) -> int:
+        """A longer one means that events are missing."""
+        return max(3 * self.longest_quiet, 0 if spec.time_unit == "ticks" else HOUR)
 
     def to_files(self) -> dict[str, bytes]:
         files = {f"events{number}.parquet": part for number, part in enumerate(self.parts)}

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME, codes_of, concatenate, factorize
-from askance.basics.durations import HOUR, format_duration
+from askance.basics.durations import format_duration
 from askance.basics.errors import AskanceError, Finding, counted
 from askance.features.history.engine import Events
 from askance.features.profiles.layout import rows_by_key
@@ -68,20 +68,23 @@ class Merge:
                 f"{counted(early, 'row')} before the start of the model's history, which therefore tells them nothing."
             )
             batch.raw.findings.append(Finding("before-history", message))
-        limit = max(3 * history.longest_quiet, 0 if spec.time_unit == "ticks" else HOUR)
+        limit = history.longest_pause(spec)
         gaps = np.flatnonzero((before >= 0) & (np.diff(before, prepend=-1) > 0) & (new - old[before] > limit))
         if not len(gaps):
             return
-        end, start = int(old[before[gaps[0]]]), int(new[gaps[0]])
-        ends, starts = (describe_time(time, spec.time_unit, spec.timezone) for time in (end, start))
-        cause = (
-            f"The model's history ends at {ends}, but {batch.raw.name} goes on at {starts}, "
-            f"{format_duration(start - end)} later, so counts and sums would be too low."
-        )
+        cause = describe_gap(int(old[before[gaps[0]]]), int(new[gaps[0]]), f"{batch.raw.name} goes on", spec)
         if not allowed:
             remedy = "Add the files in between (or score them first with --remember), or accept that with --allow-gap."
             raise AskanceError(f"{cause} {remedy}")
         batch.raw.findings.append(Finding("history-gap", cause))
+
+
+def describe_gap(end: int, start: int, going_on: str, spec: Spec) -> str:
+    ends, starts = (describe_time(time, spec.time_unit, spec.timezone) for time in (end, start))
+    return (
+        f"The model's history ends at {ends}, but {going_on} at {starts}, {format_duration(start - end)} later, "
+        "so counts and sums would be too low."
+    )
 
 
 def _in_history(history: History, batch: ScoringData, spec: Spec) -> np.ndarray:

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,9 @@ from askance.spec.policy import POLICY
 from askance.spec.spec import Spec
 from askance.spec.toml_file import read_spec
 
+if TYPE_CHECKING:
+    from askance.model.live.scorer import Live
+
 
 @dataclass(repr=False, eq=False)
 class Model(Parts):
@@ -35,6 +38,7 @@ class Model(Parts):
     """
 
     _notes_in: Path | None = field(default=None, init=False)  # The folder whose askance.toml agrees with this object.
+    _is_report_stale: bool = field(default=False, init=False)
 
     def score(
         self, data: Any, *, remember: bool = False, explain: bool = False, submission: bool = False, **options: Any
@@ -83,6 +87,15 @@ class Model(Parts):
         """Drift of inputs and scores, without labels."""
         return Monitoring(self.spec, monitor_model(self, Request.of(data, **options)))
 
+    def live(self, state: str | os.PathLike | None = None) -> "Live":
+        """A scorer of single events, which adds each to its history.
+
+        `state` is a folder or a Redis address for its log. Without one, the log ends with the process.
+        """
+        from askance.model.live.scorer import Live
+
+        return Live.open(replace(self), state)
+
     def with_policy(self, source: str | os.PathLike | None = None, **settings: Any) -> "Model":
         """This model with the whole policy of a TOML file, or with other `decisions`, `rules`, `allow` or `block`."""
         if unknown := [name for name in settings if name not in POLICY]:
@@ -93,6 +106,13 @@ class Model(Parts):
         check_policy(spec)
         needs_of_policy(spec)
         return replace(self, spec=spec)
+
+    def forget(self, column: str, value: Any) -> int:
+        """Erase a key's events and its name from this object; `save` writes that. Returns how many events went."""
+        from askance.model.forgetting import forget_in_model, read_key
+
+        self._is_report_stale = True
+        return forget_in_model(self, *read_key(self, column, value))
 
     def summary(self) -> str:
         """Roles, split, figures, decisions and the strongest features, as `askance train` prints them."""
@@ -105,7 +125,8 @@ class Model(Parts):
         """Write the folder whole or not at all. It may replace a model, but no other folder."""
         path = Path(path)
         may_hold_edits = self._notes_in == path.resolve() and (path / "askance.toml").exists()
-        write_folder(path, to_contents(self, path), {} if may_hold_edits else to_notes(self, path), discard_history)
+        notes = to_notes(self, path, may_hold_edits) if not may_hold_edits or self._is_report_stale else {}
+        write_folder(path, to_contents(self, path), notes, discard_history)
 
     @classmethod
     def load(cls, path: str | os.PathLike) -> "Model":

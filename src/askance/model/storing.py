@@ -54,12 +54,15 @@ def to_contents(model: Parts, path: Path) -> Contents:
     return Contents(facts, files)
 
 
-def to_notes(model: Parts, path: Path) -> dict[str, str]:
+def to_notes(model: Parts, path: Path, keep_spec: bool) -> dict[str, str]:
     """The files that are for people."""
     spec = _seen_from(path, model.spec)
-    return {
+    settings = {
         PRIVATE_SPEC: private_text(spec),
         "askance.toml": spec_text(spec, model.metrics["left_out"], PRIVATE_SPEC),
+    }
+    return {
+        **({} if keep_spec else settings),
         "metrics.json": json.dumps(model.metrics, indent=1, ensure_ascii=False) + "\n",
         "report.html": training_page(model.spec, model.metrics),
     }

@@ -1,7 +1,8 @@
 """Each demo: simulated files, and the settings that train and score on them."""
 
 import shlex
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -43,6 +44,13 @@ class Demo:
             name: self.path(value, folder) if name != "recipe" and value in self.files else value
             for name, value in settings.items()
         }
+
+    def traffic(self, folder: Path) -> Iterator[dict[str, Any]]:
+        events = pl.read_csv(self.path(self.scored, folder), infer_schema=False)
+        if joined := self.score.get("join"):
+            other = pl.read_csv(self.path(joined, folder), infer_schema=False)
+            events = events.join(other, on=other.columns[0], how="left", maintain_order="left")
+        return events.iter_rows(named=True)
 
     def commands(self, folder: Path) -> list[str]:
         def line(words: list[Any], settings: dict[str, Any], out: str) -> str:
@@ -127,6 +135,8 @@ def write_demo_files(name: str, rows: int | None, folder: Path) -> None:
     clashes = [path for path in (*paths.values(), folder / "scores.csv", folder / "model") if path.exists()]
     if clashes and not (folder / _MARKER).exists():
         raise AskanceError(f"{clashes[0]} is not from a demo, so it is left alone. Choose another folder with --out.")
+    if (folder / "model-state").exists() and (folder / _MARKER).exists():
+        shutil.rmtree(folder / "model-state")
     with replacing(folder / _MARKER) as file:
         file.write(b"askance demo simulated the data in this folder, and replaces it when run here again.\n")
     for stem, table in tables.items():

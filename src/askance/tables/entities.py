@@ -51,6 +51,10 @@ class Roster:
         names = [*self.names, *(other.names[place] for place in new)]
         return Roster(names, attributes, np.r_[self.as_of, other.as_of[new]], np.r_[outcomes, other.outcomes[new]])
 
+    def take(self, places: np.ndarray) -> "Roster":
+        attributes = {name: column[places] for name, column in self.attributes.items()}
+        return Roster([self.names[at] for at in places.tolist()], attributes, self.as_of[places], self.outcomes[places])
+
     def table(self, spec: Spec) -> Table:
         return Table(self.attributes, len(self.names), spec.derived, spec.timezone)
 

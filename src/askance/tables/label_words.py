@@ -64,5 +64,12 @@ def read_outcomes(words: Text, positive: str) -> np.ndarray:
     return words.spread([_means(word, positive) for word in words.values], np.nan)
 
 
+def label_meaning(one: pl.Series, positive: str | None) -> float:
+    """Of a single posted label. An unusual word is NaN rather than "not fraud", since no file vouches for it."""
+    words = label_words(one)
+    outcome = read_outcomes(words, positive_among(words, positive) or "1")[0]
+    return float(outcome) if outcome == 1 or set(words.values) <= _NO | _GOOD | _YES else np.nan
+
+
 def _means(word: str, positive: str) -> bool:
     return word == positive or (word in _YES and positive in _YES)

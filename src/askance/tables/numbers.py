@@ -31,7 +31,7 @@ _DRESSED = re.compile(
 _WITH_POINT = re.compile(r"([1-9][0-9]{0,2}((,[0-9]{2,3})*,|([' ][0-9]{3})*[' ])[0-9]{3}|[0-9]*)(\.[0-9]*)?")
 _SWAPPED = str.maketrans(",.", ".,")
 _EITHER = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"  # 1,234 or 1.234
-_LARGEST = float(np.finfo(np.float32).max)
+LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass
@@ -64,7 +64,7 @@ def read_numbers(series: pl.Series, sentinels: Collection[str] = (), decimal: st
     if series.dtype == pl.String and (parsed.null_count() > series.null_count() or decimal in (",", "?")):
         _read_dressed(series, parsed, sentinels, decimal, result)
     if _any_huge(result.values):
-        result.values = np.where(np.abs(result.values) > _LARGEST, np.nan, result.values)
+        result.values = np.where(np.abs(result.values) > LARGEST, np.nan, result.values)
     if sentinels:
         absent = read_numbers(pl.Series(list(sentinels), dtype=pl.String)).values
         result.values = np.where(np.isin(result.values, absent), np.nan, result.values)
@@ -134,7 +134,7 @@ def _to_array(numbers: pl.Series) -> np.ndarray:
 def _any_huge(values: np.ndarray) -> bool:
     found = False
     for row in range(len(values)):
-        found |= abs(values[row]) > _LARGEST
+        found |= abs(values[row]) > LARGEST
     return found
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -13,8 +15,9 @@ from askance.spec.spec import TimeUnit
 from askance.tables.values import MISSING_NUMBER, is_text
 
 _SCALES = {"days": DAY, "excel": DAY, "hours": HOUR, "minutes": MINUTE, "s": SECOND, "ms": 10**6, "us": 1000, "ns": 1}
+_EPOCH_SCALES = [_SCALES[unit] for unit in ("s", "ms", "us", "ns")]
 _EPOCH_SECONDS = 3e8, 4.2e9  # 1979 to 2103
-_EARLIEST, _LATEST = -70 * 365 * DAY, 220 * 365 * DAY  # Any two valid times have a difference that fits in int64.
+EARLIEST, LATEST = -70 * 365 * DAY, 220 * 365 * DAY  # Any two valid times have a difference that fits in int64.
 _EXCEL_1970 = 25569
 
 _DATE = (
@@ -124,7 +127,24 @@ def describe_time(time: int, unit: TimeUnit | None, timezone: str = "UTC") -> st
         return f"tick {time}"
     if unit in _SCALES and time < _EPOCH_SECONDS[0] * SECOND:
         return f"day {time / DAY:.1f}"
-    return pl.Series([int(time)], dtype=pl.Datetime("ns", "UTC")).dt.convert_time_zone(timezone).dt.strftime("%F %R")[0]
+    return f"{datetime.fromtimestamp(int(time) // SECOND, ZoneInfo(timezone)):%Y-%m-%d %H:%M}"
+
+
+def exact_time(time: int, unit: TimeUnit | None) -> str:
+    """In a spelling that a model with this unit reads back."""
+    if unit in (None, "epoch", "excel", "digits"):
+        return f"{np.datetime64(time // 1000, 'us')}Z"
+    return str(time) if unit == "ticks" else repr(time / _SCALES[str(unit)])
+
+
+def scale_of(number: float, unit: TimeUnit | None) -> int:
+    """Nanoseconds per unit of one number; 0 where it is no plain count, or an absurd one."""
+    if unit in (None, "epoch"):
+        low, high = (seconds * SECOND for seconds in _EPOCH_SECONDS)
+        return next((scale for scale in _EPOCH_SCALES if low / scale <= number <= high / scale), 0)
+    if unit == "ticks":
+        return int(abs(number) < 2.0**63)
+    return _SCALES[unit] if unit not in ("excel", "digits") and EARLIEST < number * _SCALES[unit] < LATEST else 0
 
 
 def localised(times: np.ndarray, timezone: str) -> np.ndarray:
@@ -144,15 +164,16 @@ def _from_datetimes(series: pl.Series, timezone: str) -> np.ndarray:
     scale = _SCALES[series.dtype.time_unit]  # type: ignore[attr-defined]
     counts = series.to_physical().fill_null(NO_TIME).to_numpy()
     times = counts * scale
-    times[(counts < _EARLIEST // scale) | (counts > _LATEST // scale)] = NO_TIME
+    times[(counts < EARLIEST // scale) | (counts > LATEST // scale)] = NO_TIME
     return times
 
 
 def _epoch_scale(numbers: np.ndarray) -> np.ndarray:
     """Nanoseconds per unit, by each number's own size; 0 if no unit gives a likely date."""
-    scales = [_SCALES[unit] for unit in ("s", "ms", "us", "ns")]
     low, high = (seconds * SECOND for seconds in _EPOCH_SECONDS)
-    return np.select([(numbers >= low / scale) & (numbers <= high / scale) for scale in scales], scales, 0)
+    return np.select(
+        [(numbers >= low / scale) & (numbers <= high / scale) for scale in _EPOCH_SCALES], _EPOCH_SCALES, 0
+    )
 
 
 def _from_numbers(series: pl.Series, numbers: np.ndarray, style: TimeStyle) -> np.ndarray:
@@ -167,7 +188,7 @@ def _from_numbers(series: pl.Series, numbers: np.ndarray, style: TimeStyle) -> n
         local = pl.Series(np.round((numbers - _EXCEL_1970) * (DAY // 10**6))).cast(pl.Int64, strict=False)
         return _from_datetimes(local.cast(pl.Datetime("ms")), style.timezone)
     scale = _epoch_scale(numbers) if unit == "epoch" else np.full(len(numbers), _SCALES.get(str(unit), 1))
-    low, high = (-(2.0**63), 2.0**63) if unit == "ticks" else (_EARLIEST, _LATEST)
+    low, high = (-(2.0**63), 2.0**63) if unit == "ticks" else (EARLIEST, LATEST)
     valid = (scale > 0) & (numbers > low / np.maximum(scale, 1)) & (numbers < high / np.maximum(scale, 1))
     numbers = np.where(valid, numbers, 0)
     whole = np.floor(numbers)
@@ -190,16 +211,32 @@ def _from_words(words: pl.Series, style: TimeStyle) -> np.ndarray:
     return _by_formats(words, TimeStyle(style.unit, settle_day_first(words, style.day_first), style.timezone))
 
 
-def _by_formats(words: pl.Series, style: TimeStyle) -> np.ndarray:
-    """Find a format for the first unread value, read all that it fits, and go on with the rest."""
-    order = ("%d", "%m") if style.day_first else ("%m", "%d")
+def _date_formats(day_first: bool | None) -> list[str]:
+    order = ("%d", "%m") if day_first else ("%m", "%d")
     dates = [mark.join(["%Y", "%m", "%d"]) for mark in "-/."]
     dates += ["%Y年%m月%d日", "%Y%m%d"]
     dates += [mark.join([*order, year]) for year in ("%Y", "%y") for mark in "/-."]
-    dates += [shape.format(year) for year in ("%Y", "%y") for shape in _NAMED_MONTHS]
+    return dates + [shape.format(year) for year in ("%Y", "%y") for shape in _NAMED_MONTHS]
+
+
+def strptime_formats(day_first: bool | None) -> list[str]:
+    """Python's nearest to the formats of files, less those that need an order of day and month which is unknown."""
+    formats = (date + clock.replace("%#z", "%z") for date in _date_formats(day_first) for clock in _CLOCKS)
+    formats = (each for each in formats if day_first is not None or not each.startswith("%m"))
+    variants = (
+        each.replace("%.f", fraction).replace("%B", month)
+        for each in formats
+        for fraction in ("", ".%f")
+        for month in ("%B", "%b")
+    )
+    return list(dict.fromkeys(variants))
+
+
+def _by_formats(words: pl.Series, style: TimeStyle) -> np.ndarray:
+    """Find a format for the first unread value, read all that it fits, and go on with the rest."""
     times = np.full(len(words), NO_TIME)
     unread = np.arange(len(words))
-    for date in dates:
+    for date in _date_formats(style.day_first):
         probe = words.gather(unread[:: len(unread) // 200 + 1])
         if not _fits(probe, date, "UTC", exact=False).any():
             continue

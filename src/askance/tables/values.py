@@ -17,7 +17,7 @@ MISSING_NUMBER = (
 )
 
 _WHOLE_WITH_ZEROS = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
-_MAY_CHANGE = r"^[\s\x00]|[\s\x00]$|[^\x00-\x7f]"
+_MAY_CHANGE = r"^\s|\s$|[^\x01-\x7f]"
 
 
 def canonical(text: str, as_code: bool = True) -> str | None:
@@ -30,6 +30,11 @@ def canonical(text: str, as_code: bool = True) -> str | None:
     if text.casefold() in MISSING_TEXT:
         return None
     return match[1] if as_code and (match := _WHOLE_WITH_ZEROS.fullmatch(text)) else text
+
+
+def folded(text: str) -> str:
+    """Without case or width."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
 
 
 def is_text(series: pl.Series) -> bool:
@@ -80,11 +85,9 @@ def read_text(series: pl.Series, fold: bool = False, sentinels: Collection[str] 
 
 
 def _folded(text: pl.Series) -> pl.Series:
-    """Without case or width. Only text beyond ASCII needs more than lower case."""
+    """`folded` for a whole column."""
     others = (text.str.len_bytes() != text.str.len_chars()).arg_true()
-    return text.str.to_lowercase().scatter(
-        others, pl.Series([unicodedata.normalize("NFKC", v).casefold() for v in text.gather(others)], dtype=pl.String)
-    )
+    return text.str.to_lowercase().scatter(others, pl.Series([folded(v) for v in text.gather(others)], dtype=pl.String))
 
 
 def sample_of(series: pl.Series, size: int = 2000) -> pl.Series:

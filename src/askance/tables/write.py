@@ -26,22 +26,22 @@ def require_output(path: Path, inputs: Iterable[str | None] = ()) -> None:
     require_new_or_ours(path, inputs)
 
 
-def write_table(frame: pl.DataFrame, path: Path) -> None:
+def write_table(frame: pl.DataFrame, path: Path, private: bool = False) -> None:
     """`-` is CSV on standard output."""
     require_output(path)
     if str(path) == "-":
-        _write(frame, sys.stdout.buffer, "csv")
+        write_stream(frame, sys.stdout.buffer, "csv")
         sys.stdout.buffer.flush()
         return
-    with replacing(path) as file:
+    with replacing(path, private) as file:
         if path.suffix.lower() == ".gz":
             with gzip.GzipFile(filename="", fileobj=file, mode="wb", compresslevel=3, mtime=0) as packed:
-                _write(frame, packed, format_of(path))
+                write_stream(frame, packed, format_of(path))
         else:
-            _write(frame, file, format_of(path))
+            write_stream(frame, file, format_of(path))
 
 
-def _write(frame: pl.DataFrame, file: Any, format: str) -> None:
+def write_stream(frame: pl.DataFrame, file: Any, format: str) -> None:
     if format == "parquet":
         frame.write_parquet(file)
     elif format == "jsonl":

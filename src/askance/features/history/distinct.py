@@ -31,7 +31,7 @@ def sweep(
             here, start = np.uint64(i), i - reach[np.uint64(i)]
             # Mostly up to two records leave. Taking those without a branch spares a misprediction.
             for _ in range(2):
-                old = values[np.uint64(tail)]
+                old = values[np.uint64(max(tail, 0))]  # The all-time window starts before the records that are kept.
                 slot, leaves = np.uint64(max(old, 0)), tail < start
                 counts = leaves & (old >= 0)
                 counters[slot, 0] -= counts

@@ -68,9 +68,9 @@ def compute_history(
     """Sweep every event, and return each feature for `rows`, as `dtype` or else at full precision."""
     results: dict[Feature, np.ndarray] = {}
     scratch = threading.local()
-    for wanted in _grouped(features, lambda feature: (feature.by, reads(feature) == "labels")).values():
+    for wanted in grouped(features, lambda feature: (feature.by, reads(feature) == "labels")).values():
         key = _prepare(events, wanted, rows)
-        by_window = _grouped(wanted, lambda feature: parse_window(feature.window or "all"))
+        by_window = grouped(wanted, lambda feature: parse_window(feature.window or "all"))
         # Windows run side by side, which a hot key cannot unbalance. Cores that are left over share a window's keys.
         shards = key.grouping.shards(max(1, CORES // len(by_window)))
         sweep = partial(_sweep_window, key, shards, scratch, dtype)
@@ -114,7 +114,7 @@ def _sweep_window(
         family.sweep(key.times, values, reach, window, bounds, 0, state, memory, slots, out)
 
     results: dict[Feature, np.ndarray] = {}
-    for (family, of), members in _grouped(features, lambda feature: (FAMILY_OF.get(feature.stat), feature.of)).items():
+    for (family, of), members in grouped(features, lambda feature: (FAMILY_OF.get(feature.stat), feature.of)).items():
         stats = list(dict.fromkeys(feature.stat for feature in members))
         out = reach.reshape(size, 1)
         if family is not None:
@@ -128,7 +128,7 @@ def _sweep_window(
     return results
 
 
-def _grouped(features: Iterable[Feature], by: Callable) -> dict:
+def grouped(features: Iterable[Feature], by: Callable) -> dict:
     groups = defaultdict(list)
     for feature in features:
         groups[by(feature)].append(feature)

@@ -1,0 +1,131 @@
+"""Erasing one value of a key, such as a card, from a model and from a service's state."""
+
+import secrets
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import Text, take_or_missing
+from askance.basics.errors import AskanceError, masked
+from askance.features.frozen import Frozen
+from askance.model.baseline import has_identity
+from askance.model.history import History, parquet_bytes
+from askance.model.live.events import Reader
+from askance.model.storing import Parts
+from askance.stores.archive import discard_archives
+from askance.stores.log import Entry, Store
+from askance.tables.cells import Cell, cell_reader, is_blank, spelling
+from askance.tables.names import require_column
+
+
+def read_key(model: Parts, column: str, value: Any) -> tuple[str, Cell]:
+    column = require_column(column, model.spec.types, "The model", "the key to forget")
+    if is_blank(cell := cell_reader(column, model.spec.types[column], model.spec)(value)):
+        raise AskanceError(f"The value of '{masked(column)}' is blank. Give the one to forget.")
+    return column, cell
+
+
+def forget_in_model(model: Parts, column: str, cell: Cell) -> int:
+    """Its events and labels go. Counts that the trees rely on stay, under a random name. Returns how many went."""
+    history, spec, text, alias = model.history, model.spec, spelling(cell), f"forgotten {secrets.token_hex(8)}"
+    is_gone = _events_of(history, column, cell)
+    numbers = _renumbering(is_gone)
+    history = replace(history, parts=_without(history, is_gone), labels=history.labels.renumbered(numbers))
+    if roster := history.roster:
+        is_left = np.array([column != spec.entity or name != text for name in roster.names], bool)
+        roster, numbers = roster.take(np.flatnonzero(is_left)), _renumbering(~is_left)
+        if (own := roster.attributes.get(column)) is not None:
+            roster.attributes[column] = take_or_missing(own, np.where(_holds(own, cell), -1, np.arange(len(own))))
+        history = replace(history, roster=roster)
+    learnt = numbers[model.baseline.learnt] if has_identity(spec) else None
+    model.history, references = history, _renamed(model.baseline.columns.get(column), text, alias)
+    model.baseline = replace(
+        model.baseline,
+        learnt=model.baseline.learnt if learnt is None else learnt[learnt >= 0],
+        columns=model.baseline.columns | ({column: references} if references else {}),
+    )
+    model.tables = {feature: _anonymous(table, column, text, alias) for feature, table in model.tables.items()}
+    if charts := model.metrics.get("charts"):
+        shown = {name: charts[name] for name in ("cases", "effects", "ranks") if name in charts}
+        for length in (14, 20, 40, 60):  # As each part of the report shortens it.
+            shown = _renamed(shown, masked(text, length), "(forgotten)")
+        model.metrics = model.metrics | {"charts": charts | shown}
+    return int(is_gone.sum())
+
+
+def forget_in_state(model: Parts, store: Store, folder: Path | None, column: str, cell: Cell) -> int:
+    """Before `forget_in_model`, since its events in the model's history may have labels here."""
+    ids: Any = [] if (known := model.history.ids) is None else known.filter(_events_of(model.history, column, cell))
+    reader, read = Reader(model), cell_reader(column, model.spec.types[column], model.spec)
+
+    def is_its(entry: Entry) -> bool:
+        try:
+            return bool(read(reader.named_fields(entry.body).get(column)) == cell)
+        except AskanceError:
+            return False
+
+    with store.together():
+        events = [entry for entry in store.entries() if entry.kind == "event" and is_its(entry)]
+        named = (
+            {*ids, *(entry.id for entry in events)}
+            if not model.spec.entity
+            else {cell}
+            if column == model.spec.entity
+            else set()
+        )
+        store.erase([*events, *(entry for entry in store.entries() if entry.kind == "label" and entry.id in named)])
+        count = str(int(store.note("erasures") or 0) + 1)
+        store.note("erasures", count)
+        store.append([Entry("erasure", count, b"{}", time.time_ns())])  # Running replicas then apply the log afresh.
+        discard_archives(folder)
+    return len(events)
+
+
+def _events_of(history: History, column: str, cell: Cell) -> np.ndarray:
+    return _holds(history.columns[column], cell) if column in history.columns else np.zeros(len(history.times), bool)
+
+
+def _holds(column: Any, cell: Cell) -> np.ndarray:
+    if isinstance(column, Text):
+        return (column.value_series() == cell).fill_null(False).to_numpy()[column.codes]
+    return column.astype(type(cell)) == cell
+
+
+def _renumbering(is_gone: np.ndarray) -> np.ndarray:
+    return np.where(is_gone, -1, np.cumsum(~is_gone) - 1)
+
+
+def _without(history: History, is_gone: np.ndarray) -> tuple[bytes, ...]:
+    parts, start = [], 0
+    for part in history.parts:
+        frame = pl.read_parquet(part)
+        gone, start = is_gone[start : start + frame.height], start + frame.height
+        parts.append(parquet_bytes(frame.filter(~gone)) if gone.any() else part)
+    return tuple(parts)
+
+
+def _anonymous(table: Frozen, column: str, text: str, alias: str) -> Frozen:
+    if column not in table.feature.by:
+        return table
+    place = table.feature.by.index(column)
+    values = [
+        f"{alias} {code}" if value.split("\x1f")[place] == text else value
+        for code, value in enumerate(table.tally.values)
+    ]
+    return replace(table, tally=replace(table.tally, values=values))
+
+
+def _renamed(data: Any, text: str, alias: str) -> Any:
+    if isinstance(data, dict):
+        return {name: _renamed(part, text, alias) for name, part in data.items()}
+    if isinstance(data, list):
+        return [_renamed(part, text, alias) for part in data]
+    if not isinstance(data, str):
+        return data
+    for before, after in (("'", "'"), ("'", ", "), (", ", "'")):
+        data = data.replace(before + text + after, before + alias + after)
+    return alias if data == text else data

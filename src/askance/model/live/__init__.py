@@ -1,0 +1,1 @@
+"""Scoring one event at a time, with the features of batch scoring."""

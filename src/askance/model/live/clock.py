@@ -1,0 +1,46 @@
+"""What time it is in a stream of events, in a way that no single event can move."""
+
+from bisect import bisect_right
+from collections import deque
+from operator import itemgetter
+
+_RECENT = 501
+_MOST_SPANS = 100
+
+
+class Clock:
+    def __init__(self, history_end: int, longest_pause: int, spans: list[list[int]] | None = None) -> None:
+        self.longest_pause = longest_pause
+        self.spans = spans or [[history_end, history_end]]  # The times that history covers without a gap.
+        self.recent = deque(self.spans[-1][1:] if len(self.spans) == 1 else [], _RECENT)
+
+    def _span_before(self, time: int) -> int:
+        return bisect_right(self.spans, time, key=itemgetter(0)) - 1
+
+    def add(self, time: int) -> None:
+        self.recent.append(time)
+        spans, at = self.spans, self._span_before(time)
+        if at < 0 or time <= spans[at][1]:
+            return
+        if time - spans[at][1] > self.longest_pause:
+            spans.insert(at := at + 1, [time, time])
+        spans[at][1] = time
+        if at + 1 < len(spans) and spans[at + 1][0] - time <= self.longest_pause:
+            spans[at][1] = spans.pop(at + 1)[1]
+        if len(spans) > _MOST_SPANS:
+            spans[0][1] = spans.pop(1)[1]
+
+    def gap_before(self, time: int, reach: int) -> tuple[int, int] | None:
+        """A time without events that ends within `reach` of this one."""
+        spans, at = self.spans, self._span_before(time)
+        if at >= 0 and time - spans[at][1] > self.longest_pause:
+            return spans[at][1], time
+        return (spans[at - 1][1], spans[at][0]) if at > 0 and time - spans[at][0] <= reach else None
+
+    def bulk(self) -> int:
+        """The median of the recent times."""
+        return sorted(self.recent)[len(self.recent) // 2] if self.recent else self.spans[0][1]
+
+    def now(self) -> int:
+        """The latest time that follows on from the bulk without a gap."""
+        return self.spans[max(self._span_before(self.bulk()), 0)][1]

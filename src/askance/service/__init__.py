@@ -1,0 +1,1 @@
+"""The live scorer over HTTP, with a review queue for analysts."""

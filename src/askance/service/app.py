@@ -1,0 +1,123 @@
+"""The routes."""
+
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.openapi.utils import get_openapi
+from fastapi.responses import JSONResponse, RedirectResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic_core import from_json, to_json
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from askance.basics.errors import AskanceError, FieldError, logger
+from askance.model.live.scorer import ConflictError, UnknownIdError
+from askance.model.storing import Parts
+from askance.service import pages, schema
+from askance.service.desk import BusyError, Desk
+from askance.service.guard import Guard
+from askance.service.telemetry import Metrics
+from askance.stores.log import StoreError
+
+_STATUS = {ConflictError: 409, UnknownIdError: 404, FieldError: 422, StoreError: 503, BusyError: 503, AskanceError: 409}
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def build_app(desk: Desk, load: Callable[[], Parts], token: str | None = None) -> Guard:
+    """`load` gives the model that a reload puts in charge."""
+    app, metrics = FastAPI(docs_url=None, redoc_url=None), Metrics(lambda: desk.waiting)
+
+    @app.post("/v1/score", summary="Score one event, or an array of them in order")
+    async def score(request: Request) -> Response:
+        started, body, flags = time.perf_counter(), await _body(request), _flags(request)
+        answers = await desk.submit(lambda live: live.score(body, **flags), _size(body))
+        metrics.answered(answers if isinstance(body, list) else [answers], time.perf_counter() - started)
+        return Response(to_json(answers), media_type="application/json")
+
+    @app.post("/v1/labels", summary="Label one event or entity, or an array of them")
+    async def labels(request: Request) -> Response:
+        body = await _body(request)
+        metrics.labels.inc(count := await desk.submit(lambda live: live.labels(body), _size(body)))
+        return JSONResponse({"labelled": count})
+
+    @app.post("/v1/reload", summary="Put the model that is now in the served folder in charge")
+    async def reload() -> dict[str, str]:
+        live = await desk.take_over(load)
+        logger.info("The model is reloaded.", extra={"facts": {"model": live.name}})
+        return {"model": live.name}
+
+    @app.get("/healthz", summary="200 while the service can reach its state")
+    async def health() -> dict[str, str]:
+        await desk.submit(lambda live: live.store.note("log"), 0)
+        return {"status": "ok", "model": desk.live.name}
+
+    @app.get("/metrics", summary="Prometheus metrics", response_class=Response)
+    async def show_metrics() -> Response:
+        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> Response:
+        return RedirectResponse("review")
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException):
+            status, answer, headers = error.status_code, {"error": error.detail}, error.headers
+        else:
+            status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
+            place = {
+                name: getattr(error, name) for name in ("field", "item") if getattr(error, name, None) not in (None, "")
+            }
+            answer, headers = {"error": str(error), **place}, {"Retry-After": "1"} if status == 503 else None
+        metrics.errors.labels(status).inc()
+        facts = {
+            "status": status,
+            "route": getattr(request.scope.get("route"), "path", None),
+            "field": answer.get("field"),
+        }
+        logger.warning("%s", error if status == 503 else "A request was refused.", extra={"facts": facts})
+        return JSONResponse(answer, status, headers)
+
+    def openapi() -> dict[str, Any]:
+        document = get_openapi(title="askance", version=version("askance"), routes=app.routes)
+        document["paths"]["/v1/score"]["post"] |= schema.scoring(desk.live.reader)
+        document["paths"]["/v1/labels"]["post"] |= schema.labelling(desk.live.reader)
+        return document
+
+    app.add_exception_handler(AskanceError, refuse)
+    app.add_exception_handler(HTTPException, refuse)
+    app.openapi = openapi  # type: ignore[method-assign]
+    pages.add_pages(app, desk)
+    return Guard(app, token)
+
+
+async def _body(request: Request) -> Any:
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        raise HTTPException(415, "Send JSON, with the header 'Content-Type: application/json'.")
+    content = bytearray()
+    try:
+        async for chunk in request.stream():
+            content += chunk
+            if len(content) > schema.MOST_BYTES:
+                raise HTTPException(413, f"The body is over {schema.MOST_BYTES // 10**6} MB. Send smaller arrays.")
+        return from_json(content.removeprefix(b"\xef\xbb\xbf"))
+    except (ValueError, ClientDisconnect) as error:
+        raise HTTPException(400, f"The body is not JSON: {error}.") from None
+
+
+def _size(body: Any) -> int:
+    if (size := len(body) if isinstance(body, list) else 1) > schema.MOST_ITEMS:
+        raise HTTPException(413, f"The array has over {schema.MOST_ITEMS:,} items. Send smaller ones.")
+    return size
+
+
+def _flags(request: Request) -> dict[str, bool]:
+    """A misspelt `record` must not record."""
+    flags = {}
+    for name, value in request.query_params.items() if request.scope["query_string"] else ():
+        if name not in ("record", "explain") or value.lower() not in _FLAGS:
+            raise FieldError(name[:60], "The query takes record=false and explain=true, and nothing else.")
+        flags[name] = _FLAGS[value.lower()]
+    return flags

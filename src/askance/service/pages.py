@@ -1,0 +1,116 @@
+"""The pages for people: the review queue, a case, and the routes. They load nothing from elsewhere."""
+
+import asyncio
+import io
+import json
+import secrets
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+import jinja2
+from fastapi import FastAPI, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from pydantic_core import from_json
+
+from askance.basics.columns import NO_TIME
+from askance.basics.errors import masked
+from askance.model.live.exporting import export_events
+from askance.model.live.scorer import Live, UnknownIdError
+from askance.model.wording import number
+from askance.report import page
+from askance.service.desk import Desk
+from askance.service.schema import example_event
+from askance.stores.log import Entry
+from askance.tables.cells import is_blank, spelling
+from askance.tables.times import describe_time
+from askance.tables.write import write_stream
+
+_SHOWN = 100
+_FOLDERS = Path(__file__).parent / "templates", Path(page.__file__).parent
+_TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader(_FOLDERS), autoescape=True)
+Queue = Literal["review", "block"]
+
+
+def add_pages(app: FastAPI, desk: Desk) -> None:
+    @app.get("/review", summary="The review queue, by expected loss", response_class=HTMLResponse)
+    async def queue(queue: Queue = "review") -> Response:
+        return _render("queue", queue=queue, **await desk.submit(lambda live: _queue(live, queue)))
+
+    @app.get("/review/next", include_in_schema=False)
+    async def next_case(queue: Queue = "review") -> Response:
+        _, cases = await desk.submit(lambda live: live.store.cases(queue, 1))
+        query = urlencode({"queue": queue, **({"id": cases[0].event} if cases else {})})
+        return RedirectResponse(f"case?{query}" if cases else f"../review?{query}")
+
+    @app.get("/review/case", summary="One event, with its reasons and its key's timeline", response_class=HTMLResponse)
+    async def case(id: str, queue: Queue = "review") -> Response:
+        return _render("case", queue=queue, **await desk.submit(lambda live: _case(live, id)))
+
+    @app.get("/review/export.csv", summary="Logged events with their labels, to train on", response_class=Response)
+    async def export() -> Response:
+        file, live = io.BytesIO(), desk.live
+        await asyncio.to_thread(lambda: write_stream(export_events(live.model, live.store), file, "csv"))
+        headers = {"Content-Disposition": 'attachment; filename="events.csv"', "Cache-Control": "no-store"}
+        return Response(file.getvalue(), media_type="text/csv", headers=headers)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        reader = desk.live.reader
+        example = json.dumps(example_event(reader), indent=1, ensure_ascii=False)
+        return _render("docs", paths=app.openapi()["paths"], reader=reader, example=example)
+
+
+def _render(name: str, **values: Any) -> Response:
+    nonce = secrets.token_hex(12)
+    policy = (
+        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; img-src data:"
+    )
+    headers = {"Content-Security-Policy": f"{policy}; frame-ancestors 'none'", "Cache-Control": "no-store"}
+    return HTMLResponse(_TEMPLATES.get_template(f"{name}.html").render(nonce=nonce, **values), headers=headers)
+
+
+def _queue(live: Live, decision: str) -> dict[str, Any]:
+    counts, rows = {name: live.store.cases(name, 1)[0] for name in ("review", "block")}, []
+    for case in live.store.cases(decision, _SHOWN)[1]:
+        if entry := live.store.find("event", case.event):
+            rows.append(_described(live, entry) | {"priority": number(case.priority)})
+    return {"counts": counts, "rows": rows}
+
+
+def _case(live: Live, id: str) -> dict[str, Any]:
+    if not (entry := live.store.find("event", id)):
+        raise UnknownIdError("id", f"No logged event has the id '{masked(id)}'.")
+    fields = {
+        masked(name): "" if v is None else masked(spelling(v), 200)
+        for name, v in live.reader.fields(entry.body).items()
+    }
+    timeline = [_described(live, each) for each in live.store.timeline(entry.key)] if entry.key else []
+    spec = live.spec
+    return {
+        "case": _described(live, entry),
+        "fields": fields,
+        "timeline": timeline,
+        "key": masked(" and ".join(live.reader.timeline_parts)),
+        "is_loss": spec.target == "loss",
+    }
+
+
+def _described(live: Live, entry: Entry) -> dict[str, Any]:
+    spec, event, answer = live.spec, live.reader.typed(entry.body, entry.id), from_json(entry.answer or "{}")
+    subject = event.cells[spec.entity] if spec.entity else entry.id
+    label, amount = live.store.find("label", subject or ""), event.cells.get(spec.amount or "")
+    value = from_json(label.body)["label"] if label else None
+    time = (event.time, spec.time_unit) if spec.time else (entry.received, None)
+    return {
+        "event": entry.id,
+        "subject": subject,
+        "name": masked(subject) if spec.entity else entry.id,
+        "time": "" if time[0] == NO_TIME else describe_time(*time, spec.timezone),
+        "amount": "" if amount is None or is_blank(amount) else number(amount),
+        "score": f"{answer['score']:.3g}" if answer else "",
+        "decision": answer.get("decision", ""),
+        "reasons": answer.get("reasons") or "",
+        "warnings": answer.get("warnings", []),
+        "label": "" if value is None else number(value) if spec.target == "loss" else "fraud" if value else "not fraud",
+    }

@@ -1,0 +1,101 @@
+"""A store is an ordered log of events and labels, with each event's first answer and the open cases."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Literal
+
+from askance.basics.errors import AskanceError
+
+FORMAT = 1
+PAGE = 2000
+TIMELINE = 50
+END = 2**63 - 1
+Kind = Literal["event", "label", "erasure"]
+
+
+class StoreError(AskanceError):
+    """The store cannot do its work now. Nothing was answered, so the request may be sent again."""
+
+
+class RewoundError(StoreError):
+    """The log no longer has an entry that this reader has applied."""
+
+
+@dataclass(slots=True)
+class Entry:
+    kind: Kind
+    id: str  # A label has that of its event or entity.
+    body: bytes  # JSON, as it was sent.
+    received: int  # Nanoseconds since 1970.
+    key: str | None = None  # Whose timeline shows it.
+    position: int = 0  # Rises along the log, from above 0.
+    answer: bytes | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    subject: str  # What a label would name.
+    event: str
+    decision: str
+    priority: float
+
+
+class Store(ABC):
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+
+    @abstractmethod
+    def together(self) -> AbstractContextManager:
+        """One thread at a time. Where the store can, all that the block writes is kept whole or not at all."""
+
+    @abstractmethod
+    def append(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Give them positions in a row; a label closes its case. If any event's id is taken, return those instead."""
+
+    @abstractmethod
+    def page(self, after: int, before: int = END) -> list[Entry]:
+        """The next entries, or none at the end."""
+
+    @abstractmethod
+    def settle(self, entry: Entry, answer: bytes, case: Case | None) -> bytes:
+        """Keep the answer and open the case, unless the event has an answer. Returns the one that stands."""
+
+    @abstractmethod
+    def find(self, kind: Kind, id: str) -> Entry | None:
+        """The event, or the latest label."""
+
+    @abstractmethod
+    def timeline(self, key: str) -> list[Entry]:
+        """The key's latest events, newest first."""
+
+    @abstractmethod
+    def cases(self, decision: str, limit: int) -> tuple[int, list[Case]]:
+        """How many are open, and those of the highest priority."""
+
+    @abstractmethod
+    def count_review(self, day: int) -> int:
+        """How many reviews the day has, with this one."""
+
+    @abstractmethod
+    def erase(self, entries: Sequence[Entry]) -> None:
+        """With their answers and cases."""
+
+    @abstractmethod
+    def note(self, name: str, value: str | None = None) -> str | None:
+        """Read a fact about the log, or set it."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def entries(self, after: int = 0, before: int = END) -> Iterator[Entry]:
+        while page := self.page(after, before):
+            yield from page
+            after = page[-1].position if len(page) == PAGE else END
+
+
+def require_known_format(found: int, place: str) -> None:
+    if found > FORMAT:
+        raise AskanceError(f"{place} has format {found}, and this askance reads up to {FORMAT}. Upgrade it.")

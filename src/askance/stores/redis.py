@@ -1,0 +1,194 @@
+"""The log in a Redis or Valkey stream, which several replicas share. Each write is one script, and so is atomic."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from askance.basics.errors import AskanceError
+from askance.basics.extras import library
+from askance.stores.log import (
+    END,
+    FORMAT,
+    PAGE,
+    TIMELINE,
+    Case,
+    Entry,
+    Kind,
+    RewoundError,
+    Store,
+    StoreError,
+    require_known_format,
+)
+
+_SEQUENCE = 2**20  # A position is a stream id: its milliseconds times this, plus its sequence number.
+_PRELUDE = """
+if redis.call('HGET', 'askance:notes', 'log') ~= table.remove(ARGV, 1) then return redis.error_reply('EMPTIED') end
+local function with_answers(entries)
+  for _, entry in ipairs(entries) do entry[3] = redis.call('HGET', 'askance:answers', entry[1]) end
+  return entries
+end
+local function read(place) return with_answers(redis.call('XRANGE', 'askance:log', place, place))[1] end
+local function close(subject)
+  redis.call('ZREM', 'askance:review', subject)
+  redis.call('ZREM', 'askance:block', subject)
+  redis.call('HDEL', 'askance:cases', subject)
+end
+"""
+_SCRIPTS = {
+    "append": f"""
+local taken, places = {{}}, {{}}
+for i = 1, #ARGV, 6 do
+  local place = ARGV[i] == 'event' and redis.call('HGET', 'askance:event', ARGV[i + 1])
+  if place then table.insert(taken, read(place)) end
+end
+if #taken > 0 then return {{taken, places}} end
+for i = 1, #ARGV, 6 do
+  local kind, id, body, received, key, timeline = unpack(ARGV, i, i + 5)
+  local place = redis.call('XADD', 'askance:log', '*', 'kind', kind, 'id', id, 'body', body, 'at', received, 'key', key)
+  redis.call('HSET', 'askance:' .. kind, id, place)
+  if kind == 'label' then close(id) end
+  if key ~= '' then
+    redis.call('LPUSH', timeline, place)
+    redis.call('LTRIM', timeline, 0, {TIMELINE - 1})
+  end
+  table.insert(places, place)
+end
+return {{taken, places}}""",
+    "page": "return with_answers(redis.call('XRANGE', 'askance:log', ARGV[1], ARGV[2], 'COUNT', ARGV[3]))",
+    "settle": """
+local place, answer, subject, event, decision, priority = unpack(ARGV)
+if redis.call('HSETNX', 'askance:answers', place, answer) == 1 and subject then
+  close(subject)
+  redis.call('HSET', 'askance:cases', subject, event)
+  redis.call('HSET', 'askance:subjects', event, subject)
+  redis.call('ZADD', 'askance:' .. decision, priority, subject)
+end
+return redis.call('HGET', 'askance:answers', place)""",
+    "find": "local place = redis.call('HGET', 'askance:' .. ARGV[1], ARGV[2]) return place and read(place)",
+    "timeline": """
+local found = {}
+for _, place in ipairs(redis.call('LRANGE', ARGV[1], 0, -1)) do table.insert(found, read(place)) end
+return found""",
+    "cases": """
+local queue, found = 'askance:' .. ARGV[1], {}
+local ranked = redis.call('ZREVRANGE', queue, 0, ARGV[2] - 1, 'WITHSCORES')
+for i = 1, #ranked, 2 do
+  table.insert(found, {ranked[i], redis.call('HGET', 'askance:cases', ranked[i]), ranked[i + 1]})
+end
+return {redis.call('ZCARD', queue), found}""",
+    "count_review": "return redis.call('HINCRBY', 'askance:reviews', ARGV[1], 1)",
+    "erase": """
+for i = 1, #ARGV, 4 do
+  local place, kind, id, timeline = unpack(ARGV, i, i + 3)
+  local subject = kind == 'event' and redis.call('HGET', 'askance:subjects', id)
+  if subject then redis.call('HDEL', 'askance:subjects', id) end
+  if subject and redis.call('HGET', 'askance:cases', subject) == id then close(subject) end
+  if redis.call('HGET', 'askance:' .. kind, id) == place then redis.call('HDEL', 'askance:' .. kind, id) end
+  redis.call('XDEL', 'askance:log', place)
+  redis.call('HDEL', 'askance:answers', place)
+  redis.call('LREM', timeline, 0, place)
+end""",
+    "note": """
+if ARGV[2] then redis.call('HSET', 'askance:notes', ARGV[1], ARGV[2]) end
+return redis.call('HGET', 'askance:notes', ARGV[1])""",
+}
+
+
+class RedisStore(Store):
+    def __init__(self, url: str) -> None:
+        redis = library("redis")
+        super().__init__()
+        self._errors, self._place = redis.RedisError, urlsplit(url).netloc.split("@")[-1]
+        try:
+            # One more try mends a connection that has gone stale. Every script but a count may run twice.
+            retry = redis.retry.Retry(redis.backoff.NoBackoff(), 1, (redis.ConnectionError,))
+            self._client = redis.Redis.from_url(
+                url, socket_timeout=2, socket_connect_timeout=1, retry=retry, protocol=2
+            )
+            self._client.hsetnx("askance:notes", "format", FORMAT)
+            self._client.hsetnx("askance:notes", "log", secrets.token_hex(8))
+            found, self._log = self._client.hmget("askance:notes", "format", "log")
+        except (ValueError, redis.RedisError) as error:
+            raise AskanceError(f"Cannot use Redis at {self._place}: {error} Check --state, and that it runs.") from None
+        require_known_format(int(found), f"The state at {self._place}")
+        self._scripts = {name: self._client.register_script(_PRELUDE + text) for name, text in _SCRIPTS.items()}
+
+    def _run(self, script: str, *arguments: Any) -> Any:
+        try:
+            return self._scripts[script](args=[self._log, *arguments])
+        except self._errors as error:
+            if "EMPTIED" in str(error):
+                raise StoreError(
+                    "Redis has lost the log. Restore it, or restart the service to go on without it."
+                ) from None
+            raise StoreError(f"Redis at {self._place} is away or full ({type(error).__name__}). Try again.") from error
+
+    def together(self) -> Any:
+        return self.lock
+
+    def append(self, entries: Sequence[Entry]) -> list[Entry]:
+        fields = [(e.kind, e.id, e.body, e.received, e.key or "", _timeline(e.key)) for e in entries]
+        taken, places = self._run("append", *(field for each in fields for field in each))
+        for entry, place in zip(entries, places, strict=False):
+            entry.position = _position(place)
+        return list(map(_entry, taken))
+
+    def page(self, after: int, before: int = END) -> list[Entry]:
+        """The entry at `after` is read too, to see that Redis has not gone back to an older copy."""
+        if after >= before - 1:
+            return []
+        entries = list(map(_entry, self._run("page", _place(after), _place(before - 1), PAGE + bool(after))))
+        if after and (not entries or entries.pop(0).position != after):
+            raise RewoundError("Redis no longer has the entry that was read last. Try again.")
+        return entries
+
+    def settle(self, entry: Entry, answer: bytes, case: Case | None) -> bytes:
+        opened = (case.subject, case.event, case.decision, case.priority) if case else ()
+        return self._run("settle", _place(entry.position), answer, *opened)
+
+    def find(self, kind: Kind, id: str) -> Entry | None:
+        return _entry(found) if (found := self._run("find", kind, id)) else None
+
+    def timeline(self, key: str) -> list[Entry]:
+        return list(map(_entry, self._run("timeline", _timeline(key))))
+
+    def cases(self, decision: str, limit: int) -> tuple[int, list[Case]]:
+        count, found = self._run("cases", decision, limit)
+        return count, [Case(subject.decode(), event.decode(), decision, float(rank)) for subject, event, rank in found]
+
+    def count_review(self, day: int) -> int:
+        return self._run("count_review", day)
+
+    def erase(self, entries: Sequence[Entry]) -> None:
+        for start in range(0, len(entries), PAGE):
+            fields = [(_place(e.position), e.kind, e.id, _timeline(e.key)) for e in entries[start : start + PAGE]]
+            self._run("erase", *(field for each in fields for field in each))
+
+    def note(self, name: str, value: str | None = None) -> str | None:
+        found = self._run("note", name, *([] if value is None else [value]))
+        return found and found.decode()
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _entry(found: list) -> Entry:
+    place, fields, answer = found
+    kind, id, body, received, key = fields[1::2]
+    return Entry(kind.decode(), id.decode(), body, int(received), key.decode() or None, _position(place), answer)
+
+
+def _position(place: bytes) -> int:
+    milliseconds, sequence = map(int, place.split(b"-"))
+    return milliseconds * _SEQUENCE + sequence
+
+
+def _place(position: int) -> str:
+    return "{}-{}".format(*divmod(position, _SEQUENCE))
+
+
+def _timeline(key: str | None) -> str:
+    """Names of Redis keys show in monitoring tools, so they hold no card number."""
+    return "askance:timeline:" + hashlib.sha256((key or "").encode()).hexdigest()[:32]

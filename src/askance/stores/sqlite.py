@@ -1,0 +1,196 @@
+"""The log in one SQLite file, for one process."""
+
+import secrets
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import astuple, fields
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from askance.basics.errors import AskanceError
+from askance.stores.log import (
+    END,
+    FORMAT,
+    PAGE,
+    TIMELINE,
+    Case,
+    Entry,
+    Kind,
+    RewoundError,
+    Store,
+    StoreError,
+    require_known_format,
+)
+
+FILE = "log.sqlite"
+_ROW = attrgetter(*(field.name for field in fields(Entry)))
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE log (
+    kind TEXT, id TEXT, body BLOB, received INTEGER, key TEXT, position INTEGER PRIMARY KEY AUTOINCREMENT, answer BLOB
+);
+CREATE INDEX by_id ON log (id, kind);
+CREATE INDEX by_key ON log (key) WHERE key IS NOT NULL;
+CREATE TABLE cases (subject TEXT PRIMARY KEY, event TEXT, decision TEXT, priority REAL);
+CREATE INDEX by_priority ON cases (decision, priority DESC);
+CREATE INDEX by_event ON cases (event);
+CREATE TABLE reviews (day INTEGER PRIMARY KEY, count INTEGER);
+CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+def connect(file: Path | None) -> sqlite3.Connection:
+    """A commit survives the death of the process. Without a file, SQLite uses a nameless one that goes with it."""
+    if file:
+        file.touch(0o600)
+    connection = sqlite3.connect(file or "", isolation_level=None, check_same_thread=False)
+    journal = "WAL" if file else "MEMORY"
+    connection.executescript(f"PRAGMA journal_mode = {journal}; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+    return connection
+
+
+class SqliteStore(Store):
+    def __init__(self, folder: Path | None = None, reads_only: bool = False) -> None:
+        """One that `reads_only` may run beside the service."""
+        from filelock import FileLock, Timeout
+
+        super().__init__()
+        self._depth, self._owner, self._last, self._committed = 0, None, 0, 0
+        self._unwritten: dict[str | int, Entry] = {}
+        try:
+            if folder and not reads_only:
+                folder.mkdir(0o700, parents=True, exist_ok=True)
+                self._owner = FileLock(folder / "lock", timeout=0, mode=0o600, thread_local=False)
+                self._owner.acquire()
+            self._db = connect(folder and folder / FILE)
+            require_known_format(found := self._db.execute("PRAGMA user_version").fetchone()[0], str(folder))
+            if not found:
+                self._db.executescript(_SCHEMA)
+            self._last = self._committed = (
+                END if reads_only else self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
+            )
+            if not self.note("log"):
+                self.note("log", secrets.token_hex(8))
+        except Timeout:
+            raise AskanceError(f"Another process is using {folder}. Stop it, or give --state another folder.") from None
+        except (OSError, sqlite3.Error) as error:
+            raise AskanceError(
+                f"Cannot open the state in {folder}: {error}. Check it, or choose another --state."
+            ) from None
+
+    def together(self) -> "SqliteStore":
+        return self
+
+    def __enter__(self) -> None:
+        self.lock.acquire()
+        self._depth += 1
+
+    def __exit__(self, kind: type | None, error: BaseException | None, _: object) -> None:
+        try:
+            if self._depth == 1 and not kind:
+                self._flush(is_alone=len(self._unwritten) == 1)
+                self._db.commit()
+                self._committed = self._last
+        except sqlite3.Error as failure:
+            error = failure
+        finally:
+            if self._depth == 1 and (kind or error):
+                self._unwritten, self._last = {}, self._committed
+                self._db.rollback()
+            self._depth -= 1
+            self.lock.release()
+        if isinstance(error, sqlite3.Error):
+            raise StoreError(f"Cannot use the state: {error}. Nothing was recorded. Check the disk.") from error
+
+    def _flush(self, is_alone: bool = False) -> None:
+        """Entries wait in memory for their answers, so that each is written once. A lone statement commits itself."""
+        if self._unwritten:
+            if not is_alone and not self._db.in_transaction:
+                self._db.execute("BEGIN")
+            entries, self._unwritten = self._unwritten.values(), {}
+            self._db.executemany("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?)", map(_ROW, entries))
+
+    def _write(self, statement: str, *values: Any) -> None:
+        if not self._db.in_transaction:
+            self._db.execute("BEGIN")
+        self._db.execute(statement, values)
+
+    def _one(self, query: str, *values: Any) -> Any:
+        with self:
+            return (self._db.execute(query, values).fetchone() or [None])[0]
+
+    def _select(self, condition: str, *values: Any) -> list[Entry]:
+        with self:
+            self._flush()
+            return [Entry(*row) for row in self._db.execute(f"SELECT * FROM log WHERE {condition}", values)]
+
+    def append(self, entries: Sequence[Entry]) -> list[Entry]:
+        with self:
+            if taken := [each.id for each in entries if each.kind == "event" and self._is_taken(each.id)]:
+                return [entry for id in taken if (entry := self.find("event", id))]
+            for each in entries:
+                each.position = self._last = self._last + 1
+                self._unwritten[each.id if each.kind == "event" else each.position] = each
+                if each.kind == "label":
+                    self._write("DELETE FROM cases WHERE subject = ?", each.id)
+            return []
+
+    def _is_taken(self, id: str) -> bool:
+        query = "SELECT 1 FROM log WHERE id = ? AND kind = 'event'"
+        return id in self._unwritten or bool(self._db.execute(query, (id,)).fetchall())
+
+    def page(self, after: int, before: int = END) -> list[Entry]:
+        if self._last < after < END:  # A power cut took the last commits.
+            raise RewoundError
+        if after >= min(self._last, before - 1):
+            return []
+        return self._select(f"position > ? AND position < ? ORDER BY position LIMIT {PAGE}", after, before)
+
+    def settle(self, entry: Entry, answer: bytes, case: Case | None) -> bytes:
+        entry.answer = answer
+        if case or entry.id not in self._unwritten:
+            with self:
+                self._write("UPDATE log SET answer = ? WHERE position = ?", answer, entry.position)
+                if case:
+                    self._write("REPLACE INTO cases VALUES (?, ?, ?, ?)", *astuple(case))
+        return answer
+
+    def find(self, kind: Kind, id: str) -> Entry | None:
+        return next(iter(self._select("id = ? AND kind = ? ORDER BY position DESC LIMIT 1", id, kind)), None)
+
+    def timeline(self, key: str) -> list[Entry]:
+        return self._select(f"key = ? ORDER BY position DESC LIMIT {TIMELINE}", key)
+
+    def cases(self, decision: str, limit: int) -> tuple[int, list[Case]]:
+        with self:
+            rows = self._db.execute(
+                "SELECT * FROM cases WHERE decision = ? ORDER BY priority DESC LIMIT ?", (decision, limit)
+            )
+            return self._one("SELECT count(*) FROM cases WHERE decision = ?", decision), [Case(*row) for row in rows]
+
+    def count_review(self, day: int) -> int:
+        with self:
+            self._write("INSERT INTO reviews VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1", day)
+            return self._one("SELECT count FROM reviews WHERE day = ?", day)
+
+    def erase(self, entries: Sequence[Entry]) -> None:
+        with self:
+            for each in entries:
+                self._write("DELETE FROM log WHERE position = ?", each.position)
+                if each.kind == "event":
+                    self._write("DELETE FROM cases WHERE event = ?", each.id)
+
+    def note(self, name: str, value: str | None = None) -> str | None:
+        with self:
+            if value is not None:
+                self._write("REPLACE INTO notes VALUES (?, ?)", name, value)
+            return self._one("SELECT value FROM notes WHERE name = ?", name)
+
+    def close(self) -> None:
+        with self.lock:
+            self._db.close()
+        if self._owner:
+            self._owner.release()
