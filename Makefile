@@ -9,7 +9,7 @@ demo: $(VENV)/.askance
 
 test: $(VENV)/.askance-dev
 	command -v chromium || command -v chromium-browser || command -v google-chrome || $(BIN)/playwright install chromium
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: $(VENV)/.askance-dev
 	$(BIN)/ruff check .

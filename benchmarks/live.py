@@ -39,9 +39,8 @@ def timed(call, items) -> np.ndarray:
 
 
 def show(title: str, micros: np.ndarray) -> None:
-    print(
-        f"{title:52} mean {micros.mean():7.0f} us   median {np.median(micros):7.0f}   p99 {np.quantile(micros, 0.99):7.0f}"
-    )
+    median, p99 = np.quantile(micros, [0.5, 0.99])
+    print(f"{title:52} mean {micros.mean():7.0f} us   median {median:7.0f}   p99 {p99:7.0f}")
 
 
 def made_late(events: list[dict], by: timedelta) -> list[dict]:
@@ -55,22 +54,23 @@ def process(model: askance.Model, events: list[dict], _: Path) -> None:
     booster, blend = one_booster(model), [lightgbm.Booster(model_str=text) for text in model.learner.texts]
     features = model.features(events)[list(model.spec.features)].to_numpy().astype(float)
     rows = [pd.DataFrame(row[None], columns=list(model.spec.features)) for row in features[:: len(features) // 1000]]
-    is_allowed, (ours, one, three) = (model.score(events)["decision"] == "allow").to_numpy(), ([], [], [])
+    is_allowed, (ours, one, bare, three) = (model.score(events)["decision"] == "allow").to_numpy(), ([], [], [], [])
+    unnamed = [pd.DataFrame(row.to_numpy()) for row in rows[:100]]
     with model.live() as live:
         live.score(events[0], record=False, explain=True)
         for start in range(0, len(events), 1000):
             ours.append(timed(live.score, events[start : start + 1000]))
             one.append(timed(lambda row: booster.predict(row, num_threads=1), rows[:100]))
+            bare.append(timed(lambda row: booster.predict(row, num_threads=1), unnamed))
             three.append(timed(lambda row: [each.predict(row, num_threads=1) for each in blend], rows[:100]))
         micros, is_warm = np.concatenate(ours), np.arange(len(events)) >= 0.75 * len(events)
-        print(
-            f"{len(model.spec.features)} features, {booster.num_trees()} trees, {len(live.follower.behaviour.keys)} keys"
-        )
+        print(len(model.spec.features), "features,", booster.num_trees(), "trees")
         show("askance: allowed, from a cold start", micros[is_allowed])
         show("askance: allowed, the last quarter", micros[is_allowed & is_warm])
         show("askance: flagged, with reasons", micros[~is_allowed])
         show("askance: three days late", timed(live.score, made_late(events[-1000:], timedelta(days=3))))
     show("LightGBM: the same trees in one predict", np.concatenate(one))
+    show("LightGBM: the same, on a frame without column names", np.concatenate(bare))
     show("LightGBM: one predict for each of the blend's three", np.concatenate(three))
 
 
@@ -108,9 +108,10 @@ def memory(model: askance.Model, events: list[dict], folder: Path) -> None:
                 past + len(events) * (turn * week.total_seconds() * 1e9 > live.follower.behaviour.reach),
             )
             if turn % 6 == 5 or past > 1_000_000:
+                rss = psutil.Process().memory_info().rss
                 disk = sum(file.stat().st_size for file in (folder / "memory").iterdir()) / sent
                 print(
-                    f"{sent:9,} events, {past:9,} past the window: {psutil.Process().memory_info().rss / 1e6:.0f} MB, {disk:.0f} bytes each on disk",
+                    f"{past:9,} past the window: {rss / 1e6:.0f} MB, {disk:.0f} bytes an event on disk",
                     flush=True,
                 )
             if past > 1_000_000:
@@ -194,10 +195,9 @@ def http(model: askance.Model, events: list[dict], folder: Path) -> None:
         ]
     for name, turns in results.items():
         waits = np.concatenate([waits for _, waits in turns]) * 1000
+        median, p99 = np.quantile(waits, [0.5, 0.99])
         rate = len(waits) / sum(seconds for seconds, _ in turns)
-        print(
-            f"{name:52} {rate:6.0f} a second   median {np.median(waits):6.2f} ms   p99 {np.quantile(waits, 0.99):6.2f} ms"
-        )
+        print(f"{name:52} {rate:6.0f} a second   median {median:6.2f} ms   p99 {p99:6.2f} ms")
 
 
 def main() -> None:

@@ -111,6 +111,7 @@ def test_help_loads_no_heavy_library():
 def test_the_public_names():
     assert dir(askance) == [
         "AskanceError",
+        "Cluster",
         "Model",
         "Spec",
         "compare",

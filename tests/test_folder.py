@@ -37,7 +37,7 @@ def test_a_loaded_model_scores_as_the_trained_one(cards, tmp_path):
 
 @pytest.mark.parametrize(
     "example",
-    sorted((Path(__file__).parent / "formats").glob("*/*")),
+    sorted((Path(__file__).parent / "formats").glob("[0-9]*/*")),
     ids=lambda path: f"{path.parent.name}-{path.name}",
 )
 def test_each_released_format_scores_as_it_did(example):

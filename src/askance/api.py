@@ -22,12 +22,27 @@ if TYPE_CHECKING:  # Each call imports what it needs, so that `history` does not
 SpecSource = Spec | str | os.PathLike | None
 
 
-def train(data: Any, *, spec: SpecSource = None, join: Any = None, labels: Any = None, **settings: Any) -> "Model":
+def train(
+    data: Any,
+    *,
+    spec: SpecSource = None,
+    join: Any = None,
+    labels: Any = None,
+    cluster: str | None = None,
+    **settings: Any,
+) -> "Model":
     """Learn from events. `data`, `join` and `labels` are paths, globs or frames, or lists of them.
 
     `settings` are the keys of askance.toml, such as `label`, `time`, `keys` and `label_delay`. They override `spec`.
-    What neither gives is guessed.
+    What neither gives is guessed. `cluster` is a Dask scheduler's address, or "local".
     """
+    if cluster:
+        from askance.cluster.connection import connected
+        from askance.cluster.training import train_on_cluster
+
+        resolved = _resolve(spec, join, labels, settings)
+        with connected(cluster) as connection:
+            return train_on_cluster(connection, data, *resolved)
     from askance.model.training import train_model
 
     return train_model(data, *_resolve(spec, join, labels, settings))

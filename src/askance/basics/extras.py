@@ -11,6 +11,7 @@ _EXTRAS = {
     "jax": ("neural", "jax optax"),
     "optax": ("neural", "jax optax"),
     "redis": ("redis", "redis"),
+    "dask": ("cluster", "'dask[distributed]'"),
     "distributed": ("cluster", "'dask[distributed]'"),
 }
 

@@ -1,13 +1,63 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and content that stays on disk."""
 
+import hashlib
 import os
 import secrets
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
 from askance.basics.errors import AskanceError
+
+
+@dataclass(frozen=True)
+class OnDisk:
+    """Too large to hold with all its fellows. `bytes()` reads it."""
+
+    path: Path
+    checksum: str
+    owner: object = field(default=None, compare=False)  # Keeps a temporary file from going.
+
+    def __bytes__(self) -> bytes:
+        return self.existing().read_bytes()
+
+    def __reduce__(self) -> tuple:
+        return OnDisk, (self.path, self.checksum)
+
+    def existing(self) -> Path:
+        if not self.path.exists():
+            raise AskanceError(
+                f"{self.path} is gone. Load the model again, from a folder that any workers can see too."
+            )
+        return self.path
+
+
+Stored = bytes | OnDisk
+
+
+class Spool:
+    """A private temporary folder that goes when the last of its files is let go."""
+
+    def __init__(self) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix="askance-"))
+        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+
+    def add(self, content: bytes) -> OnDisk:
+        stored = OnDisk(self._folder / checksum_of(content), checksum_of(content), self)
+        stored.path.write_bytes(content)
+        return stored
+
+
+def checksum_of(content: Stored | Path) -> str:
+    if isinstance(content, Path):
+        with content.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    return content.checksum if isinstance(content, OnDisk) else hashlib.sha256(content).hexdigest()
 
 
 def draft_of(path: Path) -> Path:

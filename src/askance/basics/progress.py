@@ -10,10 +10,22 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 _display: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
+_is_hidden = ContextVar("hidden", default=False)
+
+
+@contextmanager
+def hidden() -> Iterator[None]:
+    token = _is_hidden.set(True)
+    try:
+        yield
+    finally:
+        _is_hidden.reset(token)
+
+
 @contextmanager
 def step(title: str, total: int | None = None) -> Iterator[Callable[[], None]]:
     """Show a bar while the block runs, under those of the steps around it. Yields a call that advances it."""
-    if total is not None and total < 2:
+    if _is_hidden.get() or (total is not None and total < 2):
         yield lambda: None
         return
     with _shown() as display:

@@ -71,7 +71,7 @@ def main(arguments: list[str] | None = None) -> None:
                 os._exit(130)  # Fits on other threads need not finish.
         raise
     except MemoryError:
-        print("error: Out of memory. Use fewer rows or columns, or a larger machine.", file=sys.stderr)
+        print("error: Out of memory. Work through the data in parts, with --cluster local.", file=sys.stderr)
         sys.exit(1)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

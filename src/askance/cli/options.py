@@ -28,6 +28,12 @@ Data = Annotated[
 ]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `askance train` wrote.")]
 OutFile = Annotated[Path, _option("A .csv, .tsv, .parquet, .jsonl or .json file; - for standard output.", "FILE")]
+OutParts = Annotated[
+    Path,
+    _option(
+        "A .csv, .tsv, .parquet, .jsonl or .json file; - for standard output; with --cluster, also a folder.", "FILE"
+    ),
+]
 Join = Annotated[list[str] | None, _option("A file to left-join, on the id or on shared columns. Repeatable.", "FILE")]
 SpecFile = Annotated[Path | None, _option("An askance.toml. Flags override it.", "FILE")]
 PolicyFile = Annotated[
@@ -36,6 +42,7 @@ PolicyFile = Annotated[
 ResultName = Annotated[Path, typer.Option(metavar="NAME", help="Write NAME.json and NAME.html.")]
 Port = Annotated[int, typer.Option(metavar="P", min=0, max=65535, help="0 takes any free port.")]
 State = Annotated[str | None, _option("A folder or redis:// address for the log. Default: MODEL-state.", "DIR_OR_URL")]
+Cluster = Annotated[str | None, _option("A Dask scheduler, or 'local' to work in parts and spill to disk.", "ADDRESS")]
 Seed = Annotated[int | None, _option("The same seed gives the same model.", "N")]
 AllowGap = Annotated[bool, typer.Option("--allow-gap", help="Go on though events are missing before these.")]
 NewLabels = Annotated[str | None, _option("Labels that have arrived since training, by id.", "FILE")]

@@ -45,6 +45,7 @@ def train(
     holdout: o.Holdout = None,
     spec: o.SpecFile = None,
     recipe: o.Recipe = None,
+    cluster: o.Cluster = None,
     seed: o.Seed = None,
     discard_history: Annotated[
         bool, typer.Option("--discard-history", help="Replace a model even if it holds remembered history.")

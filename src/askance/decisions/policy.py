@@ -1,6 +1,8 @@
 """Scores to decisions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +13,9 @@ from askance.expressions.syntax import quote
 from askance.expressions.table import Table
 from askance.measures.metrics import Curve
 from askance.spec.spec import Spec
+
+NO_DAY = -1e9
+Admit = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # From priorities, days and counts to what fits.
 
 
 @dataclass(frozen=True)
@@ -78,8 +83,11 @@ class Policy:
         missed = each(settings.fee, 0) + (0 if amounts is None else amounts)
         return Costs(missed, each(settings.review, np.inf), each(settings.wrong_block, np.inf))
 
-    def decide(self, table: Table, weights: np.ndarray | None = None) -> Verdicts:
-        """`table` has the score and whatever else the policy reads. Rules' reviews come first in the capacity."""
+    def decide(self, table: Table, weights: np.ndarray | None = None, admit: Admit | None = None) -> Verdicts:
+        """`table` has the score and whatever else the policy reads. Rules' reviews come first in the capacity.
+
+        `admit` applies the capacity where these are not all the rows that share it.
+        """
         spec, scores = self.spec, table.numbers("score")
         hits, causes = find_hits(spec, table), np.full(table.rows, -1)
         for number in reversed(range(len(hits))):
@@ -102,9 +110,8 @@ class Policy:
                 np.where(ruled == REVIEW, np.inf, priority)[rows],
                 np.ones(table.rows) if weights is None else weights,
             )
-            wants_review[rows] &= within_capacity(
-                priority, np.nan_to_num(days, nan=-1e9), counts[rows], spec.decisions.capacity
-            )
+            admit = admit or partial(within_capacity, capacity=spec.decisions.capacity)
+            wants_review[rows] &= admit(priority, np.nan_to_num(days, nan=NO_DAY), counts[rows])
         by_score = np.where(wants_review, REVIEW, otherwise)
         return Verdicts(np.where(ruled < 0, by_score, ruled), by_score, hits, causes)
 

@@ -87,6 +87,9 @@ def freeze(
         row_blocks, label_rows, label_blocks = folds[rows], learnt, folds[learnt]
         label_counts, label_totals = np.ones(len(learnt)), data.outcomes[learnt]
 
+    weights, label_weights = data.counts_of(rows), data.counts_of(label_rows)
+    label_counts, label_totals = label_counts * label_weights, label_totals * label_weights
+
     def build(feature: Feature) -> Frozen:
         key = data.table.text(feature.by)
         if feature.is_code:
@@ -101,7 +104,9 @@ def freeze(
                 feature, Tally.of(key[label_rows], blocks, label_blocks, label_counts, label_totals), label_ends
             )
         amounts = data.table.numbers(feature.of, rows) if feature.of else np.zeros(len(rows))
-        tally = Tally.of(key[rows], len(ends) or FOLDS, row_blocks, ~np.isnan(amounts), np.nan_to_num(amounts))
+        tally = Tally.of(
+            key[rows], len(ends) or FOLDS, row_blocks, ~np.isnan(amounts) * weights, np.nan_to_num(amounts) * weights
+        )
         return Frozen(feature, tally, ends)
 
     for feature in features:

@@ -1,6 +1,6 @@
 """Features of chosen rows, as a float32 matrix. Training and scoring both come through here."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from askance.basics.kernels import in_parallel
 from askance.features import frozen
 from askance.features.frozen import Frozen
 from askance.features.history import engine
-from askance.features.history.engine import Events, compute_history
+from askance.features.history.engine import Events
 from askance.features.profiles.profiler import is_profile, profile_needs
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
@@ -45,10 +45,6 @@ def _needs(feature: Feature) -> tuple[str, ...]:
     return tuple(filter(needs.__getitem__, needs))
 
 
-def history_columns(events: Events, features: Iterable[Feature], rows: np.ndarray) -> dict[Feature, np.ndarray]:
-    return compute_history(events, filter(is_history, features), rows, np.float32)
-
-
 def row_columns(
     events: Events,
     features: Iterable[Feature],
@@ -70,8 +66,8 @@ def row_columns(
     return dict(zip(features, in_parallel(column, features, len(rows)), strict=True))
 
 
-def stacked(columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
-    matrix = np.empty((rows, len(columns)), np.float32, order="F")
+def stacked(columns: Iterable[np.ndarray], rows: int, width: int) -> np.ndarray:
+    matrix = np.empty((rows, width), np.float32, order="F")
     for number, column in enumerate(columns):
         matrix[:, number] = column
     return matrix

@@ -1,37 +1,82 @@
-"""One pass from a request to scores and decisions, which scoring, evaluating and monitoring share."""
+"""From features to the answers: scores, decisions and reasons, or the features themselves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from askance.basics.errors import AskanceError
 from askance.decisions.costs import ALLOW
-from askance.decisions.policy import Policy, Verdicts
+from askance.decisions.policy import Admit, Policy, Verdicts
 from askance.expressions.table import Table
+from askance.features.standalone import feature_series
 from askance.model.computing import Computed, Request, compute
 from askance.model.scoring import Rows, needs_of_policy
 from askance.model.storing import Parts
+from askance.planning.standard import every_feature
 from askance.spec.feature import Feature
+
+Columns = Mapping[Feature, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to compute for a table of answers, and how to make that table, in one process or for one part of many."""
+
+    features: list[Feature]
+    columns: list[str]
+    decides: bool
+    explain: bool = False
+    submission: bool = False
+
+    @classmethod
+    def of_scores(cls, model: Parts, explain: bool = False, submission: bool = False) -> "Job":
+        spec, (columns, features) = model.spec, needs_of_policy(model.spec)
+        if submission and not (spec.submission and (spec.entity or spec.id)):
+            raise AskanceError("This model has no submission format. Train with an id, and a --recipe or [submission].")
+        return cls(
+            list(dict.fromkeys([*spec.features.values(), *features.values()])), columns, True, explain, submission
+        )
+
+    @classmethod
+    def of_features(cls, model: Parts) -> "Job":
+        return cls(list(dict.fromkeys(every_feature(model.spec).values())), [], False)
+
+    @property
+    def dtype(self) -> type:
+        return np.float32 if self.decides else np.float64
+
+    def compute(self, model: Parts, request: Request) -> Computed:
+        return features_for(
+            model, replace(request, columns=[*request.columns, *self.columns]), self.features, self.dtype
+        )
+
+    def frame(
+        self, model: Parts, ids: dict[str, pl.Series], table: Table, columns: Columns, admit: Admit | None = None
+    ) -> pl.DataFrame:
+        if not self.decides:
+            return pl.DataFrame(ids | {n: feature_series(f, columns[f]) for n, f in every_feature(model.spec).items()})
+        rows = Rows(model.spec, table, columns)
+        scored, verdicts = _decided(model, rows, admit)
+        if self.submission and (names := model.spec.submission):
+            values = (verdicts.actions != ALLOW).astype(np.int8) if names.flag else scored.numbers("score")
+            return pl.DataFrame({names.id or name: own for name, own in ids.items()} | {names.score: values})
+        return pl.DataFrame(ids | rows.answers(model.learner, scored.numbers("score"), verdicts, self.explain))
 
 
 @dataclass(frozen=True)
 class Answered:
+    """What evaluating and monitoring look at."""
+
     computed: Computed
-    rows: Rows
     table: Table  # With the score.
-    policy: Policy
     verdicts: Verdicts
+    policy: Policy
 
     @property
     def scores(self) -> np.ndarray:
         return self.table.numbers("score")
-
-    def submission(self) -> pl.DataFrame:
-        columns, ((name, ids),) = self.policy.spec.submission, self.computed.ids.items()
-        assert columns is not None
-        values = (self.verdicts.actions != ALLOW).astype(np.int8) if columns.flag else self.scores
-        return pl.DataFrame({columns.id or name: ids, columns.score: values})
 
 
 def policy_of(model: Parts) -> Policy:
@@ -44,9 +89,10 @@ def features_for(model: Parts, request: Request, features: Sequence[Feature], dt
 
 
 def answer(model: Parts, request: Request) -> Answered:
-    policy, (columns, features) = policy_of(model), needs_of_policy(model.spec)
-    request = replace(request, columns=[*request.columns, *columns])
-    computed = features_for(model, request, [*model.spec.features.values(), *features.values()], np.float32)
-    rows = Rows(model.spec, computed.table, computed.columns)
+    computed = Job.of_scores(model).compute(model, request)
+    return Answered(computed, *_decided(model, Rows(model.spec, computed.table, computed.columns)), policy_of(model))
+
+
+def _decided(model: Parts, rows: Rows, admit: Admit | None = None) -> tuple[Table, Verdicts]:
     table = rows.with_scores(model.calibration(rows.raw(model.learner)))
-    return Answered(computed, rows, table, policy, policy.decide(table))
+    return table, policy_of(model).decide(table, admit=admit)

@@ -44,9 +44,8 @@ class Reported:
                 *(n for f in features if not f.series for n in f.inputs),
             ]
         )
-        return Rows(
-            spec, table.take(rows), {f: np.concatenate([stage.columns[f][1] for stage in stages]) for f in features}
-        )
+        columns = zip(*(self.bench.columns(stage, 1, features) for stage in stages), strict=True)
+        return Rows(spec, table.take(rows), dict(zip(features, map(np.concatenate, columns), strict=True)))
 
     def assess(self, policy: Policy, learner: Fitted, strongest: list[str]) -> dict[str, Any]:
         """Repeated folds cover each row again, so only the first round counts. `learner` is the first fold's."""

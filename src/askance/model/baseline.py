@@ -12,6 +12,7 @@ import polars as pl
 from askance.basics.columns import Column, Text
 from askance.evaluation.drift import reference_of
 from askance.expressions.table import Table, sources
+from askance.measures.draws import uniform_hash
 from askance.measures.groups import fingerprints
 from askance.measures.metrics import Curve
 from askance.model.history import parquet_bytes
@@ -24,49 +25,62 @@ class Baseline:
     held: pl.DataFrame  # Out-of-sample rows: score, is_fraud and weight.
     columns: dict[str, dict[str, Any]]
     typical_amount: float
-    learnt: np.ndarray  # Places in the history or the roster where rows have an identity; else fingerprints.
+    learnt: np.ndarray  # Runs of places in the history or the roster where rows have an identity; else of fingerprints.
 
     @classmethod
     def of(cls, data: TrainingData, spec: Spec, held: pl.DataFrame) -> "Baseline":
         events = data.activity.table if data.activity else data.table
-        sample = slice(None, None, events.rows // 200_000 + 1)
+        sample = np.arange(events.rows)
+        if data.counts is not None:  # Positives are then too many.
+            sample = sample[uniform_hash(sample, 0) < data.counts / data.counts.max()]
+        texts, sample = sample, sample[:: len(sample) // 200_000 + 1]
         watched = [
             name for name in events.columns if spec.types[name] != "time" and name not in (spec.entity, *spec.drop)
         ]
         columns = {
-            name: reference_of(events[name] if isinstance(events[name], Text) else events[name][sample])
-            for name in watched
+            name: reference_of(events[name][texts if isinstance(events[name], Text) else sample]) for name in watched
         }
         learnt = np.flatnonzero(~np.isnan(data.outcomes))
         if not has_identity(spec):
             learnt = row_fingerprints(data.table, data.ids, spec)[learnt]
-        return cls(held, columns, typical_amount(events, spec), learnt)
+        return cls(held, columns, typical_amount(events, spec, sample), runs_of(np.unique(learnt)))
 
     @property
     def curve(self) -> Curve:
         return Curve.of(*(self.held[name].cast(pl.Float64).to_numpy() for name in ("is_fraud", "score", "weight")))
 
+    def has_learnt(self, places: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.learnt.ravel(), places, "right") % 2 == 1
+
     def to_files(self) -> dict[str, bytes]:
         return {
             "held.parquet": parquet_bytes(self.held),
-            "learnt.parquet": parquet_bytes(
-                pl.DataFrame({"steps": np.diff(self.learnt, prepend=0)})
-            ),  # Steps pack small.
+            "learnt.parquet": parquet_bytes(pl.DataFrame({"runs": np.diff(self.learnt.ravel(), prepend=0)})),
             "columns.json": json.dumps({"columns": self.columns, "typical_amount": self.typical_amount}).encode(),
         }
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "Baseline":
-        learnt = pl.read_parquet(files["learnt.parquet"])["steps"].to_numpy().cumsum()
+        steps = pl.read_parquet(files["learnt.parquet"]).to_series()  # Steps pack small. Format 1 listed each place.
+        learnt = (
+            steps.to_numpy().cumsum().reshape(-1, 2)
+            if steps.name == "runs"
+            else runs_of(np.unique(steps.to_numpy().cumsum()))
+        )
         return cls(pl.read_parquet(files["held.parquet"]), learnt=learnt, **json.loads(files["columns.json"]))
 
 
-def typical_amount(events: Table, spec: Spec) -> float:
-    amounts = (
-        events.numbers(spec.amount, slice(None, None, events.rows // 200_000 + 1))
-        if spec.amount and events.has(spec.amount)
-        else np.empty(0)
-    )
+def runs_of(places: np.ndarray) -> np.ndarray:
+    """Where each run of some rising whole numbers starts and stops.
+
+    >>> runs_of(np.array([0, 1, 5])).tolist()
+    [[0, 2], [5, 6]]
+    """
+    return np.stack([places[np.diff(places, prepend=-2) > 1], places[np.diff(places, append=-1) != 1] + 1], axis=1)
+
+
+def typical_amount(events: Table, spec: Spec, sample: np.ndarray) -> float:
+    amounts = events.numbers(spec.amount, sample) if spec.amount and events.has(spec.amount) else np.empty(0)
     return float(np.nanmedian(amounts)) if np.isfinite(amounts).any() else 0.0
 
 

@@ -15,14 +15,18 @@ from askance.expressions.table import Table
 from askance.features.frozen import Frozen
 from askance.features.history.engine import Events, compute_history, reads
 from askance.features.matrix import is_history, row_columns
+from askance.features.profiles.profiler import Profiler
 from askance.model.entity_rows import chosen_entities, profile_entities, require_attributes
 from askance.model.history import History, logged_columns
-from askance.model.merging import Merge
+from askance.model.merging import Merge, check_gap
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
 from askance.tables.entities import Roster
 from askance.tables.entity_data import read_entity_labels
-from askance.tables.scoring_data import ScoringData, read_scoring_data
+from askance.tables.joins import read_joined
+from askance.tables.label_log import LabelLog
+from askance.tables.room import require_room
+from askance.tables.scoring_data import ScoringData, type_scoring_data
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,39 @@ class Computed:
         return self.batch.raw.findings
 
 
+def check_request(request: Request, spec: Spec, features: list[Feature]) -> tuple[list[str], bool]:
+    """The columns and expressions to read, and whether the rows must be merged with the history."""
+    if request.remember and not (spec.time or spec.entity):
+        raise AskanceError("This model has no time column, so it has no history to add to. Leave out --remember.")
+    if request.entities is not None and not spec.entity:
+        raise AskanceError("This model scores events, not entities. Leave out --entities, or train with --entity.")
+    merges = bool(spec.entity) or request.remember or request.merges or any(map(is_history, features))
+    inputs = [] if spec.entity else [*request.columns, *(name for feature in features for name in feature.inputs)]
+    return [*inputs, *(logged_columns(spec) if merges else [])], merges
+
+
+def check_history(
+    request: Request,
+    spec: Spec,
+    history: History,
+    features: list[Feature],
+    old: np.ndarray,
+    new: np.ndarray,
+    labels: LabelLog,
+    name: str,
+) -> list[Finding]:
+    """Whether the history has what these features need, given the times of its events and of the new ones."""
+    findings = []
+    if request.labels is not None and spec.delay is None:
+        message = "The labels change nothing: the model was trained without --label-delay or --label-time."
+        findings.append(Finding("unused-labels", message))
+    if features:
+        findings += check_gap(old, new, history.longest_pause(spec), name, spec, request.allow_gap or spec.allow_gap)
+    if any(reads(feature) == "labels" for feature in features):
+        findings += stale_labels(labels, new, spec)
+    return findings
+
+
 def compute(
     request: Request,
     spec: Spec,
@@ -72,16 +109,11 @@ def compute(
     features: list[Feature],
     dtype: type,
 ) -> Computed:
-    if request.remember and not (spec.time or spec.entity):
-        raise AskanceError("This model has no time column, so it has no history to add to. Leave out --remember.")
-    if request.entities is not None and not spec.entity:
-        raise AskanceError("This model scores events, not entities. Leave out --entities, or train with --entity.")
-    merges = bool(spec.entity) or request.remember or request.merges or any(map(is_history, features))
-    inputs = [] if spec.entity else [*request.columns, *(name for feature in features for name in feature.inputs)]
+    inputs, merges = check_request(request, spec, features)
+    if merges:
+        require_room("the model's history", history.rows, 2 + len(logged_columns(spec)))
     with step("Reading"):
-        batch = read_scoring_data(
-            request.data, spec, [*inputs, *(logged_columns(spec) if merges else [])], request.join, request.if_present
-        )
+        batch = type_scoring_data(read_joined(request.data, request.join, spec), spec, inputs, request.if_present)
     with step("Computing features"):
         merge = Merge.of(history, batch, spec, request.labels) if merges else None
         if spec.entity and merge:
@@ -105,14 +137,13 @@ def _of_events(
     features: list[Feature],
     dtype: type,
 ) -> Computed:
-    if request.labels is not None and spec.delay is None:
-        message = "The labels change nothing: the model was trained without --label-delay or --label-time."
-        batch.raw.findings.append(Finding("unused-labels", message))
-    columns = {}
-    if merge and (from_history := list(filter(is_history, features))):
-        merge.check_gap(history, batch, spec, request.allow_gap or spec.allow_gap)
-        if merge.events.labels and any(reads(feature) == "labels" for feature in from_history):
-            batch.raw.findings += stale_labels(merge.events.labels, batch.times, spec)
+    from_history, columns = list(filter(is_history, features)), {}
+    times = (history.times, batch.times[merge.new_rows]) if merge else (batch.times[:0],) * 2
+    labels = (merge.events.labels if merge else None) or LabelLog.empty()
+    batch.raw.findings += check_history(
+        request, spec, history, from_history, times[0], times[1], labels, batch.raw.name
+    )
+    if merge:
         columns = compute_history(merge.events, from_history, merge.places, dtype)
     ids = {spec.id: batch.raw.columns[spec.id]} if spec.id else {}
     return Computed(
@@ -123,6 +154,20 @@ def _of_events(
 def _of_entities(
     request: Request, spec: Spec, history: History, batch: ScoringData, merge: Merge, features: list[Feature]
 ) -> Computed:
+    ids, table, columns, roster = entity_columns(request, spec, history, batch, merge.events, features)
+    return Computed(ids, table, columns, lambda: merge.remembered(history, batch, spec, roster), batch, merge)
+
+
+def entity_columns(
+    request: Request,
+    spec: Spec,
+    history: History,
+    batch: ScoringData,
+    events: Events,
+    features: list[Feature],
+    profiler_for: Callable = Profiler,
+) -> tuple[dict[str, pl.Series], Table, dict[Feature, np.ndarray], Roster]:
+    """The entities as the user spelled them, their own columns, their profiles, and everyone now known."""
     known = history.roster or Roster.bare([])
     if request.labels is not None:
         updated = read_entity_labels(request.labels, spec).extended(known)
@@ -130,12 +175,8 @@ def _of_entities(
         known = replace(updated, as_of=as_of)
     listed, rows, spelled = chosen_entities(request.entities, spec, batch)
     require_attributes([*request.columns, *(name for f in features for name in f.inputs)], listed, known, spec)
-    table, columns, idle = profile_entities(merge.events, listed, known, rows, features, spec)
+    table, columns, idle = profile_entities(events, listed, known, rows, features, spec, profiler_for)
     if idle:
         message = f"{idle:,} of {counted(len(rows), 'listed row')} have no events, and are scored on an empty profile."
         batch.raw.findings.append(Finding("no-events", message))
-
-    def remembered() -> History:
-        return merge.remembered(history, batch, spec, known.extended(listed))
-
-    return Computed({str(spec.entity): spelled}, table, columns, remembered, batch, merge)
+    return {str(spec.entity): spelled}, table, columns, known.extended(listed)

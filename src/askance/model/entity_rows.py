@@ -1,5 +1,6 @@
 """Which entities get a score, and their profiles."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,8 @@ from askance.spec.feature import Feature
 from askance.spec.spec import Spec
 from askance.tables.entities import Activity, Roster, read_entity_file, read_roster, rename_clashes
 from askance.tables.scoring_data import ScoringData
+
+_EVENTS = Feature("count", series="events")
 
 
 def chosen_entities(source: Any, spec: Spec, batch: ScoringData) -> tuple[Roster, np.ndarray, pl.Series]:
@@ -52,14 +55,20 @@ def require_attributes(inputs: list[str], listed: Roster, known: Roster, spec: S
 
 
 def profile_entities(
-    events: Events, listed: Roster, known: Roster, rows: np.ndarray, features: list[Feature], spec: Spec
+    events: Events,
+    listed: Roster,
+    known: Roster,
+    rows: np.ndarray,
+    features: list[Feature],
+    spec: Spec,
+    profiler_for: Callable = Profiler,
 ) -> tuple[Table, dict[Feature, np.ndarray], int]:
     """For some `rows` of `listed`: their own columns, their profiles, and how many have no events."""
     activity = Activity.of(events.table, events.times, listed.extended(known), spec)
     activity = replace(activity, labelled_at=take_or_missing(known.as_of, known.places(activity.roster.names)))
     if not any(feature.by or feature.series == "links" for feature in filter(is_profile, features)):
         activity = activity.of_first(len(listed.names))  # Nobody else's events matter.
-    profiler, table = Profiler(activity, spec), activity.roster.table(spec).take(rows)
+    profiler, table = profiler_for(activity, spec), activity.roster.table(spec).take(rows)
     table.columns[str(spec.entity)] = Text(rows.astype(np.int32), listed.names)
-    columns = profiler.columns(filter(is_profile, features), rows, activity.roster.outcomes)
-    return table, columns, int((np.diff(profiler.layout.bounds)[rows] == 0).sum())
+    columns = profiler.columns(dict.fromkeys([*features, _EVENTS]), rows, activity.roster.outcomes)
+    return table, columns, int((columns[_EVENTS] == 0).sum())

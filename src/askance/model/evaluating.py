@@ -102,10 +102,10 @@ def _was_learnt(model: Parts, answered: Answered) -> np.ndarray:
     spec, computed = model.spec, answered.computed
     if spec.entity and model.history.roster:
         named = answered.table.text((spec.entity,))
-        return np.isin(named.spread(model.history.roster.places(named.values), -1, np.int64), model.baseline.learnt)
+        return model.baseline.has_learnt(named.spread(model.history.roster.places(named.values), -1, np.int64))
     if has_identity(spec) and computed.merge:
-        return np.isin(computed.merge.places, model.baseline.learnt)
-    return np.isin(row_fingerprints(computed.batch.table, computed.batch.ids, spec), model.baseline.learnt)
+        return model.baseline.has_learnt(computed.merge.places)
+    return model.baseline.has_learnt(row_fingerprints(computed.batch.table, computed.batch.ids, spec))
 
 
 def _keys(model: Parts, answered: Answered, rows: np.ndarray) -> tuple[np.ndarray | None, np.ndarray | None]:

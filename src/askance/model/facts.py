@@ -39,11 +39,11 @@ def too_few_to_search(spec: Spec, split: Split) -> list[Finding]:
 
 
 def describe_rows(data: TrainingData, rows: np.ndarray) -> dict[str, Any]:
-    outcomes, spec = data.outcomes[rows], data.spec
+    outcomes, counts, spec = data.outcomes[rows], data.counts_of(rows), data.spec
     facts: dict[str, Any] = {
-        "rows": len(rows),
-        "labelled": int((~np.isnan(outcomes)).sum()),
-        "positive": int((outcomes > 0).sum()),
+        "rows": round(counts.sum()),
+        "labelled": round(counts[~np.isnan(outcomes)].sum()),
+        "positive": round(counts[outcomes > 0].sum()),
     }
     if spec.row_time:
         facts["from"], facts["to"] = (

@@ -4,7 +4,6 @@
 replaced last, so a folder holds the old model or the new one at every instant.
 """
 
-import hashlib
 import json
 import re
 import shutil
@@ -15,11 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from askance.basics.errors import AskanceError
-from askance.basics.files import draft_of, replacing, require_writable
+from askance.basics.files import OnDisk, Stored, checksum_of, draft_of, replacing, require_writable
 
 FORMAT = 2
 MANIFEST = "model.json"
 _PRIVATE = "history"
+_EVENTS, _MOST_HELD = f"{_PRIVATE}/events", 300_000_000
 _ROOMS = ("learner", _PRIVATE)
 _STORED = re.compile(r"\w+-[0-9a-f]{16}\.\w+|\..*\.partial")
 
@@ -27,7 +27,7 @@ _STORED = re.compile(r"\w+-[0-9a-f]{16}\.\w+|\..*\.partial")
 @dataclass(frozen=True)
 class Contents:
     facts: dict[str, Any]
-    files: dict[str, bytes]  # By `room/name`.
+    files: dict[str, Any]  # Stored content by `room/name`. Only the events of a large history stay on disk.
 
     def room(self, room: str) -> dict[str, bytes]:
         return {name.split("/")[1]: data for name, data in self.files.items() if name.startswith(f"{room}/")}
@@ -37,14 +37,15 @@ def read_folder(path: Path) -> Contents:
     while True:
         manifest = _read_manifest(path)
         try:
-            files = {name: _read(path, name, sha) for name, sha in manifest["files"].items()}
+            is_large = sum(file.stat().st_size for file in path.glob(f"{_EVENTS}*")) > _MOST_HELD
+            files = {n: _read(path, n, sha, is_large and n.startswith(_EVENTS)) for n, sha in manifest["files"].items()}
             return Contents(manifest["facts"], _from_format_1(files) if manifest["format"] == 1 else files)
         except AskanceError:
             if _read_manifest(path) == manifest:  # Otherwise a writer has just replaced the model.
                 raise
 
 
-def _from_format_1(files: dict[str, bytes]) -> dict[str, bytes]:
+def _from_format_1(files: dict[str, Stored]) -> dict[str, Stored]:
     """It did not say what its learner is: trees, or a hurdle model of two sets of them."""
     if "learner/fills.json" in files:
         return files | {"learner/kind.txt": b"trees"}
@@ -98,18 +99,18 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def _write(path: Path, contents: Contents, notes: Mapping[str, str]) -> None:
-    checksums = {name: _checksum(data) for name, data in contents.files.items()}
+    checksums = {name: checksum_of(data) for name, data in contents.files.items()}
     wanted = {_stored_at(path, name, checksums[name]): data for name, data in contents.files.items()}
     body = {"format": FORMAT, "files": checksums, "facts": contents.facts}
-    manifest = json.dumps({"askance": "model", "checksum": _checksum(json.dumps(body).encode()), **body}, indent=1)
+    manifest = json.dumps({"askance": "model", "checksum": checksum_of(json.dumps(body).encode()), **body}, indent=1)
     added = [file for file in wanted if not file.exists()]
     try:
         for room in _ROOMS:
             (path / room).mkdir(0o700 if room == _PRIVATE else 0o777, parents=True, exist_ok=True)
         for file, data in wanted.items():
-            if file in added or file.read_bytes() != data:
+            if file in added or checksum_of(file) != checksum_of(data):
                 with replacing(file, private=file.parent.name == _PRIVATE) as stream:
-                    stream.write(data)
+                    stream.write(bytes(data))
         with replacing(path / MANIFEST) as stream:
             stream.write(manifest.encode())
             added = []
@@ -140,7 +141,7 @@ def _read_manifest(path: Path) -> dict[str, Any]:
                 f"{path} has format {manifest['format']}, and this askance reads up to {FORMAT}. Upgrade it."
             )
         body = {part: manifest[part] for part in ("format", "files", "facts")}
-        if _checksum(json.dumps(body).encode()) == manifest["checksum"]:
+        if checksum_of(json.dumps(body).encode()) == manifest["checksum"]:
             return manifest
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError):
         pass
@@ -149,15 +150,15 @@ def _read_manifest(path: Path) -> dict[str, Any]:
     raise _damaged(path / MANIFEST)
 
 
-def _read(path: Path, name: str, checksum: str) -> bytes:
+def _read(path: Path, name: str, checksum: str, leaves_on_disk: bool) -> Stored:
     file = _stored_at(path, name, checksum)
     try:
-        data = file.read_bytes()
+        data = OnDisk(file.absolute(), checksum_of(file)) if leaves_on_disk else file.read_bytes()
     except OSError as error:
         raise AskanceError(
             f"Cannot read {file}: {error.strerror}. Copy the whole model folder, as its owner."
         ) from None
-    if _checksum(data) != checksum:
+    if checksum_of(data) != checksum:
         raise _damaged(file)
     return data
 
@@ -169,7 +170,3 @@ def _damaged(file: Path) -> AskanceError:
 def _stored_at(path: Path, name: str, checksum: str) -> Path:
     file = path / name
     return file.with_stem(f"{file.stem}-{checksum[:16]}")
-
-
-def _checksum(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()

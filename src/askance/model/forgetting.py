@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from askance.basics.columns import Text, take_or_missing
 from askance.basics.errors import AskanceError, masked
+from askance.basics.files import Stored
 from askance.features.frozen import Frozen
 from askance.model.baseline import has_identity
-from askance.model.history import History, parquet_bytes
+from askance.model.history import History, parquet_bytes, scan_part
 from askance.model.live.events import Reader
 from askance.model.storing import Parts
 from askance.stores.archive import discard_archives
@@ -41,11 +41,12 @@ def forget_in_model(model: Parts, column: str, cell: Cell) -> int:
         if (own := roster.attributes.get(column)) is not None:
             roster.attributes[column] = take_or_missing(own, np.where(_holds(own, cell), -1, np.arange(len(own))))
         history = replace(history, roster=roster)
-    learnt = numbers[model.baseline.learnt] if has_identity(spec) else None
+    learnt = model.baseline.learnt
+    learnt = np.r_[0, np.cumsum(numbers >= 0)][learnt] if has_identity(spec) else learnt
     model.history, references = history, _renamed(model.baseline.columns.get(column), text, alias)
     model.baseline = replace(
         model.baseline,
-        learnt=model.baseline.learnt if learnt is None else learnt[learnt >= 0],
+        learnt=learnt,
         columns=model.baseline.columns | ({column: references} if references else {}),
     )
     model.tables = {feature: _anonymous(table, column, text, alias) for feature, table in model.tables.items()}
@@ -99,10 +100,10 @@ def _renumbering(is_gone: np.ndarray) -> np.ndarray:
     return np.where(is_gone, -1, np.cumsum(~is_gone) - 1)
 
 
-def _without(history: History, is_gone: np.ndarray) -> tuple[bytes, ...]:
+def _without(history: History, is_gone: np.ndarray) -> tuple[Stored, ...]:
     parts, start = [], 0
     for part in history.parts:
-        frame = pl.read_parquet(part)
+        frame = scan_part(part).collect()
         gone, start = is_gone[start : start + frame.height], start + frame.height
         parts.append(parquet_bytes(frame.filter(~gone)) if gone.any() else part)
     return tuple(parts)

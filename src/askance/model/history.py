@@ -4,12 +4,14 @@ import io
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from askance.basics.columns import Column, Text, concatenate
 from askance.basics.durations import HOUR
+from askance.basics.files import OnDisk, Stored
 from askance.basics.kernels import in_threads
 from askance.expressions.table import Table, sources
 from askance.features.matrix import is_history
@@ -20,7 +22,7 @@ from askance.tables.entities import Roster
 from askance.tables.label_log import LabelLog
 from askance.tables.training_data import TrainingData
 
-_PREFIX = "column:"  # Keeps the user's names apart from ours.
+PREFIX = "column:"  # Keeps the user's names apart from ours.
 _ROWS_AT_ONCE = 500_000
 
 
@@ -37,11 +39,17 @@ def parquet_bytes(frame: pl.DataFrame) -> bytes:
     return file.getvalue()
 
 
+def scan_part(part: Stored | pl.DataFrame) -> pl.LazyFrame:
+    if isinstance(part, pl.DataFrame):
+        return part.lazy()
+    return pl.scan_parquet(part.existing() if isinstance(part, OnDisk) else part, glob=False)
+
+
 @dataclass(frozen=True)
 class History:
     """Events are numbered in order of arrival: the training data, then what was remembered."""
 
-    parts: tuple[bytes, ...] = ()  # Parquet.
+    parts: tuple[Any, ...] = ()  # Stored Parquet; on a worker, a frame.
     labels: LabelLog = LabelLog.empty()  # noqa: RUF009
     longest_quiet: int = 0
     remembered: tuple[str, ...] = ()  # A token for each time that something was remembered.
@@ -59,7 +67,7 @@ class History:
     def extended(
         self, spec: Spec, table: Table, ids: pl.Series | None, times: np.ndarray, rows: np.ndarray
     ) -> "History":
-        columns = {_PREFIX + name: table[name] for name in logged_columns(spec)}
+        columns = {PREFIX + name: table[name] for name in logged_columns(spec)}
         texts = {name: column.value_series() for name, column in columns.items() if isinstance(column, Text)}
 
         def part(rows: np.ndarray) -> bytes:
@@ -72,12 +80,23 @@ class History:
 
     def _read(self, name: str) -> pl.Series:
         """One column at a time, since text takes several times its room until it is coded."""
-        parts = [pl.read_parquet(part, columns=[self._names.index(name)]) for part in self.parts]
+        parts = [
+            scan_part(part).select(pl.nth(names.index(name))).collect()
+            for part, names in zip(self.parts, self._layouts, strict=True)
+        ]
         return pl.concat(parts, how="vertical_relaxed").to_series()
 
     @cached_property
+    def _layouts(self) -> list[list[str]]:
+        return [scan_part(part).collect_schema().names() for part in self.parts]
+
+    @property
     def _names(self) -> list[str]:
-        return list(pl.read_parquet_schema(self.parts[0]))
+        return self._layouts[0]
+
+    @property
+    def rows(self) -> int:
+        return sum(scan_part(part).select(pl.len()).collect().item() for part in self.parts)
 
     @cached_property
     def times(self) -> np.ndarray:
@@ -90,7 +109,7 @@ class History:
     @cached_property
     def columns(self) -> dict[str, Column]:
         return {
-            name.removeprefix(_PREFIX): _column(self._read(name)) for name in self._names if name.startswith(_PREFIX)
+            name.removeprefix(PREFIX): as_column(self._read(name)) for name in self._names if name.startswith(PREFIX)
         }
 
     def table(self, spec: Spec) -> Table:
@@ -109,7 +128,7 @@ class History:
         """A longer one means that events are missing."""
         return max(3 * self.longest_quiet, 0 if spec.time_unit == "ticks" else HOUR)
 
-    def to_files(self) -> dict[str, bytes]:
+    def to_files(self) -> dict[str, Stored]:
         files = {f"events{number}.parquet": part for number, part in enumerate(self.parts)}
         files["labels.parquet"] = parquet_bytes(pl.DataFrame(vars(self.labels)))
         if roster := self.roster:
@@ -118,7 +137,7 @@ class History:
                 "as_of": roster.as_of,
                 "outcome": roster.outcomes,
             }
-            own = {_PREFIX + n: c.to_series() if isinstance(c, Text) else c for n, c in roster.attributes.items()}
+            own = {PREFIX + n: c.to_series() if isinstance(c, Text) else c for n, c in roster.attributes.items()}
             files["entities.parquet"] = parquet_bytes(pl.DataFrame({**fixed, **own}))
         return files
 
@@ -129,10 +148,10 @@ class History:
         roster = None
         if "entities.parquet" in files:
             names, as_of, outcomes, *own = pl.read_parquet(files["entities.parquet"])
-            attributes = {series.name.removeprefix(_PREFIX): _column(series) for series in own}
+            attributes = {series.name.removeprefix(PREFIX): as_column(series) for series in own}
             roster = Roster(names.to_list(), attributes, as_of.to_numpy(), outcomes.to_numpy())
         return cls(parts, labels, longest_quiet, tuple(remembered), roster)
 
 
-def _column(series: pl.Series) -> Column:
+def as_column(series: pl.Series) -> Column:
     return Text.of(series) if series.dtype == pl.String else series.to_numpy()

@@ -1,6 +1,7 @@
 """Rows to score, merged with a model's history so that no event counts twice."""
 
 import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -58,25 +59,26 @@ class Merge:
         longer = history.extended(spec, batch.table, batch.ids, batch.times, rows)
         return replace(longer, labels=labels, roster=roster, remembered=(*history.remembered, secrets.token_hex(8)))
 
-    def check_gap(self, history: History, batch: ScoringData, spec: Spec, allowed: bool) -> None:
-        """New rows that follow a long silence in the history would get counts that are silently low."""
-        new = np.sort(batch.times[self.new_rows])
-        new, old = new[new != NO_TIME], np.sort(history.times, kind="stable")
-        before = np.searchsorted(old, new, "right") - 1
-        if early := int((before < 0).sum()):
-            message = (
-                f"{counted(early, 'row')} before the start of the model's history, which therefore tells them nothing."
-            )
-            batch.raw.findings.append(Finding("before-history", message))
-        limit = history.longest_pause(spec)
-        gaps = np.flatnonzero((before >= 0) & (np.diff(before, prepend=-1) > 0) & (new - old[before] > limit))
-        if not len(gaps):
-            return
-        cause = describe_gap(int(old[before[gaps[0]]]), int(new[gaps[0]]), f"{batch.raw.name} goes on", spec)
-        if not allowed:
-            remedy = "Add the files in between (or score them first with --remember), or accept that with --allow-gap."
-            raise AskanceError(f"{cause} {remedy}")
-        batch.raw.findings.append(Finding("history-gap", cause))
+
+def check_gap(old: np.ndarray, new: np.ndarray, limit: int, name: str, spec: Spec, allowed: bool) -> Iterator[Finding]:
+    """New rows that follow a long silence in the history would get counts that are silently low."""
+    new, old = np.sort(new[new != NO_TIME]), np.sort(old, kind="stable")
+    if not len(old):
+        return
+    before = np.searchsorted(old, new, "right") - 1
+    if (before < 0).any():
+        first, start = (describe_time(times[0], spec.time_unit, spec.timezone) for times in (new, old))
+        yield Finding(
+            "before-history", f"{name} starts at {first}, and the model's history tells nothing before {start}."
+        )
+    gaps = np.flatnonzero((before >= 0) & (np.diff(before, prepend=-1) > 0) & (new - old[before] > limit))
+    if not len(gaps):
+        return
+    cause = describe_gap(int(old[before[gaps[0]]]), int(new[gaps[0]]), f"{name} goes on", spec)
+    if not allowed:
+        remedy = "Add the files in between (or score them first with --remember), or accept that with --allow-gap."
+        raise AskanceError(f"{cause} {remedy}")
+    yield Finding("history-gap", cause)
 
 
 def describe_gap(end: int, start: int, going_on: str, spec: Spec) -> str:
@@ -89,6 +91,8 @@ def describe_gap(end: int, start: int, going_on: str, spec: Spec) -> str:
 
 def _in_history(history: History, batch: ScoringData, spec: Spec) -> np.ndarray:
     """For each row, the event of the history that it repeats, or -1."""
+    if not len(history.times):
+        return np.full(batch.table.rows, -1)
     if batch.ids is None or (known := history.ids) is None:
         return _by_content(history, batch, spec)
     if spec.entity:
@@ -123,7 +127,7 @@ def _by_content(history: History, batch: ScoringData, spec: Spec) -> np.ndarray:
     if spec.entity:
         owners = codes_of([concatenate(history.columns[spec.entity], batch.table[spec.entity])])
         rows = np.flatnonzero(np.isin(owners[past:], owners[:past], kind="table"))
-    rows = rows[batch.times[rows] <= history.times.max()]
+    rows = rows[batch.times[rows] <= history.times.max(initial=NO_TIME)]
     if len(rows):
         both = history.followed_by(spec, batch.table, rows)
         content = fingerprints(both.columns.values(), both.rows)

@@ -10,15 +10,13 @@ import polars as pl
 
 from askance.basics.errors import AskanceError, masked, suggestion
 from askance.decisions.policy import check_policy
-from askance.features.standalone import feature_series
-from askance.model.answering import answer, features_for, policy_of
+from askance.model.answering import Job, features_for, policy_of
 from askance.model.computing import Request
 from askance.model.evaluating import evaluate_model
 from askance.model.folder import read_folder, write_folder
 from askance.model.monitoring import monitor_model
 from askance.model.scoring import Rows, needs_of_policy
 from askance.model.storing import Parts, from_contents, to_contents, to_notes
-from askance.planning.standard import every_feature
 from askance.report.results import Evaluation, Monitoring
 from askance.report.text import training_summary
 from askance.spec.policy import POLICY
@@ -48,24 +46,18 @@ class Model(Parts):
         Flagged rows get reasons, and with `explain` all do. With `remember`, the rows and their labels join this
         object's history; `save` writes it. A `submission` has only the two columns that the spec's contest asks for.
         """
-        if submission and not (self.spec.submission and (self.spec.entity or self.spec.id)):
-            raise AskanceError("This model has no submission format. Train with an id, and a --recipe or [submission].")
-        answered = answer(self, Request.of(data, remember=remember, **options))
-        if submission:
-            scores = answered.submission()
-        else:
-            answers = answered.rows.answers(self.learner, answered.scores, answered.verdicts, explain)
-            scores = pl.DataFrame({**answered.computed.ids, **answers})
+        job = Job.of_scores(self, explain, submission)
+        computed = job.compute(self, Request.of(data, remember=remember, **options))
+        scores = job.frame(self, computed.ids, computed.table, computed.columns)
         if remember:
-            self.history = answered.computed.remembered()
+            self.history = computed.remembered()
         return scores
 
     def features(self, data: Any, **options: Any) -> pl.DataFrame:
         """The id, the features that the model uses, and the standard history of each key or profile of each entity."""
-        features = every_feature(self.spec)
-        computed = features_for(self, Request.of(data, **options), list(features.values()), np.float64)
-        results = {name: feature_series(feature, computed.columns[feature]) for name, feature in features.items()}
-        return pl.DataFrame({**computed.ids, **results})
+        job = Job.of_features(self)
+        computed = job.compute(self, Request.of(data, **options))
+        return job.frame(self, computed.ids, computed.table, computed.columns)
 
     def contributions(self, data: Any, **options: Any) -> pl.DataFrame:
         """Each feature's SHAP value, and a `(baseline)`. They add up to the score's log-odds, or a loss's logarithm."""

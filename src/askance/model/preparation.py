@@ -40,7 +40,8 @@ class Prepared:
     exclusions: list[Exclusion]
 
 
-def prepare(source: Any, spec: Spec, join: Any, labels: Any) -> Prepared:
+def prepare(source: Any, spec: Spec, join: Any, labels: Any, counts: np.ndarray | None = None) -> Prepared:
+    """`counts` say how many rows each of the source's stands for, if it is a sample."""
     with step("Reading"):
         data = (read_entity_data if spec.entity else read_training_data)(source, spec, join, labels)
     if (name := data.spec.entity or data.spec.id) in _ANSWERS:
@@ -49,8 +50,11 @@ def prepare(source: Any, spec: Spec, join: Any, labels: Any) -> Prepared:
         if not spec.is_unlabelled:
             require_both_classes(data.outcomes)
         shuffle_telling_ties(data)
+        data.counts = None if counts is None else counts[data.arrival]
         split, groups = _split(data)
-        sample = sample_rows(split.open_rows, data.outcomes, row_draws(data.times, spec.seed), 5000, 10_000)
+        sample = sample_rows(
+            split.open_rows, data.outcomes, row_draws(data.times, spec.seed), 5000, 10_000, data.counts
+        )
         exclusions = find_exclusions(data, sample)
     data.findings += label_gaps(data.times, data.outcomes, data.spec) if data.spec.row_time else []
     data.findings += placeholders(data.activity.table if data.activity else data.table, data.spec)

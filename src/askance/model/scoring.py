@@ -38,7 +38,11 @@ class Rows:
                 which = slice(part[0], part[-1] + 1) if len(rows) == self.table.rows and part[0] == start else part
                 yield (
                     part,
-                    stacked([self.columns[feature][which] for feature in self.spec.features.values()], len(part)),
+                    stacked(
+                        (self.columns[f][which] for f in self.spec.features.values()),
+                        len(part),
+                        len(self.spec.features),
+                    ),
                 )
                 advance()
 

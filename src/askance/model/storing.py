@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from askance.basics.files import Stored
 from askance.features.frozen import Frozen
 from askance.learners.calibration import Calibration
 from askance.learners.protocol import Fitted
@@ -41,7 +42,7 @@ def to_contents(model: Parts, path: Path) -> Contents:
     secrets = private_settings(spec)
     private = model.history.to_files() | model.baseline.to_files() | {"settings.json": json.dumps(secrets).encode()}
     private |= {f"table{number}.parquet": parquet_bytes(table.tally.to_frame()) for number, table in enumerate(tables)}
-    files = {f"learner/{name}": data for name, data in store(model.learner).items()}
+    files: dict[str, Stored] = {f"learner/{name}": data for name, data in store(model.learner).items()}
     files |= {f"history/{name}": data for name, data in private.items()}
     facts = {
         "spec": {name: value for name, value in spec.settings().items() if name not in secrets},

@@ -74,7 +74,7 @@ def build_app(desk: Desk, load: Callable[[], Parts], token: str | None = None) -
         metrics.errors.labels(status).inc()
         facts = {
             "status": status,
-            "route": getattr(request.scope.get("route"), "path", None),
+            "path": path if (path := request.url.path).startswith("/v1/") and status != 404 else None,
             "field": answer.get("field"),
         }
         logger.warning("%s", error if status == 503 else "A request was refused.", extra={"facts": facts})
@@ -90,7 +90,19 @@ def build_app(desk: Desk, load: Callable[[], Parts], token: str | None = None) -
     app.add_exception_handler(HTTPException, refuse)
     app.openapi = openapi  # type: ignore[method-assign]
     pages.add_pages(app, desk)
-    return Guard(app, token)
+
+    async def with_short_cut(scope: Any, receive: Any, send: Any) -> None:
+        """Scoring skips the framework's layers, which would take a fifth of its time."""
+        if scope.get("path") != "/v1/score" or scope.get("method") != "POST":
+            return await app(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            response = await score(request)
+        except (AskanceError, HTTPException) as error:
+            response = await refuse(request, error)
+        return await response(scope, receive, send)
+
+    return Guard(with_short_cut, token)
 
 
 async def _body(request: Request) -> Any:

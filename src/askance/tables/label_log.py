@@ -42,6 +42,11 @@ class LabelLog:
         events = new_numbers[self.events]
         return LabelLog(events, self.known_at, self.is_fraud)[events >= 0]
 
+    def among(self, numbers: np.ndarray) -> "LabelLog":
+        """The records of these events, which rise, numbered by their places here."""
+        places = np.searchsorted(numbers, self.events)
+        return LabelLog(places, self.known_at, self.is_fraud)[np.append(numbers, -1)[places] == self.events]
+
     def about_frauds(self) -> "LabelLog":
         """The records of events that were ever called fraud. No other record changes a feature."""
         return self[np.isin(self.events, self.events[self.is_fraud])]

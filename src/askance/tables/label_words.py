@@ -64,6 +64,13 @@ def read_outcomes(words: Text, positive: str) -> np.ndarray:
     return words.spread([_means(word, positive) for word in words.values], np.nan)
 
 
+def may_be_positive(words: Text, positive: str | None) -> np.ndarray:
+    """Before the label's meaning is settled: all that is neither blank nor plainly good."""
+    if positive is not None:
+        return read_outcomes(words, (canonical(positive) or positive).casefold()) == 1
+    return words.spread([word not in _NO | _GOOD for word in words.values], 0, bool)
+
+
 def label_meaning(one: pl.Series, positive: str | None) -> float:
     """Of a single posted label. An unusual word is NaN rather than "not fraud", since no file vouches for it."""
     words = label_words(one)

@@ -18,6 +18,7 @@ from askance.tables.formats.files import read_file
 from askance.tables.formats.records import read_frame
 from askance.tables.formats.sheet import LONGEST_CELL, Hints, Sheet, cell_too_long, format_of, require_few_columns
 from askance.tables.names import is_unnamed, respellings
+from askance.tables.room import require_room_for_files
 from askance.tables.tidying import blank_shifted_rows, event_rows
 
 
@@ -76,10 +77,13 @@ def read_table(sources: Any, spec: Spec, text_columns: Iterable[str] = ()) -> Ra
     ]
     forms = frozenset(header_form(name) for name in (*roles, *keys, *typed, *text_columns) if name)
     hints, sheets = Hints(forms, spec.sheet, spec.encoding, spec.decimal), []
-    for source in listed(sources):
-        if is_path(source):
-            paths, part = _paths(source)
+    found = [(source, *(find_paths(source) if is_path(source) else ([], None))) for source in listed(sources)]
+    require_room_for_files([path for _, paths, _ in found for path in paths])
+    for source, paths, part in found:
+        if paths:
             sheets += [read_file(path, part, hints) for path in paths]
+        elif callable(source):  # A piece of a cluster's input.
+            sheets.append(source(hints))
         else:
             sheets.append(Sheet("the frame", read_frame(source), spec.decimal))
     if not sheets:
@@ -173,7 +177,7 @@ def _flattened(frame: pl.DataFrame) -> Iterable[pl.Series]:
             yield column.cast(pl.String) if column.dtype in (pl.Enum, pl.Time) else column
 
 
-def _paths(source: str | os.PathLike) -> tuple[list[Path], str | None]:
+def find_paths(source: str | os.PathLike) -> tuple[list[Path], str | None]:
     """The files, and the sheet or member that follows a #."""
     path = Path(source).expanduser()
     if os.fspath(source) == "-":

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,6 @@ from askance.basics.errors import AskanceError, Finding, counted, masked, sugges
 from askance.expressions.table import Table, sources
 from askance.spec.spec import Spec
 from askance.tables.column_types import type_table
-from askance.tables.joins import read_joined
 from askance.tables.raw import RawTable
 from askance.tables.values import canonical_series
 
@@ -26,11 +24,8 @@ class ScoringData:
     entity_type: pl.DataType
 
 
-def read_scoring_data(
-    data: Any, spec: Spec, inputs: Iterable[str], join: Any, if_present: Iterable[str]
-) -> ScoringData:
+def type_scoring_data(raw: RawTable, spec: Spec, inputs: Iterable[str], if_present: Iterable[str]) -> ScoringData:
     """`inputs` are the columns and expressions that will be asked for."""
-    raw = read_joined(data, join, spec)
     raw.respell(
         [*spec.types, *filter(None, [spec.id, spec.label, spec.label_time, spec.as_of, spec.clock, spec.exposure])]
     )
@@ -39,7 +34,9 @@ def read_scoring_data(
         names = ", ".join(f"'{masked(name)}'" for name in absent[:8]) + (", …" if len(absent) > 8 else "")
         spare = [name for name in raw.columns if name not in spec.types and name != spec.id]
         hint = (
-            "Training had joined files: pass theirs with --join." if spec.join and not join else "Add what is missing."
+            "Training had joined files: pass theirs with --join."
+            if spec.join and not raw.joined
+            else "Add what is missing."
         )
         if spare and (nearest := suggestion(absent[0], spare)).startswith("Did"):
             hint = f"{nearest} Rename it."

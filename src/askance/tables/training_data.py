@@ -38,6 +38,10 @@ class TrainingData:
     activity: Activity | None = None  # Where the rows are entities.
     event_ids: pl.Series | None = None
     coverage: list[Coverage] = field(default_factory=list)
+    counts: np.ndarray | None = None  # Where the rows are a cluster's sample, how many each stands for.
+
+    def counts_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows)) if self.counts is None else self.counts[rows]
 
     def reorder(self, rows: np.ndarray) -> None:
         """Keep these rows, in this order. Columns move one at a time, to spare memory."""

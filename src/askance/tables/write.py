@@ -1,47 +1,97 @@
 """Writing results, in the format that the file's extension names."""
 
 import gzip
+import shutil
 import sys
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from askance.basics.errors import AskanceError
-from askance.basics.files import replacing, require_new_or_ours
+from askance.basics.files import draft_of, replacing, require_new_or_ours, require_writable
 from askance.tables.formats.sheet import format_of
 
 _FORMULA = r"^\s*[=+@-]|^[\t\r]"
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 
 
-def require_output(path: Path, inputs: Iterable[str | None] = ()) -> None:
+def require_output(path: Path, inputs: Iterable[str | None] = (), may_be_folder: bool = False) -> None:
     if str(path) == "-":
-        return
+        return None
+    if may_be_folder and not path.suffix and not path.is_file():
+        is_read = any(name and Path(name).resolve().is_relative_to(path.resolve()) for name in inputs)
+        if path.is_dir() and (is_read or not all(file.match("askance-*.parquet") for file in path.iterdir())):
+            raise AskanceError(f"{path} holds other files or an input, so it is left alone. Choose a new folder.")
+        return require_writable(path)
     if path.is_dir():
         raise AskanceError(f"{path} is a folder. Give --out a file name, such as {path / 'scores.csv'}.")
     if not format_of(path):
         raise AskanceError(f"Cannot tell the format of {path}. End it in .csv, .tsv, .parquet, .jsonl or .json.")
-    require_new_or_ours(path, inputs)
+    return require_new_or_ours(path, inputs)
 
 
 def write_table(frame: pl.DataFrame, path: Path, private: bool = False) -> None:
     """`-` is CSV on standard output."""
+    with _opened(path, private) as (file, format):
+        write_stream(frame, file, format)
+
+
+def write_parts(frames: Iterable[pl.DataFrame], path: Path) -> int:
+    """One frame at a time, as one file or, for a name without an extension, as a folder of Parquet parts."""
+    if str(path) != "-" and not path.suffix:
+        return _write_folder(frames, path)
+    rows = 0
+    with _opened(path) as (file, format), tempfile.TemporaryDirectory() as scratch:
+        if format in ("parquet", "json"):  # These cannot be appended to.
+            rows = _write_folder(frames, folder := Path(scratch, "parts"))
+            whole = pl.concat(
+                [pl.scan_parquet(part) for part in sorted(folder.glob("*.parquet"))], how="vertical_relaxed"
+            )
+            whole.sink_parquet(file) if format == "parquet" else whole.collect().write_json(file)
+        else:
+            for number, frame in enumerate(frames):
+                write_stream(frame, file, format, has_header=not number)
+                rows += frame.height
+    return rows
+
+
+def _write_folder(frames: Iterable[pl.DataFrame], path: Path) -> int:
+    draft, old, rows = draft_of(path), draft_of(path), 0
+    try:
+        draft.mkdir(parents=True)
+        for number, frame in enumerate(frames):
+            frame.write_parquet(draft / f"askance-{number:05}.parquet")
+            rows += frame.height
+        if path.exists():
+            path.rename(old)
+        draft.rename(path)
+        shutil.rmtree(old, ignore_errors=True)
+    except OSError as error:
+        raise AskanceError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return rows
+
+
+@contextmanager
+def _opened(path: Path, private: bool = False) -> Iterator[tuple[Any, str]]:
     require_output(path)
     if str(path) == "-":
-        write_stream(frame, sys.stdout.buffer, "csv")
+        yield sys.stdout.buffer, "csv"
         sys.stdout.buffer.flush()
-        return
-    with replacing(path, private) as file:
-        if path.suffix.lower() == ".gz":
-            with gzip.GzipFile(filename="", fileobj=file, mode="wb", compresslevel=3, mtime=0) as packed:
-                write_stream(frame, packed, format_of(path))
-        else:
-            write_stream(frame, file, format_of(path))
+    elif path.suffix.lower() == ".gz":
+        with replacing(path, private) as file, gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
+            yield packed, format_of(path)
+    else:
+        with replacing(path, private) as file:
+            yield file, format_of(path)
 
 
-def write_stream(frame: pl.DataFrame, file: Any, format: str) -> None:
+def write_stream(frame: pl.DataFrame, file: Any, format: str, has_header: bool = True) -> None:
     if format == "parquet":
         frame.write_parquet(file)
     elif format == "jsonl":
@@ -52,7 +102,7 @@ def write_stream(frame: pl.DataFrame, file: Any, format: str) -> None:
         headers = _neutralised(pl.Series(frame.columns, dtype=pl.String))
         columns = [_neutralised(column) if column.dtype == pl.String else column for column in frame]
         safe = pl.DataFrame([column.alias(header) for column, header in zip(columns, headers, strict=True)])
-        safe.write_csv(file, separator="\t" if format == "tsv" else ",")
+        safe.write_csv(file, separator="\t" if format == "tsv" else ",", include_header=has_header)
 
 
 def _neutralised(text: pl.Series) -> pl.Series:

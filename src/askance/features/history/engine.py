@@ -20,6 +20,7 @@ from askance.features.history.window import sweep_reach
 from askance.spec.feature import Feature
 from askance.tables.label_log import LabelLog
 
+_WORTH_NARROWING = 1000  # Events.
 FAMILIES = (moments.FAMILY, distinct.FAMILY, recency.FAMILY, change.FAMILY, frauds.COUNTS, frauds.LATEST)
 FAMILY_OF = {stat: family for family in FAMILIES for stat in family.stats}
 STATS = ("count", *FAMILY_OF)
@@ -65,7 +66,35 @@ class _Key:
 def compute_history(
     events: Events, features: Iterable[Feature], rows: np.ndarray | None = None, dtype: type | None = None
 ) -> dict[Feature, np.ndarray]:
-    """Sweep every event, and return each feature for `rows`, as `dtype` or else at full precision."""
+    """Each feature for `rows`, as `dtype` or else at full precision."""
+    if rows is None or 4 * len(rows) > len(events.times) or len(events.times) < _WORTH_NARROWING:
+        return _compute(events, features, rows, dtype)
+    results, whole = dict[Feature, np.ndarray](), []
+    for part, own in by_first_part(features).items():  # Keys that nobody asks about need no sweep.
+        codes = codes_of([events.table[part]])
+        is_asked = np.zeros(codes.max() + 2, bool)
+        is_asked[codes[rows]], is_asked[-1] = True, False
+        is_kept = is_asked[codes]
+        is_kept[rows] = True
+        if is_kept.mean() > 0.6:
+            whole += own
+            continue
+        kept, table = np.flatnonzero(is_kept), events.table.select(name for feature in own for name in feature.inputs)
+        fewer = Events(
+            table.take(kept), events.times[kept], events.labels and events.labels.among(kept), events.label_delay
+        )
+        results |= _compute(fewer, own, np.searchsorted(kept, rows), dtype)
+    return results | _compute(events, whole, rows, dtype)
+
+
+def by_first_part(features: Iterable[Feature]) -> dict[str, list[Feature]]:
+    """Features whose keys start alike need the same events."""
+    return grouped(features, lambda feature: feature.by[0])
+
+
+def _compute(
+    events: Events, features: Iterable[Feature], rows: np.ndarray | None, dtype: type | None
+) -> dict[Feature, np.ndarray]:
     results: dict[Feature, np.ndarray] = {}
     scratch = threading.local()
     for wanted in grouped(features, lambda feature: (feature.by, reads(feature) == "labels")).values():

@@ -18,12 +18,14 @@ class _Context:
     is_last: np.ndarray
 
 
+def neighbours(layout: Layout, by: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each event: the time since its context's previous one, and whether it is the first, or the last."""
+    activity, text = layout.activity, layout.activity.table.text(by)
+    return _neighbours(text.codes, len(text.values), activity.times, layout.order, activity.owners, activity.cuts)
+
+
 def _context(layout: Layout, by: tuple[str, ...]) -> _Context:
-    activity = layout.activity
-    text = activity.table.text(by)
-    gaps, is_first, is_last = _neighbours(
-        text.codes, len(text.values), activity.times, layout.order, activity.owners, activity.cuts
-    )
+    text, (gaps, is_first, is_last) = layout.activity.table.text(by), layout.shared(neighbours, by)
     pairs = Pairs.of(text.codes[layout.rows], layout.bounds)
     return _Context(pairs, gaps[layout.rows] / layout.unit, is_first, is_last)
 

@@ -72,6 +72,10 @@ class Layout:
             _fill(text.codes, self.bounds)
         return text
 
+    def provide(self, made: Any, make: Callable, *arguments: Any) -> None:
+        """Where `make` would need events that lie elsewhere."""
+        self._shared[make, *arguments] = made
+
     def shared(self, make: Callable[..., Shared], *arguments: Any) -> Shared:
         """What several series need is made once, whichever thread asks first."""
         key = (make, *arguments)

@@ -8,6 +8,7 @@ from askance.basics.columns import NO_TIME
 from askance.basics.kernels import kernel
 from askance.features.history.grouping import time_order
 from askance.features.profiles.layout import Layout, Pairs, rows_by_key
+from askance.tables.entities import Activity
 
 STATS = ("count", "shared_values", "bad_share", "bad_values")
 WITH_LABELS = STATS[2:]
@@ -38,7 +39,12 @@ class Links:
         pairs = Pairs.of(codes, bounds)
         values, first_used = codes[pairs.first_event], times[pairs.first_event]
         owners = np.repeat(np.arange(entities, dtype=np.int32), np.diff(pairs.bounds))
-        in_time = first_used <= activity.cuts[owners]
+        return cls.of_uses(values, owners, first_used, activity)
+
+    @classmethod
+    def of_uses(cls, values: np.ndarray, owners: np.ndarray, first_used: np.ndarray, activity: Activity) -> "Links":
+        """From each entity's first use of each value, entity by entity."""
+        entities, in_time = len(activity.roster.names), first_used <= activity.cuts[owners]
         distinct = np.bincount(owners[in_time], minlength=entities)
         shared = np.flatnonzero(np.bincount(values, minlength=1)[values] > 1)
         values, first_used, owners, in_time = values[shared], first_used[shared], owners[shared], in_time[shared]
@@ -47,7 +53,7 @@ class Links:
             if not in_time.all() or (activity.roster.as_of != NO_TIME).any()
             else np.arange(len(values))
         )
-        users, user_bounds = rows_by_key(values, by_time, len(text.values))
+        users, user_bounds = rows_by_key(values, by_time, int(values.max(initial=0)) + 1)
         value_bounds = np.searchsorted(owners[in_time], np.arange(entities + 1))
         return cls(values[in_time], value_bounds, distinct, owners[users], first_used[users], user_bounds)
 

@@ -1,14 +1,12 @@
 """From one event's features to its score, decision and reasons."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from askance.decisions.costs import REVIEW
-from askance.expressions.syntax import quote
 from askance.expressions.table import Table, sources
-from askance.model.answering import policy_of
+from askance.model.answering import Job, policy_of
 from askance.model.live.behaviour import Featured
 from askance.model.scoring import Rows, needs_of_policy
 from askance.model.storing import Parts
@@ -24,18 +22,12 @@ class Decision:
 class Decider:
     def __init__(self, model: Parts, store: Store) -> None:
         self.model, self.store, self.policy, spec = model, store, policy_of(model), model.spec
-        columns, named = needs_of_policy(spec)
-        self.features = [
-            *spec.features.values(),
-            *(f for f in dict.fromkeys(named.values()) if f not in spec.features.values()),
-        ]
+        (columns, named), self.features = needs_of_policy(spec), Job.of_scores(model).features
         self._named = {name: self.features.index(feature) for name, feature in named.items()}
         self._for_policy = sources(columns, spec.types, spec.derived)
         inputs = [name for feature in spec.features.values() for name in feature.inputs]
         self._for_reasons = sources([*columns, *inputs, *filter(None, [spec.amount])], spec.types, spec.derived)
         self._by_threshold = not (spec.rules or spec.allow or spec.block or spec.decisions.has_costs)
-        no_reviews = spec.replace(decisions=spec.decisions.model_copy(update={"capacity": 0}))
-        self._when_full = replace(self.policy, spec=no_reviews)
 
     def decide(self, featured: Featured, explain: bool, today: int | None) -> Decision:
         """A review uses up the capacity of its event's day, or else of `today`; with None it is only tried."""
@@ -47,11 +39,15 @@ class Decider:
         scores = np.array([score])
         own, named = featured.table(self._for_policy), {name: row[at : at + 1] for name, at in self._named.items()}
         table = Table({**named, **own.columns, "score": scores}, 1, spec.derived, spec.timezone)
-        verdicts = self.policy.decide(table)
-        if verdicts.actions[0] == REVIEW and spec.decisions.capacity is not None and today is not None:
-            day = table.numbers(f"day({quote(spec.row_time)})")[0] if spec.row_time else today
-            if self.store.count_review(today if np.isnan(day) else int(day)) > spec.decisions.capacity:
-                verdicts = self._when_full.decide(table)
+
+        def admit(_: np.ndarray, days: np.ndarray, __: np.ndarray) -> np.ndarray:
+            """First come, first served."""
+            days = days if spec.row_time else np.full(len(days), today)
+            return np.array(
+                [today is None or self.store.count_review(int(d)) <= (spec.decisions.capacity or 0) for d in days], bool
+            )
+
+        verdicts = self.policy.decide(table, admit=admit)
         if not (explain or verdicts.actions[0] or verdicts.causes[0] >= 0):
             return Decision(answer)
         rows = Rows(spec, featured.table(self._for_reasons), dict(zip(self.features, row[:, None], strict=True)))

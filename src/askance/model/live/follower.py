@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from askance.basics.columns import NO_TIME
 from askance.basics.durations import DAY
 from askance.basics.errors import AskanceError, Finding, logger, masked
+from askance.basics.files import checksum_of
 from askance.learners.storage import store as learner_files
 from askance.model.history import logged_columns
 from askance.model.live.behaviour import Behaviour, Featured
@@ -45,7 +46,10 @@ def snapshot_name(model: Parts, features: list[Feature], store: Store) -> str:
     """It differs wherever a snapshot would."""
     settings = {name: value for name, value in model.spec.settings().items() if name not in (*POLICY, "join", "labels")}
     facts = _SNAPSHOT_FORMAT, store.note("log"), model_name(model), settings, model.history.remembered
-    return _digest(json.dumps([*facts, *map(asdict, features)]).encode(), *model.history.parts)
+    return _digest(
+        json.dumps([*facts, *map(asdict, features)]).encode(),
+        *(checksum_of(part).encode() for part in model.history.parts),
+    )
 
 
 class Follower:

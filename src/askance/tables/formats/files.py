@@ -5,6 +5,8 @@ import io
 import sys
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -22,10 +24,21 @@ from askance.tables.formats.workbook import read_workbook
 def read_file(path: Path, part: str | None, hints: Hints) -> Sheet:
     """`part` is a workbook's sheet or an archive's member. The path `-` is standard input."""
     name = "standard input" if str(path) == "-" else str(path)
-    try:
+    with _explained(name):
         if str(path) == "-":
             return _read(name, _drained(sys.stdin.buffer), part, hints)
         return _read(name, path if path.is_file() else path.read_bytes(), part, hints)
+
+
+def read_content(name: str, content: bytes, hints: Hints) -> Sheet:
+    with _explained(name):
+        return _read(name, content, None, hints)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
     except pl.exceptions.NoDataError:
         raise AskanceError(f"{name} is empty. Give a file with a header and at least one row.") from None
     except UnicodeError as error:

@@ -1,0 +1,104 @@
+"""A Dask client: of a scheduler elsewhere, or of one in this process that spills to disk."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from askance.basics.errors import AskanceError
+from askance.basics.extras import library
+from askance.basics.kernels import CORES
+from askance.basics.progress import hidden, step
+
+_KEPT_IN_MEMORY = 400_000_000  # Bytes of waiting results, beyond which a local cluster spills.
+_PATIENCE = 5  # Seconds.
+_LOCAL = {
+    "distributed.worker.memory.target": 1.0,
+    # The others go by the whole process's memory, which here includes the learner's.
+    **{f"distributed.worker.memory.{limit}": False for limit in ("spill", "pause", "terminate", "max-spill")},
+    "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.worker-ttl": None,
+}
+
+
+class Connection:
+    def __init__(self, client: Any) -> None:
+        self.client = client
+
+    def task(self, function: Callable, *arguments: Any, outputs: int | None = None) -> Any:
+        """A call to make on a worker. Arguments may be other tasks, or lists of them."""
+        return library("dask").delayed(_quietly, nout=outputs)(function, *arguments)
+
+    def shared(self, value: Any) -> Any:
+        """Sent once, whole, for all the tasks that take it."""
+        return library("dask").delayed(_quietly)(_Box(value).open)
+
+    def keep(self, tasks: Sequence[Any]) -> list[Any]:
+        """Start them, and hold their results on the workers. Dask makes any again that a worker takes with it."""
+        return list(self.client.persist(list(tasks)))
+
+    def results(self, tasks: Sequence[Any], title: str) -> Iterator[Any]:
+        """In order, and one at a time, so that this process never holds them all."""
+        futures = self.client.compute(list(tasks))[::-1]
+        with step(title, len(futures)) as advance:
+            while futures:
+                yield futures.pop().result()
+                advance()
+
+
+class _Box:
+    """Keeps Dask from looking for tasks inside a value."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def open(self) -> Any:
+        return self.value
+
+
+def _quietly(function: Callable, *arguments: Any) -> Any:
+    with hidden():
+        return function(*arguments)
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Connection]:
+    distributed, dask = library("distributed"), library("dask")
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "Sending large graph")
+        log = logging.getLogger("distributed")
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)  # A task's error is raised here, and need not be logged too.
+        place = _local(stack, distributed, dask) if address == "local" else address
+        try:
+            client = stack.enter_context(distributed.Client(place, timeout=_PATIENCE, set_as_default=False))
+            client.wait_for_workers(1, timeout=6 * _PATIENCE)
+        except (OSError, ValueError, distributed.exceptions.WorkerStartTimeoutError):
+            raise AskanceError(
+                f"No Dask scheduler with a worker answers at {address}. Start `dask scheduler` and `dask worker`, "
+                "or use --cluster local."
+            ) from None
+        try:
+            yield Connection(client)
+        except distributed.KilledWorker:
+            raise AskanceError("A task ended several workers. Give each more memory, and the same askance.") from None
+
+
+def _local(stack: ExitStack, distributed: Any, dask: Any) -> Any:
+    """Threads suffice, as the kernels and Polars release the GIL. No port is opened for tasks."""
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="askance-"))
+    stack.enter_context(dask.config.set(_LOCAL | {"temporary-directory": folder}))
+    cluster = distributed.LocalCluster(
+        n_workers=1,
+        threads_per_worker=CORES,
+        processes=False,
+        memory_limit=_KEPT_IN_MEMORY,
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+    )
+    return stack.enter_context(cluster)

@@ -1,0 +1,243 @@
+"""The whole log on the workers: the model's history, then the given rows, typed, numbered and merged by id."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import Text
+from askance.basics.errors import Finding
+from askance.basics.files import Stored
+from askance.cluster import frames
+from askance.cluster.connection import Connection
+from askance.cluster.frames import RAW, buckets_of, dealt, draws_of, packed, stored_names, table_of, unpacked
+from askance.cluster.pieces import Piece
+from askance.model.history import PREFIX, History, logged_columns, scan_part
+from askance.model.merging import Merge
+from askance.spec.spec import Spec
+from askance.tables.joins import read_joined
+from askance.tables.label_log import LabelLog
+from askance.tables.labels import read_label_file
+from askance.tables.raw import RawTable
+from askance.tables.scoring_data import ScoringData, type_scoring_data
+from askance.tables.values import canonical_series
+
+ROWS_PER_BUCKET = 1_000_000
+
+
+class PartFacts(NamedTuple):
+    name: str
+    rows: int
+    findings: Sequence[Finding] = ()
+    entity_type: Any = None
+
+
+class Repeats(NamedTuple):
+    """Given rows that are not new events, as far as they touch one part."""
+
+    askers: np.ndarray  # Its own such rows.
+    questions: np.ndarray  # Its events that such rows repeat, over the numbers of those rows.
+
+
+@dataclass(frozen=True)
+class Numbering:
+    names: list[str]
+    starts: np.ndarray  # Of each part, and then the end.
+    old_parts: int
+
+    @property
+    def past(self) -> int:
+        return int(self.starts[self.old_parts])
+
+    def part_of(self, numbers: Any) -> Any:
+        return np.searchsorted(self.starts, numbers, "right") - 1
+
+    def where(self, number: int) -> str:
+        return f"{self.names[self.part_of(number)]}, row {number - self.starts[self.part_of(number)] + 1:,}"
+
+
+@dataclass
+class Log:
+    cluster: Connection
+    spec: Spec
+    parts: list[Any]  # Each a task that gives a packed frame.
+    numbering: Numbering
+    findings: list[Finding]
+    entity_type: Any
+    repeats: list[Any] = field(default_factory=list)
+    labels: LabelLog = LabelLog.empty()  # noqa: RUF009
+
+    @classmethod
+    def read(
+        cls,
+        cluster: Connection,
+        history: History,
+        given: list[list[Piece]],
+        spec: Spec,
+        inputs: list[str],
+        join: Any,
+        may_lack: bool = False,
+    ) -> "Log":
+        """With `may_lack`, a part without some column has it blank."""
+        own, join = cluster.shared(spec), cluster.shared(join)
+        typed = [cluster.task(_old_part, cluster.shared(part), outputs=2) for part in history.parts]
+        typed += [cluster.task(_new_part, cluster.shared(p), own, inputs, join, may_lack, outputs=2) for p in given]
+        kept = cluster.keep([output for part in typed for output in part])
+        facts = list(cluster.results(kept[1::2], "Reading"))
+        types = {each.entity_type for each in facts[len(history.parts) :]}
+        numbering = Numbering([f.name for f in facts], np.cumsum([0, *(f.rows for f in facts)]), len(history.parts))
+        return cls(
+            cluster,
+            spec,
+            kept[::2],
+            numbering,
+            summed_up(f for part in facts for f in part.findings),
+            types.pop() if len(types) == 1 else pl.String(),
+        )
+
+    @property
+    def buckets(self) -> int:
+        return max(int(self.numbering.starts[-1]) // ROWS_PER_BUCKET + 1, 4)
+
+    @property
+    def new_parts(self) -> range:
+        return range(self.numbering.old_parts, len(self.parts))
+
+    @cached_property
+    def shared_spec(self) -> Any:
+        return self.cluster.shared(self.spec)
+
+    def merge(self, known: LabelLog, labels: Any) -> None:
+        """Find the rows that repeat an event, and whose each label is. All copies of an event meet in one bucket."""
+        task, count, spec = self.cluster.task, self.buckets, self.shared_spec
+        numbering, known = self.cluster.shared(self.numbering), self.cluster.shared(known)
+        pieces = [task(_by_identity, part, start, spec, count, outputs=count) for part, start in self._started()]
+        listings = [None] * count
+        if labels is not None and self.spec.delay is not None:
+            listings = task(_labels_by_id, self.cluster.shared(labels), spec, count, outputs=count)
+        merged = [
+            task(_merge, [part[n] for part in pieces], listings[n], known, numbering, spec, outputs=len(self.parts) + 1)
+            for n in range(count)
+        ]
+        repeats = [task(_gathered, [bucket[n] for bucket in merged]) for n in range(len(self.parts))]
+        kept = self.cluster.keep([*repeats, *(bucket[len(self.parts)] for bucket in merged)])
+        self.repeats, told = kept[: len(repeats)], list(self.cluster.results(kept[len(repeats) :], "Matching ids"))
+        self.labels = sum((log for log, _ in told), LabelLog.empty())
+        self.findings += summed_up(finding for _, findings in told for finding in findings)
+
+    def events(self, names: Iterable[str], also: Sequence[str] = ()) -> list[Any]:
+        """For each part, a task that gives its events, without repeats, as a packed frame."""
+        columns = [*stored_names(names, self.spec), *also]
+        parts = zip(self._started(), self.repeats, strict=True)
+        return [self.cluster.task(_events, part, start, repeats, columns) for (part, start), repeats in parts]
+
+    def _started(self) -> Iterable[tuple[Any, int]]:
+        return zip(self.parts, self.numbering.starts.tolist(), strict=False)
+
+
+def summed_up(findings: Iterable[Finding]) -> list[Finding]:
+    """The first of each kind stands for those of other parts."""
+    findings = list(findings)
+    counts, firsts = Counter(map(attrgetter("code"), findings)), {each.code: each for each in reversed(findings)}
+    more = {
+        code: f" There are {count - 1:,} more like this, in other parts or columns." for code, count in counts.items()
+    }
+    return [
+        replace(firsts[code], message=firsts[code].message + more[code] * (count > 1)) for code, count in counts.items()
+    ]
+
+
+def events_in(part: bytes, start: int, repeats: Repeats, columns: Sequence[str]) -> pl.DataFrame:
+    frame = _numbered(unpacked(part, columns), start)
+    return frame.filter(~np.isin(frame["number"].to_numpy(), repeats.askers)) if len(repeats.askers) else frame
+
+
+def batch_of(frame: pl.DataFrame, spec: Spec, where: Any = str, entity_type: Any = None) -> ScoringData:
+    columns = {each.name.removeprefix(RAW): each for each in frame if each.name.startswith(RAW)}
+    raw, ids = RawTable("the data", columns, frame.height, where), frame.get_column("id", default=None)
+    return ScoringData(raw, table_of(frame, spec), ids, frame["time"].to_numpy(), entity_type)
+
+
+def plain_frame(raw: RawTable) -> pl.DataFrame:
+    """Each file has categories of its own, which would not stack."""
+    return pl.DataFrame(raw.columns).cast({pl.selectors.categorical(): pl.String})
+
+
+def _events(part: bytes, start: int, repeats: Repeats, columns: Sequence[str]) -> bytes:
+    return packed(events_in(part, start, repeats, columns))
+
+
+def _numbered(frame: pl.DataFrame, start: int) -> pl.DataFrame:
+    return frame.with_columns(number=np.arange(start, start + frame.height))
+
+
+def _old_part(part: Stored) -> tuple[bytes, PartFacts]:
+    frame = scan_part(part).collect()
+    return packed(frame), PartFacts("the model's history", frame.height)
+
+
+def _new_part(pieces: list[Piece], spec: Spec, inputs: list[str], join: Any, may_lack: bool) -> tuple[bytes, PartFacts]:
+    raw = read_joined(pieces, join, spec)
+    if may_lack:
+        raw.respell(spec.types)
+        blank = pl.Series(dtype=pl.String).extend_constant(None, raw.rows)
+        raw.columns = dict.fromkeys(set(spec.types) - set(spec.attributes), blank) | raw.columns
+    batch = type_scoring_data(raw, spec, inputs, ())
+    typed = {
+        PREFIX + n: c.to_series() if isinstance(c, Text) else c
+        for n, c in batch.table.columns.items()
+        if n != spec.time
+    }
+    raw.columns = {
+        RAW + n: raw.columns[n] for n in (spec.id, spec.label, spec.label_time, spec.as_of) if n in raw.columns
+    }
+    ids = {} if batch.ids is None else {"id": batch.ids}
+    frame = pl.DataFrame({"time": batch.times, **ids, **typed, **plain_frame(raw).to_dict()})
+    return packed(frame), PartFacts(raw.name, raw.rows, raw.findings, batch.entity_type)
+
+
+def _by_identity(part: bytes, start: int, spec: Spec, count: int) -> list[bytes]:
+    owners = [spec.entity] if spec.entity else [name for key in spec.key_columns() for name in key]
+    columns = stored_names((owners if spec.time or spec.entity else []) if spec.id else logged_columns(spec), spec)
+    labels = [RAW + str(name) for name in (spec.label, spec.label_time) if spec.delay is not None]
+    frame = _numbered(unpacked(part, ["id", *columns, *labels]), start)
+    name = PREFIX + spec.entity if spec.entity else "id" if spec.id else "time" if spec.time else "number"
+    return dealt(frame, buckets_of(draws_of(frame[name]), count), count)
+
+
+def _labels_by_id(source: Any, spec: Spec, count: int) -> list[Piece]:
+    raw = read_label_file(source, spec)
+    frame, buckets = plain_frame(raw), buckets_of(draws_of(canonical_series(raw.columns[str(spec.id)])), count)
+    return [
+        Piece(f"a part of {raw.name}", len(rows), frame=frame[rows]) for rows in frames.rows_in_each(buckets, count)
+    ]
+
+
+def _merge(pieces: list[bytes], listing: Piece | None, known: LabelLog, numbering: Numbering, spec: Spec) -> list[Any]:
+    """Each part's `Repeats`, and then the label records with the findings."""
+    frame = frames.stacked_frames(pieces)
+    past = int(frame["number"].search_sorted(numbering.past))
+    old, new = frame["number"][:past].to_numpy(), frame["number"][past:].to_numpy()
+    batch = batch_of(frame[past:], spec, partial(_where, numbering, new))
+    merge = Merge.of(History((frame[:past],), known.among(old)), batch, spec, listing)
+    numbers = np.r_[old, new[merge.new_rows]]
+    questions = np.stack([numbers[merge.places], new])
+    questions = questions[:, questions[0] != questions[1]]
+    of_events, of_askers = (frames.rows_in_each(numbering.part_of(side), len(numbering.names)) for side in questions)
+    repeats = [
+        Repeats(questions[1, asking], questions[:, asked]) for asked, asking in zip(of_events, of_askers, strict=True)
+    ]
+    return [*repeats, ((merge.events.labels or LabelLog.empty()).renumbered(numbers), batch.raw.findings)]
+
+
+def _where(numbering: Numbering, numbers: np.ndarray, row: int) -> str:
+    return numbering.where(int(numbers[row]))
+
+
+def _gathered(pieces: list[Repeats]) -> Repeats:
+    return Repeats(np.concatenate([each.askers for each in pieces]), np.hstack([each.questions for each in pieces]))

@@ -1,0 +1,111 @@
+"""The input, cut into parts that a worker can read by itself. Parts keep the order of files and rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import polars as pl
+
+from askance.basics.errors import AskanceError
+from askance.tables.formats.content import head_of
+from askance.tables.formats.files import read_content, read_file
+from askance.tables.formats.records import read_frame
+from askance.tables.formats.sheet import Hints, Sheet, format_of
+from askance.tables.raw import find_paths, is_path, listed
+from askance.tables.room import shape_of
+
+CELLS_PER_PART = 6_000_000
+_SMALLEST_CUT = 200_000  # Cells.
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A source for `read_table`."""
+
+    name: str
+    rows: int  # Roughly, for text.
+    path: Path | None = None
+    member: str | None = None
+    span: tuple[int, int] | None = None  # Rows of Parquet, or bytes of text.
+    header: bytes | None = None
+    frame: pl.DataFrame | None = None
+    decimal: str | None = None
+
+    def __call__(self, hints: Hints) -> Sheet:
+        if self.path is None:
+            return Sheet(self.name, self.frame, hints.decimal or self.decimal)  # type: ignore[arg-type]
+        if not self.path.exists():
+            raise AskanceError(f"A worker cannot see {self.path}. Put the files where all workers have the same path.")
+        if self.span is None:
+            return read_file(self.path, self.member, hints)
+        start, stop = self.span
+        if self.header is None:
+            return Sheet(self.name, pl.scan_parquet(self.path, glob=False).slice(start, stop - start).collect())
+        with self.path.open("rb") as file:
+            file.seek(start)
+            return read_content(self.name, self.header + file.read(stop - start), hints)
+
+
+def cut_into_parts(sources: Any) -> list[list[Piece]]:
+    """Large files are cut, and small ones are grouped."""
+    wholes, columns = [], 1
+    for source in listed(sources):
+        if not is_path(source):
+            frame = read_frame(source)
+            wholes.append(Piece("the frame", frame.height, frame=frame))
+            columns = max(columns, frame.width)
+            continue
+        paths, member = find_paths(source)
+        for path in paths:
+            if not path.is_file():
+                raise AskanceError("Workers cannot read standard input or a pipe. Save the data as files.")
+            rows, width = shape_of(path)
+            wholes.append(Piece(str(path), rows, path.absolute(), member))
+            columns = max(columns, width)
+    if not wholes:
+        raise AskanceError("No data was given. Name at least one file or frame.")
+    most = max(CELLS_PER_PART // columns, 1)
+    wanted = min(most, sum(whole.rows for whole in wholes) // 4 + 1)
+    parts: list[list[Piece]] = [[]]
+    for piece in (piece for whole in wholes for piece in _cut(whole, min(most, max(wanted, _SMALLEST_CUT // columns)))):
+        if parts[-1] and sum(each.rows for each in parts[-1]) + piece.rows > wanted:
+            parts.append([])
+        parts[-1].append(piece)
+    return parts
+
+
+def _cut(whole: Piece, most: int) -> Iterator[Piece]:
+    if whole.rows <= 1.2 * most:
+        yield whole
+    elif whole.path and not (head := head_of(whole.path, 2**20)).startswith(b"PAR1"):
+        yield from _cut_text(whole, whole.path, head, whole.path.stat().st_size * most // whole.rows)
+    else:
+        for start in range(0, whole.rows, most):
+            name, stop = f"{whole.name} after row {start:,}", min(start + most, whole.rows)
+            frame = None if whole.frame is None else whole.frame[start:stop]
+            yield Piece(name, stop - start, whole.path, span=(start, stop), frame=frame)
+
+
+def _cut_text(whole: Piece, path: Path, head: bytes, size: int) -> Iterator[Piece]:
+    """At line ends outside quotes. Only where the first line is plainly the header, which each piece then gets."""
+    first, *others = head.splitlines(keepends=True)[:50]
+    is_table = format_of(path) in ("csv", "tsv") or path.suffix.lower() == ".txt"
+    mark = max(b",;\t|", key=head[:10_000].count)
+    is_wide = first.count(mark) >= max(0.8 * median(line.count(mark) for line in others or [b""]), 1)
+    is_header = is_wide and first.endswith(b"\n") and first.rstrip(b"\r\n")[-1] != mark
+    if b"\0" in head or not (format_of(path) == "jsonl" or (is_table and is_header)):
+        yield whole
+        return
+    header, lines = first * is_table, 0
+    with path.open("rb") as file:
+        start = file.seek(len(header))
+        while block := file.read(size) + file.readline():
+            quotes, count = block.count(b'"') * is_table, block.count(b"\n")
+            while quotes % 2 and (line := file.readline()):
+                quotes, count = quotes + line.count(b'"'), count + 1
+            yield Piece(
+                f"{whole.name} after line {lines + is_table:,}", count, path, span=(start, file.tell()), header=header
+            )
+            start, lines = file.tell(), lines + count

@@ -1,0 +1,123 @@
+"""The rows that the learner sees: all positives, and as many others as fit one machine, with weights."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from askance.basics.errors import AskanceError, Finding, masked
+from askance.cluster.connection import Connection
+from askance.cluster.frames import draws_of
+from askance.cluster.log import plain_frame, summed_up
+from askance.cluster.pieces import Piece
+from askance.measures.draws import uniform_hash
+from askance.spec.spec import Spec
+from askance.tables.joins import match_rows, read_joined
+from askance.tables.label_words import label_words, may_be_positive
+from askance.tables.labels import read_label_file
+from askance.tables.names import find_column, require_column
+from askance.tables.roles import settle_roles
+from askance.tables.values import canonical_series
+
+MOST_OTHERS, MOST_POSITIVES = 800_000, 2_000_000
+_MOST_CELLS = 100_000_000
+_SEED = 99  # Apart from that of the buckets.
+
+
+class _Taken(NamedTuple):
+    piece: Piece
+    rows: np.ndarray
+    counts: np.ndarray
+    part_rows: int
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Sampled:
+    pieces: list[Piece]
+    labels: Any
+    spec: Spec
+    numbers: np.ndarray  # Each row's place in the whole log.
+    counts: np.ndarray | None  # How many rows each stands for; None if all were taken.
+    findings: list[Finding]
+
+
+def sample_log(cluster: Connection, parts: list[list[Piece]], spec: Spec, join: Any, labels: Any) -> Sampled:
+    """Rows are drawn by their id, so that all copies of one come along. Entities come with all their events or one."""
+    head, total = read_joined(parts[0], join, spec), sum(piece.rows for part in parts for piece in part) + 1
+    rate = min(MOST_OTHERS, _MOST_CELLS // max(len(head.columns), 1)) / total
+    listing, reported = None, None
+    if rate < 1 and not spec.entity:
+        spec = spec.replace(id=spec.id if spec.id is not None else settle_roles(head, spec).id)
+        if labels is not None:
+            listing = read_label_file(labels, spec)
+            ids, is_reported = (
+                canonical_series(listing.columns[str(spec.id)]),
+                _positives(listing.columns, spec, listing.rows, True),
+            )
+            reported = ids.filter(is_reported)
+    shared = cluster.shared((spec, join, reported, rate, MOST_POSITIVES / total))
+    del head
+    taken = list(
+        cluster.results([cluster.task(_take, cluster.shared(p), n, shared) for n, p in enumerate(parts)], "Sampling")
+    )
+    starts = np.cumsum([0, *(each.part_rows for each in taken)])
+    numbers = np.concatenate([each.rows + start for each, start in zip(taken, starts, strict=False)])
+    if listing is not None:  # Labels of good rows outside the sample are no strangers.
+        frames = [each.piece.frame for each in taken if each.piece.frame is not None]
+        sampled = pl.concat([canonical_series(f[str(find_column(str(spec.id), f.columns))]).alias("") for f in frames])
+        labels = Piece(
+            listing.name, 0, frame=plain_frame(listing).filter(is_reported | (match_rows([ids], [sampled]) >= 0))
+        )
+    counts = np.concatenate([each.counts for each in taken]) if len(numbers) < starts[-1] else None
+    return Sampled(
+        [each.piece for each in taken], labels, spec, numbers, counts, summed_up(f for e in taken for f in e.findings)
+    )
+
+
+def _positives(columns: dict[str, pl.Series], spec: Spec, rows: int, unlabelled: bool) -> np.ndarray:
+    if not (label := spec.label and find_column(spec.label, columns)):
+        return np.full(rows, unlabelled)
+    return may_be_positive(label_words(columns[label]), spec.positive)
+
+
+def _take(pieces: list[Piece], number: int, shared: tuple) -> _Taken:
+    spec, join, reported, rate, rate_of_positives = shared
+    raw = read_joined(pieces, join, spec)
+    rates, is_taken = np.ones(raw.rows), np.ones(raw.rows, bool)
+    if rate < 1 and spec.entity:
+        is_taken = _of_entities(raw.columns, raw.name, spec, rate)
+    elif rate < 1:
+        draws, is_positive = (
+            uniform_hash(np.arange(raw.rows) + (number << 32), _SEED),
+            _positives(raw.columns, spec, raw.rows, False),
+        )
+        if spec.id:
+            ids = canonical_series(raw.columns[require_column(spec.id, raw.columns, raw.name, "the id")])
+            draws = np.where(ids.is_null().to_numpy(), draws, draws_of(ids, _SEED))
+            is_positive |= False if reported is None else ids.is_in(reported.implode()).fill_null(False).to_numpy()
+        room = max(rate_of_positives * raw.rows, 50_000)
+        rates = np.where(is_positive, min(1, room / max(is_positive.sum(), 1)), rate)
+        is_taken = draws < rates
+    rows, marks = np.flatnonzero(is_taken), set(raw.decimals.values())
+    raw.columns = {name: column.gather(rows) for name, column in raw.columns.items()}
+    name = raw.name if rate >= 1 else f"a sample of {raw.name}"
+    piece = Piece(name, len(rows), frame=plain_frame(raw), decimal=marks.pop() if len(marks) == 1 else None)
+    return _Taken(piece, rows, 1 / rates[rows], raw.rows, raw.findings)
+
+
+def _of_entities(columns: dict[str, pl.Series], where: str, spec: Spec, rate: float) -> np.ndarray:
+    """Every event of a few entities, and for each other the first row that says anything new of it."""
+    names = canonical_series(columns[require_column(str(spec.entity), columns, where, "the entity")])
+    label, as_of, exposure = (
+        name and find_column(name, columns) for name in (spec.label, spec.as_of or "as_of", spec.exposure)
+    )
+    facts = pl.DataFrame({"": names, **{name: columns[name] for name in (label, as_of, exposure) if name}})
+    if exposure and facts.select("", exposure).drop_nulls().unique()[""].is_duplicated().any():
+        raise AskanceError(
+            f"On a cluster, '{masked(exposure)}' must be one value per entity. Add it up in the --labels file."
+        )
+    return facts.select(pl.struct(pl.all().to_physical()).is_first_distinct()).to_series().to_numpy() | (
+        draws_of(names, _SEED) < rate
+    )
