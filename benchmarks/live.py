@@ -202,7 +202,9 @@ def http(model: askance.Model, events: list[dict], folder: Path) -> None:
 
 def main() -> None:
     tables = askance.simulate("cards", ROWS)
-    model = askance.train(tables["payments"], labels=tables["chargebacks"], keys=["card", "merchant"])
+    model = askance.train(
+        tables["payments"], labels=tables["chargebacks"], keys=["card", "merchant"], learner="boosting"
+    )
     with tempfile.TemporaryDirectory() as name:
         model.save(Path(name, "model"))
         for part in sys.argv[1:] or ["process", "hot", "http", "memory"]:

@@ -49,7 +49,7 @@ def cards():
 @pytest.fixture(scope="session")
 def saved_model(cards, tmp_path_factory):
     path = tmp_path_factory.mktemp("cards") / "model"
-    askance.train(cards[0], label="fraud", keys=["card", "merchant"], label_delay="3d").save(path)
+    askance.train(cards[0], label="fraud", keys=["card", "merchant"], label_delay="3d", learner="boosting").save(path)
     return path
 
 

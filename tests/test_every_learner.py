@@ -68,7 +68,7 @@ def test_fit_save_load_score_and_explain(learner, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("learner", "hurdle"), [*((name, False) for name in EVERY[1:] if name != "outlier"), ("logistic", True)]
+    ("learner", "hurdle"), [*((name, False) for name in EVERY[2:] if name != "outlier"), ("logistic", True)]
 )
 def test_losses(learner, hurdle):
     log = log_with_brands().with_columns(fraud=pl.col("fraud") * pl.col("amount"))

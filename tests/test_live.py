@@ -268,7 +268,10 @@ def test_an_entitys_score_is_the_batch_profile_of_its_stored_events(demo):
 def test_each_released_state_opens_whole(tmp_path):
     for example in Path(__file__).parent.glob("formats/state/*"):
         state = shutil.copytree(example, tmp_path / example.name)
-        model, rows = askance.load(example.parents[1] / "1/events/model"), pl.read_csv(example.parents[1] / "1/events/new.csv")
+        model, rows = (
+            askance.load(example.parents[1] / "1/events/model"),
+            pl.read_csv(example.parents[1] / "1/events/new.csv"),
+        )
         with model.live(state) as live:
             assert [entry.kind for entry in live.store.entries()] == ["event"] * 20 + ["label"]
             assert live.store.cases("review", 99)[0] == 19

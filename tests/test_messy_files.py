@@ -284,9 +284,10 @@ def test_one_class_and_a_misspelt_spec_key(run, tmp_path):
 def test_ctrl_c_leaves_the_previous_model(saved_model, model, tmp_path):
     model.save(tmp_path / "model")
     before = (tmp_path / "model/model.json").read_bytes()
-    command = [sys.executable, "-m", "askance", "train", "-", "--label", "fraud", "--out", tmp_path / "model"]
+    start = "import signal, askance.cli.main as cli; signal.signal(2, signal.default_int_handler); cli.main()"
+    command = [sys.executable, "-c", start, "train", "-", "--label", "fraud", "--out", tmp_path / "model"]
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, **pipes, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
+    with subprocess.Popen(command, **pipes) as child:
         child.stdin.write(plain_log(200_000).write_csv().encode())  # Returns once the command is reading.
         child.stdin.close()
         time.sleep(1)

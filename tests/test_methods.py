@@ -150,6 +150,13 @@ def test_a_stack_weighs_its_members_by_unseen_rows(trials):
     assert weights["logistic"] > 4 * weights.get("memoriser", 0)
 
 
+@pytest.mark.parametrize("is_linear", [True, False])
+def test_the_default_takes_help_only_where_it_validates_better(is_linear):
+    trial = Trial(linear(0, 1000), linear(1)) if is_linear else Trial(examples(0, signal=9), examples(1, signal=9))
+    tuned = learner_for(Method(), 0).tune([trial]).learner
+    assert isinstance(tuned, Stack) == is_linear
+
+
 def test_a_grid_tries_each_point_and_keeps_the_best_by_its_metric():
     search = {"metric": "roc_auc", "values": {"C": [1e-5, 1], "penalty": ["l1", "l2"]}}
     trial = Trial(linear(0), linear(1))

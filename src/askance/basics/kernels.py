@@ -7,9 +7,14 @@ from typing import TypeVar
 
 import numba
 
+from askance.basics import extras
+
 Function = TypeVar("Function", bound=Callable)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+if extras.owns_process:
+    extras.library("numba.np.arraymath")
 
 CORES: int = numba.config.NUMBA_NUM_THREADS
 _ROWS_WORTH_A_THREAD = 20_000

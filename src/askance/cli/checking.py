@@ -36,7 +36,7 @@ def profile(
     spec: o.SpecFile = None,
     recipe: o.Recipe = None,
 ) -> None:
-    """Describe the data before training: columns, classes, coverage, volume."""
+    """Describe the data before training."""
     settings = o.keywords(locals(), "out")
     _require_place(out, [*data, *(join or []), labels])
     _show(askance.profile(**settings), out)
@@ -100,7 +100,7 @@ def evaluate(
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
 ) -> None:
-    """Measure a model, its policy and its rules on newly labelled rows."""
+    """Measure a model and its policy on newly labelled rows."""
     settings = o.keywords(locals(), "model", "out", "policy")
     _require_place(out, [*data, *(join or []), labels, entities])
     loaded = askance.load(model)

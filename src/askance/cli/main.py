@@ -1,21 +1,35 @@
 """The `askance` command. Heavy imports wait inside the commands, so that --help is quick."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
+from askance.basics import extras
 from askance.basics.errors import AskanceError, logger
 from askance.cli import checking, scoring, serving, training
 
+
+class _Plain(TyperGroup):
+    """The list of commands needs no panels, and loading what draws them would double its time."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.rich_markup_mode = None
+
+
 app = typer.Typer(
+    cls=_Plain,
     help="Fraud and risk scoring from raw event logs. Try `askance demo`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 
 
@@ -57,6 +71,10 @@ class _Warnings(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        extras.owns_process = True
+        gc.set_threshold(100_000)  # Loading libraries makes many objects, and no garbage.
+        atexit.register(gc.freeze)
     handler = _Warnings()
     logger.addHandler(handler)
     try:

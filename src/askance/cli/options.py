@@ -91,7 +91,7 @@ def _learning(help: str, metavar: str, *names: str) -> Any:
     return _option(help, metavar, *names, panel="Learning")
 
 
-_LEARNERS = "boosting (the default), logistic, forest, xgboost, catboost, network, outlier or stack"
+_LEARNERS = "auto (the default), boosting, logistic, forest, xgboost, catboost, network, outlier or stack"
 _RESAMPLINGS = "none, undersample, smote or weights"
 Recipe = Annotated[str | None, _option("A case study's settings: cards, card-pca, bids, clicks or driving.", "NAME")]
 Learner = Annotated[str | None, _learning(f"{_LEARNERS}.", "NAME")]

@@ -46,7 +46,7 @@ def forget(
     key: Annotated[list[str], typer.Option(metavar="COL=VALUE", help="Whose events to erase. Repeatable.")],
     state: o.State = None,
 ) -> None:
-    """Erase a card, customer or other key from a model's history and its service's state."""
+    """Erase a card or other key from a model and its service's log."""
     pairs = [(column, value) for column, mark, value in (each.partition("=") for each in key) if mark]
     if len(pairs) < len(key):
         raise typer.BadParameter("write COL=VALUE, as in --key card=c17.", param_hint="--key")

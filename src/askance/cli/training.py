@@ -87,7 +87,7 @@ def init(
     join: o.Join = None,
     recipe: o.Recipe = None,
 ) -> None:
-    """Guess each column's role, and write a commented askance.toml to edit."""
+    """Guess each column's role, and write an askance.toml to edit."""
     spec = askance.init(**o.keywords(locals()))
     from askance.report.text import aligned, roles
 

@@ -12,13 +12,14 @@ from askance.learners.hurdle import Hurdle
 from askance.learners.protocol import Configured, Learner
 from askance.learners.resampling import Resampled
 from askance.learners.search import Search
-from askance.learners.stack import Stack
+from askance.learners.stack import Assisted, Stack
 from askance.learners.storage import member
 from askance.spec.feature import Feature
 from askance.spec.learning import Method, Range
 from askance.spec.learning import Search as SearchSettings
 
 LEARNERS = {
+    "auto": "boosting.Boosting",
     "boosting": "boosting.Boosting",
     "logistic": "logistic.Logistic",
     "forest": "random_forest.RandomForest",
@@ -27,6 +28,7 @@ LEARNERS = {
     "network": "network.Network",
     "outlier": "outlier.Outlier",
 }
+_HELPERS: dict[str, dict] = {"logistic": {}, "forest": {"trees": 60, "leaves": 64}}
 # Unlike boosting, and so the likeliest to add to it. A budget tries them first.
 _RIVALS = ({"learner": "forest", "random_cuts": True}, {"learner": "forest"}, {"learner": "logistic"})
 
@@ -51,7 +53,7 @@ def learner_for(method: Method, seed: int) -> Learner:
     if not values and method.learner != "stack":
         ranges = _kind(method.learner).RANGES
         values = {name: choices for name, choices in ranges.items() if name not in method.parameters}
-    rivals = _RIVALS if method.learner == "boosting" and not settings.values else ()
+    rivals = _RIVALS if method.learner == "auto" and not settings.values else ()
     return Search(make, settings, values, parse_duration(method.budget) if method.budget else None, seed, rivals)
 
 
@@ -81,6 +83,8 @@ def _learner(method: Method, seed: int) -> Learner:
 
     if method.learner == "stack":
         return Stack({name: one(name, method.parameters.get(name, {})) for name in _names(method)}, seed)
+    if method.learner == "auto" and not method.parameters and not method.hurdle:
+        return Assisted(one("boosting", {}), {name: one(name, own) for name, own in _HELPERS.items()}, seed)
     return one(method.learner, method.parameters)
 
 

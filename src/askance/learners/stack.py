@@ -6,11 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from askance.learners.calibration import calibrated_loss
 from askance.learners.linear_solvers import Cost
-from askance.learners.protocol import Examples, Learner, Trial, Tuning, link, own_trials
+from askance.learners.protocol import Examples, Fitted, Learner, Trial, Tuning, link, own_trials
 from askance.learners.sums import Sum
 
 _PULL = 3.0  # Towards equal weights, which a few frauds cannot outvote.
+_LITTLE, _CLEAR_GAIN = 20_000, 0.99
 
 
 @dataclass(frozen=True)
@@ -24,15 +26,41 @@ class Stack:
     def tune(self, trials: Sequence[Trial]) -> Tuning:
         if not trials:
             return Tuning(self, np.empty(0))
-        tunings = {name: member.tune(trials) for name, member in self.members.items()}
-        weights = _weights(np.column_stack([tuning.raw for tuning in tunings.values()]), trials)
-        return blended(tunings, weights, self.seed)
+        return _stacked({name: member.tune(trials) for name, member in self.members.items()}, trials, self.seed)
 
     def fit(self, examples: Examples) -> Sum:
         if self.weights is None and (trials := own_trials(examples, self.seed)):
             return self.tune(trials).learner.fit(examples)  # type: ignore[return-value]
         weights = self.weights or [1 / len(self.members)] * len(self.members)
         return Sum({name: member.fit(examples) for name, member in self.members.items()}, weights)
+
+
+@dataclass(frozen=True)
+class Assisted:
+    """The default. On little data, smoother learners may add to boosting: they join it where that validates better."""
+
+    main: Learner
+    helpers: dict[str, Learner]
+    seed: int
+
+    def tune(self, trials: Sequence[Trial]) -> Tuning:
+        alone, checks = self.main.tune(trials), [trial.check for trial in trials]
+        if not trials or len(trials[-1].fit.outcomes) > _LITTLE:
+            return alone
+        tunings = {"boosting": alone, **{name: helper.tune(trials) for name, helper in self.helpers.items()}}
+        together = _stacked(tunings, trials, self.seed)
+        return (
+            together
+            if calibrated_loss(together.raw, checks) < _CLEAR_GAIN * calibrated_loss(alone.raw, checks)
+            else alone
+        )
+
+    def fit(self, examples: Examples) -> Fitted:
+        return self.main.fit(examples)
+
+
+def _stacked(tunings: dict[str, Tuning], trials: Sequence[Trial], seed: int) -> Tuning:
+    return blended(tunings, _weights(np.column_stack([tuning.raw for tuning in tunings.values()]), trials), seed)
 
 
 def blended(tunings: dict[str, Tuning], weights: np.ndarray, seed: int) -> Tuning:

@@ -30,7 +30,7 @@ from askance.spec.feature import Feature
 from askance.spec.learning import Contender, Method
 from askance.spec.spec import Spec
 
-_USUAL = ("boosting", "forest", "logistic", "outlier")
+_USUAL = ("forest", "logistic", "outlier")
 
 
 def contenders_of(spec: Spec, learners: Sequence[str], resamplings: Sequence[str]) -> list[Contender]:

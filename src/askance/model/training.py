@@ -14,6 +14,8 @@ from askance.evaluation.trust import doubts
 from askance.learners.calibration import Calibration
 from askance.learners.choice import coded_for, learner_for
 from askance.learners.protocol import Learner
+from askance.learners.stack import Stack
+from askance.learners.sums import Sum
 from askance.measures.loss_metrics import loss_curves, measure_losses
 from askance.measures.metrics import measure
 from askance.model.assessing import Reported
@@ -83,6 +85,8 @@ def _with_labels(prepared: Prepared, bench: Workbench, spec: Spec, learner: Lear
     data.findings += too_few_to_search(spec, prepared.split)
     metrics = {**describe_model(prepared, spec, importance), "split": split, **judgement, **assessment}
     metrics |= {"search": tuning.search} if tuning.search else {}
+    if isinstance(tuning.learner, Stack) and isinstance(shipped, Sum) and not tuning.search:
+        metrics["blend"] = dict(zip(shipped.parts, shipped.weights, strict=True))
     return Parts(spec, metrics, shipped, calibration, bench.shipping.tables, History(), baseline)
 
 

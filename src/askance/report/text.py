@@ -30,6 +30,7 @@ def training_summary(spec: Spec, metrics: dict[str, Any], policy: str) -> str:
         {
             "Roles": roles(spec),
             f"Split ({kinds[split['kind']]})": split_rows(spec, metrics),
+            "Made of (weights)": [[f"{name} {weight:.2f}" for name, weight in metrics.get("blend", {}).items()]],
             "Search, on the inner folds": search_rows(metrics.get("search")),
             "Figures on the reported rows": figure_rows(metrics["figures"]),
             "Lift by decile, highest scores first": [
@@ -152,7 +153,7 @@ def roles(spec: Spec) -> list[list[str]]:
         "trips": ", ".join(trips.values())
         + (f" (speed in {spec.trips.speed_unit})" if spec.trips and "speed" in trips else ""),
         "left out": ", ".join(spec.drop),
-        "learner": spec.title if spec.title != "boosting" else None,
+        "learner": spec.title if spec.title != "auto" else None,
     }
     return [[role, masked(text, 200)] for role, text in shown.items() if text]
 

@@ -30,7 +30,7 @@ class Search(Part):
 
 
 class Method(Part):
-    learner: str = Field("boosting", description="Which learner to use.")
+    learner: str = Field("auto", description="Which learner to use.")
     parameters: dict[str, Any] = Field({}, description="The learner's own settings.")
     hurdle: bool = Field(False, description="Learn a loss as its chance times its size, rather than in one model.")
     resampling: Resampling = Field(
