@@ -7,13 +7,10 @@ usage: python benchmarks/live.py [process] [hot] [http] [memory]
 import asyncio
 import json
 import shutil
-import socket
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
 
@@ -22,6 +19,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import psutil
+from timing import server
 from usual_service import one_booster
 
 import askance
@@ -116,24 +114,6 @@ def memory(model: askance.Model, events: list[dict], folder: Path) -> None:
                 )
             if past > 1_000_000:
                 return
-
-
-@contextmanager
-def server(*words: object) -> Iterator[int]:
-    """The port goes after the words."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    child = subprocess.Popen([*map(str, words), str(port)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    try:
-        while child.poll() is None:
-            with socket.socket() as probe:
-                if not probe.connect_ex(("127.0.0.1", port)):
-                    break
-            time.sleep(0.1)
-        yield port
-    finally:
-        child.terminate()
-        child.wait()
 
 
 async def send(ports: list[int], events: list[dict], connections: int) -> tuple[float, np.ndarray]:

@@ -2,10 +2,12 @@
 
 import multiprocessing
 import os
+import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,6 +53,24 @@ def run_askance(*words: str | Path) -> Run:
     start = time.perf_counter()
     child = subprocess.Popen([sys.executable, "-m", "askance", *map(str, words)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in (0, words[0] == "monitor"):  # An alarm is no failure.
         raise SystemExit(f"askance {words[0]} failed")
     return Run(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9)
+
+
+@contextmanager
+def server(*words: object) -> Iterator[int]:
+    """The port goes after the words."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    child = subprocess.Popen([*map(str, words), str(port)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        while child.poll() is None:
+            with socket.socket() as probe:
+                if not probe.connect_ex(("127.0.0.1", port)):
+                    break
+            time.sleep(0.1)
+        yield port
+    finally:
+        child.terminate()
+        child.wait()

@@ -3,8 +3,9 @@
 import logging
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from operator import getitem
 from typing import Any
 
 from askance.basics.errors import AskanceError
@@ -28,23 +29,26 @@ class Connection:
         self.client = client
 
     def task(self, function: Callable, *arguments: Any, outputs: int | None = None) -> Any:
-        """A call to make on a worker. Arguments may be other tasks, or lists of them."""
-        return library("dask").delayed(_quietly, nout=outputs)(function, *arguments)
+        """Start a call on a worker. Arguments may be other tasks, or lists of them.
+
+        The result stays there while it is wanted, and Dask makes it again if a worker takes it along. Futures are used
+        because building one delayed graph takes time in the square of its size.
+        """
+        future = self.client.submit(_quietly, function, *arguments, pure=False)
+        if outputs is None:
+            return future
+        # Taken apart at once, or the whole would be spilled and read back for each piece.
+        return self.client.map(getitem, [future] * outputs, range(outputs), pure=False, priority=1)
 
     def shared(self, value: Any) -> Any:
         """Sent once, whole, for all the tasks that take it."""
-        return library("dask").delayed(_quietly)(_Box(value).open)
+        return self.task(_Box(value).open)
 
-    def keep(self, tasks: Sequence[Any]) -> list[Any]:
-        """Start them, and hold their results on the workers. Dask makes any again that a worker takes with it."""
-        return list(self.client.persist(list(tasks)))
-
-    def results(self, tasks: Sequence[Any], title: str) -> Iterator[Any]:
-        """In order, and one at a time, so that this process never holds them all."""
-        futures = self.client.compute(list(tasks))[::-1]
-        with step(title, len(futures)) as advance:
-            while futures:
-                yield futures.pop().result()
+    def results(self, tasks: list[Any], title: str) -> Iterator[Any]:
+        """In order, and one at a time, so that this process never holds them all. It empties the list."""
+        with step(title, len(tasks)) as advance:
+            while tasks:
+                yield tasks.pop(0).result()
                 advance()
 
 

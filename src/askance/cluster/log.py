@@ -87,14 +87,13 @@ class Log:
         own, join = cluster.shared(spec), cluster.shared(join)
         typed = [cluster.task(_old_part, cluster.shared(part), outputs=2) for part in history.parts]
         typed += [cluster.task(_new_part, cluster.shared(p), own, inputs, join, may_lack, outputs=2) for p in given]
-        kept = cluster.keep([output for part in typed for output in part])
-        facts = list(cluster.results(kept[1::2], "Reading"))
+        facts = list(cluster.results([facts for _, facts in typed], "Reading"))
         types = {each.entity_type for each in facts[len(history.parts) :]}
         numbering = Numbering([f.name for f in facts], np.cumsum([0, *(f.rows for f in facts)]), len(history.parts))
         return cls(
             cluster,
             spec,
-            kept[::2],
+            [part for part, _ in typed],
             numbering,
             summed_up(f for part in facts for f in part.findings),
             types.pop() if len(types) == 1 else pl.String(),
@@ -114,7 +113,11 @@ class Log:
 
     def merge(self, known: LabelLog, labels: Any) -> None:
         """Find the rows that repeat an event, and whose each label is. All copies of an event meet in one bucket."""
-        task, count, spec = self.cluster.task, self.buckets, self.shared_spec
+        task, count, spec = (
+            self.cluster.task,
+            -(-self.buckets // 2),
+            self.shared_spec,
+        )  # Ids take less room than sweeps.
         numbering, known = self.cluster.shared(self.numbering), self.cluster.shared(known)
         pieces = [task(_by_identity, part, start, spec, count, outputs=count) for part, start in self._started()]
         listings = [None] * count
@@ -124,17 +127,21 @@ class Log:
             task(_merge, [part[n] for part in pieces], listings[n], known, numbering, spec, outputs=len(self.parts) + 1)
             for n in range(count)
         ]
-        repeats = [task(_gathered, [bucket[n] for bucket in merged]) for n in range(len(self.parts))]
-        kept = self.cluster.keep([*repeats, *(bucket[len(self.parts)] for bucket in merged)])
-        self.repeats, told = kept[: len(repeats)], list(self.cluster.results(kept[len(repeats) :], "Matching ids"))
-        self.labels = sum((log for log, _ in told), LabelLog.empty())
+        self.repeats = [task(_gathered, [bucket[n] for bucket in merged]) for n in range(len(self.parts))]
+        told = [bucket[-1] for bucket in merged]
+        del pieces, listings, merged  # Workers keep whatever is still referred to.
+        told = list(self.cluster.results(told, "Matching ids"))
+        records = sum((log for log, _ in told), LabelLog.empty())
+        self.labels = records[np.argsort(records.events, kind="stable")]  # Every bucket looks its own up among these.
         self.findings += summed_up(finding for _, findings in told for finding in findings)
 
-    def events(self, names: Iterable[str], also: Sequence[str] = ()) -> list[Any]:
+    def events(self, names: Iterable[str], also: Sequence[str] = (), parts: range | None = None) -> list[Any]:
         """For each part, a task that gives its events, without repeats, as a packed frame."""
-        columns = [*stored_names(names, self.spec), *also]
-        parts = zip(self._started(), self.repeats, strict=True)
-        return [self.cluster.task(_events, part, start, repeats, columns) for (part, start), repeats in parts]
+        columns, starts = [*stored_names(names, self.spec), *also], self.numbering.starts.tolist()
+        return [
+            self.cluster.task(_events, self.parts[n], starts[n], self.repeats[n], columns)
+            for n in parts or range(len(self.parts))
+        ]
 
     def _started(self) -> Iterable[tuple[Any, int]]:
         return zip(self.parts, self.numbering.starts.tolist(), strict=False)

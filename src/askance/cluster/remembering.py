@@ -17,8 +17,9 @@ from askance.spec.spec import Spec
 def with_new_events(log: Log, history: History, spec: Spec, learnt_until: int = NO_TIME) -> tuple[History, np.ndarray]:
     """The longer history, and the runs of its new places whose events are no later than `learnt_until`."""
     cluster, labels, spool = log.cluster, log.labels.without_repeats(), Spool()
-    about, events = cluster.shared(labels.events), log.events(logged_columns(spec), ["id"])
-    tasks = [cluster.task(_stored, events[n], about, bool(spec.entity), learnt_until) for n in log.new_parts]
+    about, events = cluster.shared(labels.events), log.events(logged_columns(spec), ["id"], log.new_parts)
+    tasks = [cluster.task(_stored, part, about, bool(spec.entity), learnt_until) for part in events]
+    del events
     parts, start, runs = list[Stored](), log.numbering.past, []
     places = np.where(labels.events < start, labels.events, -1)
     for content, rows, (records, found), own_runs in cluster.results(tasks, "Storing history"):

@@ -38,8 +38,10 @@ def for_sample(log: Log, features: list[Feature], sample: Table, numbers: np.nda
     columns, everyone = dict[Feature, np.ndarray](), np.array([0, len(numbers)])
     for root, own in by_first_part(features).items():
         wanted = np.stack([numbers, np.arange(len(numbers))]), np.unique(draws_of(sample[root]))
-        buckets = _swept(log, root, own, log.cluster.shared(wanted), everyone, np.float32, shuffles_ties)
-        answers = log.cluster.results([bucket[0] for bucket in buckets], f"Computing history by {root}")
+        tasks = [
+            each for (each,) in _swept(log, root, own, log.cluster.shared(wanted), everyone, np.float32, shuffles_ties)
+        ]
+        answers = log.cluster.results(tasks, f"Computing history by {root}")
         columns |= assembled(own, answers, 0, len(numbers), np.float32)
     return columns
 

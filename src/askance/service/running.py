@@ -24,6 +24,7 @@ from askance.service.telemetry import JsonLines
 from askance.stores.opening import State
 
 _SHORTEST_TOKEN = 16
+_MOST_CONNECTIONS = 2000
 _REPLAYED_A_SECOND = 40
 
 
@@ -55,6 +56,7 @@ def run_service(
             build_app(desk, load, token), log_config=None, access_log=False, lifespan="off", ws="none"
         )
         config.proxy_headers, config.server_header, config.timeout_graceful_shutdown = False, False, 15
+        config.limit_concurrency = _MOST_CONNECTIONS
         _log_as_json()
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         listener.listen(config.backlog)

@@ -9,10 +9,14 @@ _MOST_SPANS = 100
 
 
 class Clock:
-    def __init__(self, history_end: int, longest_pause: int, spans: list[list[int]] | None = None) -> None:
+    def __init__(self, history_end: int, longest_pause: int, saved: list | None = None) -> None:
         self.longest_pause = longest_pause
-        self.spans = spans or [[history_end, history_end]]  # The times that history covers without a gap.
-        self.recent = deque(self.spans[-1][1:] if len(self.spans) == 1 else [], _RECENT)
+        spans, bulk = saved or ([[history_end, history_end]], history_end)
+        self.spans: list[list[int]] = spans  # The times that history covers without a gap.
+        self.recent = deque([bulk] * 2, _RECENT)
+
+    def saved(self) -> list:
+        return [self.spans, self.bulk()]
 
     def _span_before(self, time: int) -> int:
         return bisect_right(self.spans, time, key=itemgetter(0)) - 1
@@ -39,7 +43,7 @@ class Clock:
 
     def bulk(self) -> int:
         """The median of the recent times."""
-        return sorted(self.recent)[len(self.recent) // 2] if self.recent else self.spans[0][1]
+        return sorted(self.recent)[len(self.recent) // 2]
 
     def now(self) -> int:
         """The latest time that follows on from the bulk without a gap."""

@@ -48,8 +48,8 @@ class EventBehaviour(Behaviour):
         if wholly:
             self.archive.clear()
         self.archive.unsaved, self.unsaved = {}, 0
-        self.position, spans = self.archive.progress()
-        self.clock = Clock(self.past.end, self.past.history.longest_pause(self.spec), spans)
+        self.position, clock = self.archive.progress()
+        self.clock = Clock(self.past.end, self.past.history.longest_pause(self.spec), clock)
         for key in self.keys:
             key.streams.clear()
 
@@ -85,7 +85,7 @@ class EventBehaviour(Behaviour):
             self.unsaved, bulk = 0, self.clock.bulk()
             for key in self.keys:
                 key.evict(bulk - self.reach, self.clock.now() + self.reach)
-            self.archive.save(self.position, self.clock.spans)
+            self.archive.save(self.position, self.clock.saved())
 
     def drop_before(self, position: int) -> None:
         self.tidy(now=True)
