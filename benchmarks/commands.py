@@ -80,7 +80,8 @@ def print_twins(folder: Path) -> None:
     """In a process that has its libraries and kernels loaded."""
     past, new, model = folder / "past.csv", folder / "new.csv", askance.load(folder / "model")
     events = pl.read_csv(new, n_rows=1000, infer_schema_length=None).sort("at").to_dicts()
-    askance.train(events * 2, label="fraud", id="", keys="card", label_delay="1s").score(events)
+    warm = askance.simulate("cards", 3000)
+    askance.train(warm["payments"], labels=warm["chargebacks"]).live().score(warm["new_payments"].to_dicts())
     calls = {
         "init": lambda: askance.init(past, **ROLES),
         "profile": lambda: askance.profile(past, **ROLES),

@@ -129,7 +129,9 @@ def test_card_numbers_and_emails_stay_inside_history(tmp_path):
     model = askance.train(tmp_path / "log.csv", label="fraud")
     model.save(tmp_path / "model")
     public = [
-        content.decode() for file, content in snapshot(tmp_path / "model").items() if file.parent.name != "history"
+        content.decode("latin-1")
+        for file, content in snapshot(tmp_path / "model").items()
+        if file.parent.name != "history"
     ]
     reasons = model.score(tmp_path / "log.csv").write_csv()
     assert "***1111" in reasons or "p***@" in reasons

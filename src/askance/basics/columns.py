@@ -142,6 +142,16 @@ def joined_text(columns: Sequence[Column]) -> Text:
     return Text(codes, Words(pl.select(pl.concat_str(parts, separator="\x1f")).to_series()))
 
 
+def time_order(times: np.ndarray) -> np.ndarray:
+    """Rows by time; ties stay in the order given."""
+    if (times[1:] >= times[:-1]).all():
+        return np.arange(len(times))
+    if len(times) < 20_000:
+        return np.argsort(times, kind="stable")
+    order = pl.DataFrame({"time": times}).select(pl.arg_sort_by("time", maintain_order=True))  # Quicker than NumPy's.
+    return order.to_series().to_numpy().astype(np.int64)
+
+
 def header_form(name: str) -> str:
     """What is left of a column name without its case and separators."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()

@@ -43,9 +43,10 @@ class Frozen:
     def of_values(self, key: Text, block: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
         """For `norm_ratio`, what a row's own number is multiplied by."""
         tally = self.tally
-        own, overall = tally.before(key, block), tally.overall[block]
+        own = tally.before(key, block)
         if self.feature.is_code:
             return np.where(key.codes < 0, np.nan, own[:, 1])
+        overall = tally.overall.take(block, axis=0)
         if folds is not None:
             own = own - tally.before(key, folds + 1) + tally.before(key, folds)
             overall = overall - tally.overall[folds + 1] + tally.overall[folds]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from askance.basics.kernels import in_parallel
+
 METRICS = {
     "roc_auc": "ROC AUC",
     "average_precision": "Average precision",
@@ -116,11 +118,14 @@ def bootstrap(figures: Weighed, weights: np.ndarray, groups: np.ndarray, seed: i
 
     Whole `groups` are resampled, since one stolen card's frauds are not independent evidence.
     """
-    random = np.random.default_rng(seed)
     groups = np.unique(groups, return_inverse=True)[1]
     size = int(groups.max()) + 1
-    draws = (np.bincount(random.integers(0, size, size), minlength=size) for _ in range(_RESAMPLES))
-    return np.array([figures(weights), *(figures(weights * draw[groups]) for draw in draws)])
+
+    def sample(number: int) -> list[float]:
+        draw = np.bincount(np.random.default_rng([seed, number]).integers(0, size, size), minlength=size)
+        return figures(weights * draw[groups])
+
+    return np.array([figures(weights), *in_parallel(sample, range(_RESAMPLES), len(weights))])
 
 
 def intervals(names: Iterable[str], samples: np.ndarray) -> Figures:

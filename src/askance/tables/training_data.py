@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import NO_TIME
+from askance.basics.columns import NO_TIME, time_order
 from askance.basics.errors import AskanceError, Finding, counted, masked
 from askance.expressions.table import Table, sources
 from askance.spec.spec import Spec
@@ -116,7 +116,7 @@ def read_training_data(data: Any, spec: Spec, join: Any = None, labels: Any = No
         spec, table, ids, times, rows, outcomes, log, findings, losses, exposure, coverage=raw.coverage
     )
     kept = np.flatnonzero((first == rows) & (times != NO_TIME))
-    result.reorder(kept[np.argsort(times[kept], kind="stable")])
+    result.reorder(kept[time_order(times[kept])])
     if spec.time:
         immature, notes = find_immature(result.times, result.outcomes, spec, as_of)
         result.outcomes[immature] = np.nan

@@ -8,13 +8,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from askance.basics.columns import codes_of
+from askance.basics.columns import codes_of, time_order
 from askance.basics.durations import parse_window
 from askance.basics.kernels import CORES, in_parallel
 from askance.expressions.table import Table
 from askance.features.history import change, distinct, frauds, moments, recency
 from askance.features.history.family import Family
-from askance.features.history.grouping import Grouping, gather, time_order
+from askance.features.history.grouping import Grouping, gather
 from askance.features.history.label_records import Timeline
 from askance.features.history.window import sweep_reach
 from askance.spec.feature import Feature

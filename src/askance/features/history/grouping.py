@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from askance.basics.columns import NO_TIME
 from askance.basics.kernels import kernel
@@ -34,16 +33,6 @@ class Grouping:
         """The bounds of about `count` runs of whole keys, with similar numbers of records."""
         cuts = np.unique(np.searchsorted(self.bounds, np.linspace(0, len(self.places), count + 1).astype(np.int64)))
         return [self.bounds[start : stop + 1] for start, stop in zip(cuts[:-1], cuts[1:], strict=True)]  # noqa: RUF007
-
-
-def time_order(times: np.ndarray) -> np.ndarray:
-    """Rows by time; ties stay in the order given."""
-    if (times[1:] >= times[:-1]).all():
-        return np.arange(len(times))
-    if len(times) < 20_000:
-        return np.argsort(times, kind="stable")
-    order = pl.DataFrame({"time": times}).select(pl.arg_sort_by("time", maintain_order=True))  # Quicker than NumPy's.
-    return order.to_series().to_numpy().astype(np.int64)
 
 
 @kernel

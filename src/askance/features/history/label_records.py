@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from askance.basics.columns import NO_TIME
+from askance.basics.columns import NO_TIME, time_order
 from askance.features.history.frauds import EVENT, KINDS, MATURED_FRAUD, MATURED_GOOD, REPORT, WITHDRAWAL
-from askance.features.history.grouping import time_order
 from askance.tables.label_log import LabelLog, known_after
 
 

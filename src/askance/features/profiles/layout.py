@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from askance.basics.columns import Text
+from askance.basics.columns import Text, time_order
 from askance.basics.durations import SECOND
 from askance.basics.kernels import kernel
-from askance.features.history.grouping import time_order
 from askance.spec.spec import Spec
 from askance.tables.entities import Activity
 

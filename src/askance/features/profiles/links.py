@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from askance.basics.columns import NO_TIME
+from askance.basics.columns import NO_TIME, time_order
 from askance.basics.kernels import kernel
-from askance.features.history.grouping import time_order
 from askance.features.profiles.layout import Layout, Pairs, rows_by_key
 from askance.tables.entities import Activity
 

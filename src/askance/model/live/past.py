@@ -7,8 +7,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from askance.basics.columns import NO_TIME, Text, Words, is_missing
-from askance.features.history.grouping import time_order
+from askance.basics.columns import NO_TIME, Text, Words, is_missing, time_order
 from askance.model.history import History
 from askance.model.live.events import Event
 from askance.spec.spec import Spec
