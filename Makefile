@@ -9,7 +9,7 @@ demo: $(VENV)/.askance
 
 test: $(VENV)/.askance-dev
 	command -v chromium || command -v chromium-browser || command -v google-chrome || $(BIN)/playwright install chromium
-	$(BIN)/pytest --numprocesses 2
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 lint: $(VENV)/.askance-dev
 	$(BIN)/ruff check .

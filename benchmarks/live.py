@@ -1,6 +1,6 @@
 """The live scorer beside LightGBM on a pandas row, in process and over HTTP, on simulated card payments.
 
-usage: python benchmarks/live.py [process] [hot] [http] [memory]
+usage: python benchmarks/live.py [process] [hot] [http]  |  python benchmarks/live.py memory
 `http` also measures Redis, if redis-server is installed.
 """
 
@@ -23,6 +23,8 @@ from timing import server
 from usual_service import one_booster
 
 import askance
+from askance.features.standalone import history_features
+from askance.spec.feature import named
 
 ROWS, CONNECTIONS = 400_000, 8
 
@@ -88,32 +90,21 @@ def hot(model: askance.Model, events: list[dict], _: Path) -> None:
         show("the busy key, 6 hours late", timed(live.score, made_late(busy[-20:], timedelta(hours=6))))
 
 
-def memory(model: askance.Model, events: list[dict], folder: Path) -> None:
+def memory() -> None:
     """The same week again and again, each time a week later, until 1M events lie past the longest window."""
-    week, sent, past = events[-1]["paid_at"] - events[0]["paid_at"], 0, 0
-    with model.with_policy(decisions={"false_positive_rate": 0}).live(folder / "memory") as live:
-        for turn in range(1000):
-            for start in range(0, len(events), 1000):
-                part = events[start : start + 1000]
-                live.score(
-                    [
-                        {**e, "payment_id": f"{e['payment_id']}-{turn}", "paid_at": e["paid_at"] + turn * week}
-                        for e in part
-                    ]
-                )
-            sent, past = (
-                sent + len(events),
-                past + len(events) * (turn * week.total_seconds() * 1e9 > live.follower.behaviour.reach),
-            )
-            if turn % 6 == 5 or past > 1_000_000:
-                rss = psutil.Process().memory_info().rss
-                disk = sum(file.stat().st_size for file in (folder / "memory").iterdir()) / sent
-                print(
-                    f"{past:9,} past the window: {rss / 1e6:.0f} MB, {disk:.0f} bytes an event on disk",
-                    flush=True,
-                )
-            if past > 1_000_000:
-                return
+    tables, stats = askance.simulate("cards", 100_000), ["count", "mean", "fraud_rate"]
+    features = named(history_features([("card",), ("merchant",)], ["1h", "7d"], stats, ["amount"]), {})
+    settings = {"features": features, "parameters": {"rounds": 20}, "decisions": {"false_positive_rate": 0}}
+    model, events = askance.train(tables["payments"], labels=tables["chargebacks"], **settings), tables["new_payments"]
+    with tempfile.TemporaryDirectory() as folder, model.live(folder) as live:
+        for week in range(weeks := 1_000_000 // len(events) + 5):
+            later = events.with_columns(pl.col("payment_id") + f"-{week}", pl.col("paid_at") + timedelta(weeks=week))
+            for part in later.iter_slices(200):
+                live.score(part.to_dicts())
+            if week % 20 == 4 or week == weeks - 1:
+                sent, rss = (week + 1) * len(events), psutil.Process().memory_info().rss
+                disk = sum(file.stat().st_size for file in Path(folder).iterdir()) / sent
+                print(f"{sent:9,} events: {rss / 1e6:.0f} MB, and {disk:.0f} bytes each on disk", flush=True)
 
 
 async def send(ports: list[int], events: list[dict], connections: int) -> tuple[float, np.ndarray]:
@@ -181,14 +172,17 @@ def http(model: askance.Model, events: list[dict], folder: Path) -> None:
 
 
 def main() -> None:
+    if sys.argv[1:] == ["memory"]:
+        return memory()
     tables = askance.simulate("cards", ROWS)
     model = askance.train(
         tables["payments"], labels=tables["chargebacks"], keys=["card", "merchant"], learner="boosting"
     )
     with tempfile.TemporaryDirectory() as name:
         model.save(Path(name, "model"))
-        for part in sys.argv[1:] or ["process", "hot", "http", "memory"]:
+        for part in sys.argv[1:] or ["process", "hot", "http"]:
             globals()[part](model, tables["new_payments"].to_dicts(), Path(name))
+    return None
 
 
 if __name__ == "__main__":

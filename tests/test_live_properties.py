@@ -142,6 +142,16 @@ def test_events_that_the_model_holds_keep_their_place(everything):
         np.testing.assert_array_equal([live_features(live, row) for row in rows], batch_features(everything, rows))
 
 
+def test_a_quiet_key_keeps_only_its_windows_however_long_it_lives(everything):
+    with everything.live() as live:
+        for number in range(500):
+            live.score({"id": number, "at": START + END + 600 * number, "card": "quiet", "shop": "s0", "amount": 1.0})
+        assert (
+            max(len(stream.records) for pair in live.follower.behaviour.keys[0].streams.values() for stream in pair)
+            < 80
+        )
+
+
 def test_memory_follows_the_windows_and_not_the_log(everything):
     with everything.live() as live:
         for number in range(3000):

@@ -8,13 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from askance.basics.columns import NO_TIME
+from askance.basics.durations import HOUR
 from askance.features.history.frauds import EVENT, KINDS, MATURED_GOOD
 from askance.features.history.label_records import Timeline
 from askance.features.history.resuming import Sweeps
 from askance.tables.label_log import LabelLog
 
 NOWHERE = np.empty(0)  # For features that nobody wants.
-_MARK_EVERY = 256
+_MARK_EVERY, _MARKS_LAST = 256, HOUR
 
 
 class _Mark(NamedTuple):
@@ -53,7 +54,7 @@ class Stream:
         return self
 
     def takes(self, time: int) -> bool:
-        return time >= self.last or (bool(self.marks) and time >= self.marks[0].last)
+        return time >= self.last or any(self.last - _MARKS_LAST <= mark.last <= time for mark in self.marks)
 
     def add(self, record: Sequence[int], row: np.ndarray) -> None:
         """Put the record's features in `row`. Its time must be one that the stream `takes`."""
@@ -96,7 +97,8 @@ class Stream:
         self.slots[: len(mark.slots)] = mark.slots
 
     def _make_room(self, more: int) -> None:
-        """Records that have left every window go."""
+        """Records that have left every window go. So do old marks, which would hold on to them."""
+        self.marks = tuple(mark for mark in self.marks if self.last - mark.last <= _MARKS_LAST)
         first = self.marks[0].swept - self.marks[0].held - self.dropped if self.marks else self.size - self.held
         kept = self.records[first : self.size]
         self.records = np.empty((len(kept) + len(kept) // 2 + more + 1, kept.shape[1]), np.int64)
