@@ -45,6 +45,10 @@ class Search:
                 advance()
         merits = [merit(tuning.raw) for tuning in tunings]
         weights = _blend([t.raw for t in tunings], merit) if self.budget else np.eye(len(tried))[np.argmax(merits)]
+        if self.budget and not _is_clear(
+            sum(w * t.raw for w, t in zip(weights, tunings, strict=True)), tunings[0].raw, merit, self.seed
+        ):
+            weights = np.eye(len(tried))[0]
         chosen = tunings[weights.argmax()]
         if weights.max() < 1:
             chosen = blended({f"try{n}": replace(t, curves={}) for n, t in enumerate(tunings)}, weights, self.seed)
@@ -60,13 +64,13 @@ class Search:
         trials = own_trials(examples, self.seed)
         return (self.tune(trials).learner if trials else self.make({})).fit(examples)
 
-    def _merit(self, trials: Sequence[Trial]) -> tuple[str, Callable[[np.ndarray], float]]:
+    def _merit(self, trials: Sequence[Trial]) -> tuple[str, Callable[..., float]]:
         (outcomes, weights), is_loss = checked(trials), trials[0].check.is_loss
         metric = self.settings.metric or ("deviance" if is_loss else "log_loss")
         judge = judge_of(metric, is_loss)
 
-        def merit(raw: np.ndarray) -> float:
-            value = judge(outcomes, Calibration.fit(raw, outcomes, weights, is_loss)(raw), raw, weights)
+        def merit(raw: np.ndarray, draw: Any = 1) -> float:
+            value = judge(outcomes, Calibration.fit(raw, outcomes, weights, is_loss)(raw), raw, weights * draw)
             return -value if metric in LOWER_IS_BETTER else value
 
         return metric, merit
@@ -99,6 +103,13 @@ def _draw(values: list | tuple, random: np.random.Generator) -> Any:
     return (
         round(value) if isinstance(low, int) and isinstance(high, int) else min(max(float(f"{value:.3g}"), low), high)
     )
+
+
+def _is_clear(found: Any, given: np.ndarray, merit: Callable[..., float], seed: int) -> bool:
+    """Whether the gain is over twice its standard error. Many tries always find a small one by luck."""
+    random = np.random.default_rng(seed)
+    gains = [merit(found, draw) - merit(given, draw) for draw in (random.poisson(1, len(given)) for _ in range(30))]
+    return bool(np.nanmean(gains) > 2 * np.nanstd(gains))
 
 
 def _blend(raws: list[np.ndarray], merit: Callable[[np.ndarray], float]) -> np.ndarray:
