@@ -93,6 +93,8 @@ def hot(model: askance.Model, events: list[dict], _: Path) -> None:
 def memory() -> None:
     """The same week again and again, each time a week later, until 1M events lie past the longest window."""
     tables, stats = askance.simulate("cards", 100_000), ["count", "mean", "fraud_rate"]
+    earlier = pl.selectors.datetime() - timedelta(weeks=500)  # Events ahead of the clock would stay out of history.
+    tables = {name: table.with_columns(earlier) for name, table in tables.items()}
     features = named(history_features([("card",), ("merchant",)], ["1h", "7d"], stats, ["amount"]), {})
     settings = {"features": features, "parameters": {"rounds": 20}, "decisions": {"false_positive_rate": 0}}
     model, events = askance.train(tables["payments"], labels=tables["chargebacks"], **settings), tables["new_payments"]

@@ -104,7 +104,10 @@ def test_a_recipe_runs_from_its_demo_to_a_submission_and_a_comparison(run, demo,
 
 def quicker(contender):
     limits = {"steps": 100, "epochs": 1}
-    fewer = {"xgboost": {"rounds": 10}, "forest": {"trees": 4}}.get(contender.learner, {})
+    few = {"rounds": 3}
+    fewer = {"xgboost": few, "boosting": few, "stack": {"boosting": few, "xgboost": few}, "forest": {"trees": 4}}.get(
+        contender.learner, {}
+    )
     return fewer | {name: limit for name, limit in limits.items() if name in contender.parameters}
 
 
