@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
@@ -237,7 +238,7 @@ def test_forget_leaves_no_trace_and_spares_the_others(run, state):
 
 
 @pytest.mark.parametrize("demo", ["bids", "driving"])
-def test_an_entitys_score_is_the_batch_profile_of_its_stored_events(demo):
+def test_an_entitys_score_is_the_batch_profile_of_its_stored_events(demo, tmp_path):
     tables = askance.simulate(demo, 8000)
     if demo == "bids":
         past, new = tables["bids"][:-25], tables["bids"][-25:]
@@ -251,18 +252,16 @@ def test_an_entitys_score_is_the_batch_profile_of_its_stored_events(demo):
         new, labels = tables["test"].sort("TERMINALNO", "TIME")[:25], None
         model = askance.train(tables["train"], recipe="driving", learner="logistic")
     entity = model.spec.entity
-    with model.live() as live:
-        if labels is not None:
+    if labels is not None:
+        with model.live(tmp_path) as live:
             live.labels(labels.rename({entity: "id", "outcome": "label"}).to_dicts())
-        for number, row in enumerate(new.to_dicts()):
-            tried, answer = live.score(row, record=False), live.score(row)
-            if number % 8 == 0:
-                expected = model.score(new[: number + 1], labels=labels).filter(pl.col(entity) == row[entity])
-                assert (answer["id"], answer["score"]) == (
-                    row[entity],
-                    pytest.approx(expected["score"].item(), abs=1e-9),
-                )
+    for start, end in pairwise((0, 1, 9, 25)):
+        with patch.object(Follower, "apply", side_effect=AssertionError("replayed")), model.live(tmp_path) as live:
+            for row in new[start:end].to_dicts():
+                tried, answer = live.score(row, record=False), live.score(row)
                 assert tried == answer
+        expected = model.score(new[:end], labels=labels).filter(pl.col(entity) == row[entity])
+        assert (answer["id"], answer["score"]) == (row[entity], pytest.approx(expected["score"].item(), abs=1e-9))
 
 
 def test_each_released_state_opens_whole(tmp_path):

@@ -94,7 +94,9 @@ def test_markup_stays_text_and_card_numbers_stay_private(visit, tmp_path):
 
     scores = model.score(log, explain=True)
     assert (scores["decision"] == "block").equals(log["card"] == card)
-    public = [path.read_text() for path in tmp_path.rglob("*") if path.is_file() and path.parent.name != "history"]
+    public = [
+        path.read_text("latin-1") for path in tmp_path.rglob("*") if path.is_file() and path.parent.name != "history"
+    ]
     for text in (*public, scores.write_csv(), model.summary(), *(result.summary() for result in results.values())):
         assert card[:12] not in text
     assert askance.init(log, spec=tmp_path / "model/askance.toml").block == {"card": [card]}

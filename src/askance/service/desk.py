@@ -49,7 +49,7 @@ class Desk:
             old = self.live
             self.live = await asyncio.to_thread(lambda: Live(load(), old.store, old.folder, old))
             if self.live.follower is not old.follower:
-                await self.submit(lambda _: old.follower.behaviour.close(), 0)
+                await self.submit(lambda _: old.follower.behaviour.archive.close(), 0)
             return self.live
 
     async def close(self) -> None:

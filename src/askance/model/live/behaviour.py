@@ -3,12 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from askance.basics.errors import Finding
 from askance.expressions.table import Table
 from askance.model.live.events import Event, Label
+from askance.stores.archive import Archive
+
+_SAVE_EVERY = 256  # Entries. Few enough that no answer waits long for it.
 
 
 @dataclass(slots=True)
@@ -19,8 +23,12 @@ class Featured:
 
 
 class Behaviour(ABC):
-    position = 0  # Of the last entry of the log that it has seen.
     reach = 0  # The longest window.
+
+    def __init__(self, archive: Archive) -> None:
+        self.archive, self.unsaved = archive, 0
+        self.position = 0  # Of the last entry of the log that it has seen.
+        self.rewind()
 
     @abstractmethod
     def add(self, event: Event, arrival: int, wanted: bool) -> Featured | None:
@@ -34,14 +42,31 @@ class Behaviour(ABC):
     def label(self, label: Label, event: Event | None, arrival: int) -> None: ...
 
     @abstractmethod
+    def _resume(self, facts: Any) -> None:
+        """Forget whatever the archive does not hold. `facts` were saved with it."""
+
+    def _before_saving(self) -> Any:
+        """Returns the facts to save."""
+        return None
+
     def rewind(self, wholly: bool = False) -> None:
         """Go back to the last saved position, or to the start."""
+        if wholly:
+            self.archive.clear()
+        self.archive.unsaved = {}
+        self.position, facts = self.archive.progress()
+        self.unsaved = 0
+        self._resume(facts)
 
-    def tidy(self, now: bool = False) -> None:  # noqa: B027
+    def tidy(self, now: bool = False) -> None:
         """Called whenever all that it has seen is safely in the log."""
+        if self.unsaved >= _SAVE_EVERY or now:
+            self.unsaved = 0
+            self.archive.save(self.position, self._before_saving())
+
+    def move_to(self, position: int) -> None:
+        self.position, self.unsaved = position, self.unsaved + 1
 
     def drop_before(self, position: int) -> None:
-        self.rewind(wholly=True)
-
-    def close(self) -> None:  # noqa: B027
-        pass
+        self.archive.drop_before(position)
+        self.rewind()

@@ -59,11 +59,8 @@ class Follower:
         """It applies whatever part of the log its snapshot in `folder` lacks."""
         self.spec, self.reader, self.store, self.past = model.spec, reader, store, Past(model.history, model.spec)
         self.name, self._erasures, self._first = snapshot_name(model, features, store), 0, 0
-        self.behaviour: Behaviour
-        if self.spec.entity:
-            self.behaviour = EntityBehaviour(model, features, self.past)
-        else:
-            self.behaviour = EventBehaviour(model, features, self.past, Archive(folder, self.name))
+        kind = EntityBehaviour if self.spec.entity else EventBehaviour
+        self.behaviour: Behaviour = kind(model, features, self.past, Archive(folder, self.name))
         self._take_over()
         discard_archives(folder, keep=self.name)
 
@@ -74,7 +71,7 @@ class Follower:
         needed = [*logged_columns(self.spec), *self.reader.required, *self.reader.never_blank]
         if stored and (absent := [name for name in dict.fromkeys(needed) if not find_column(name, stored)]):
             self.behaviour.rewind(wholly=True)
-            self.behaviour.close()
+            self.behaviour.archive.close()
             raise AskanceError(
                 f"This model needs {masked(', '.join(absent), 200)}, which no logged event has. Send that with each "
                 "event for a while first, train without it, or start a new --state."
@@ -105,7 +102,7 @@ class Follower:
             label = from_json(entry.body)
             if about := Remembered(None, 0, 0) if self.spec.entity else self.remembered(entry.id):
                 self.behaviour.label(Label(entry.id, label["label"], label["known_at"]), about.event, about.arrival)
-        self.behaviour.position = entry.position
+        self.behaviour.move_to(entry.position)
 
     def add(self, entry: Entry, event: Event, wanted: bool) -> Featured | None:
         """The next entry of the log. One that stays out of history, or is in the model's, is only looked at."""
@@ -115,7 +112,7 @@ class Follower:
             featured = self.behaviour.look(event, arrival) if wanted else None
         if event.label and arrival != END:
             self.behaviour.label(event.label, event, arrival)
-        self.behaviour.position = entry.position
+        self.behaviour.move_to(entry.position)
         return featured
 
     def look(self, entry: Entry, event: Event) -> Featured:
@@ -149,6 +146,8 @@ class Follower:
         return count
 
     def follow_expiry(self) -> None:
+        """Saving first keeps each chunk of the archive within the time between two calls, so that it can go whole."""
+        self.behaviour.tidy(now=True)
         first = page[0].position if (page := self.store.page(0)) else self.behaviour.position + 1
         if first != self._first:
             self._first = first

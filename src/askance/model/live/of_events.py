@@ -24,12 +24,10 @@ from askance.tables.cells import Cell, one_row
 from askance.tables.label_log import known_after
 from askance.tables.numbers import LARGEST
 
-_SAVE_EVERY = 256  # Entries. Few enough that no answer waits long for it.
-
 
 class EventBehaviour(Behaviour):
     def __init__(self, model: Parts, features: list[Feature], past: Past, archive: Archive) -> None:
-        self.spec, self.past, self.archive, self.count = model.spec, past, archive, len(features)
+        self.spec, self.past, self.count = model.spec, past, len(features)
         places = {feature: place for place, feature in enumerate(features)}
         of_rows = {feature: place for feature, place in places.items() if not is_history(feature)}
         of_history = [feature for feature in features if is_history(feature)]
@@ -42,16 +40,7 @@ class EventBehaviour(Behaviour):
         ]
         windows = {parse_window(feature.window or "all") for feature in of_history} - {ALL_TIME}
         self.reach = max(windows, default=DAY)
-        self.rewind()
-
-    def rewind(self, wholly: bool = False) -> None:
-        if wholly:
-            self.archive.clear()
-        self.archive.unsaved, self.unsaved = {}, 0
-        self.position, clock = self.archive.progress()
-        self.clock = Clock(self.past.end, self.past.history.longest_pause(self.spec), clock)
-        for key in self.keys:
-            key.streams.clear()
+        super().__init__(archive)
 
     def add(self, event: Event, arrival: int, wanted: bool) -> Featured | None:
         cells, row = event.cells, np.empty(self.count) if wanted else NOWHERE
@@ -59,7 +48,6 @@ class EventBehaviour(Behaviour):
         for key in self.keys:
             key.add(cells, event.time, arrival, row)
         self.clock.add(event.time)
-        self.unsaved += 1
         return self._featured(event, row) if wanted else None
 
     def look(self, event: Event, arrival: int) -> Featured:
@@ -78,23 +66,17 @@ class EventBehaviour(Behaviour):
         known_at = max(label.known_at or 0, time + 1) if is_dated else int(known_after(np.array(time), self.spec.delay))
         for key in self.keys:
             key.label(cells, arrival, known_at, label.value > 0)
-        self.unsaved += 1
 
-    def tidy(self, now: bool = False) -> None:
-        if self.unsaved >= _SAVE_EVERY or now:
-            self.unsaved, bulk = 0, self.clock.bulk()
-            for key in self.keys:
-                key.evict(bulk - self.reach, self.clock.now() + self.reach)
-            self.archive.save(self.position, self.clock.saved())
-
-    def drop_before(self, position: int) -> None:
-        self.tidy(now=True)
-        self.archive.drop_before(position)
+    def _resume(self, facts: list | None) -> None:
+        self.clock = Clock(self.past.end, self.past.history.longest_pause(self.spec), facts)
         for key in self.keys:
             key.streams.clear()
 
-    def close(self) -> None:
-        self.archive.close()
+    def _before_saving(self) -> list:
+        oldest, newest = self.clock.bulk() - self.reach, self.clock.now() + self.reach
+        for key in self.keys:
+            key.evict(oldest, newest)
+        return self.clock.saved()
 
     def _as_remembered(self, event: Event | None, arrival: int) -> tuple[dict[str, Cell], int]:
         """An event of the model's history keeps its time and values there."""

@@ -120,7 +120,7 @@ class Live:
     def close(self) -> None:
         with self.store.lock:
             self.follower.tidy(now=True)
-            self.follower.behaviour.close()
+            self.follower.behaviour.archive.close()
             self.store.close()
 
     def __enter__(self) -> "Live":
