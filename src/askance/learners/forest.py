@@ -82,8 +82,8 @@ class Forest:
         return cls(**arrays | {"starts": starts, "value": arrays["value"] / len(forests)})
 
     @property
-    def splits(self) -> tuple[np.ndarray, ...]:
-        return self.starts, self.feature, self.threshold, self.codes, self.missing_left, self.children
+    def tests(self) -> tuple[np.ndarray, ...]:
+        return self.feature, self.threshold, self.codes, self.missing_left
 
     @cached_property
     def _packed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -109,14 +109,15 @@ class Forest:
         def run(rows: slice) -> None:
             if len(self.value) > _MANY_NODES * len(self.starts):
                 return _walk(np.array(matrix[rows], order="C"), *self._packed, totals[rows])
-            return _predict(np.array(matrix[rows].T, order="C"), self.value, totals[rows], *self.splits)
+            block = np.array(matrix[rows].T, order="C")
+            return _predict(block, self.value, totals[rows], self.starts, *self.tests, self.children)
 
         in_parallel(run, [slice(start, start + BLOCK) for start in range(0, len(matrix), BLOCK)], len(matrix) * 4)
         return totals
 
 
 @kernel
-def descend(
+def _descend(
     values: np.ndarray,
     threshold: float,
     codes: int,
@@ -159,7 +160,7 @@ def _predict(
         first = starts[tree]
         at[:] = 0
         for node in range(first, first + (starts[tree + 1] - first) // 2):
-            descend(
+            _descend(
                 block[feature[node]], threshold[node], codes[node], missing_left[node], node - first, children[node], at
             )
         for row in range(len(at)):
@@ -180,10 +181,7 @@ def _walk(rows: np.ndarray, splits: np.ndarray, roots: np.ndarray, value: np.nda
             for place in range(before):
                 own = going[np.uint64(place)]
                 split = splits[np.uint32(at[own])]
-                x = values[split.feature]
-                is_code = (x >= 0) & (x < 64)
-                bit = (split.codes >> np.uint64(np.int32(x if is_code else 0))) & np.uint64(is_code)
-                is_left = np.int32((x <= split.threshold) | (np.isnan(x) & split.missing_left) | (bit > 0))
+                is_left = _goes_left(values[split.feature], split.threshold, split.codes, split.missing_left)
                 child = split.right + (split.left - split.right) * is_left
                 at[own], going[np.uint64(left)] = child, own
                 left += child >= 0
@@ -193,24 +191,19 @@ def _walk(rows: np.ndarray, splits: np.ndarray, roots: np.ndarray, value: np.nda
 
 @kernel
 def turns(
-    block: np.ndarray,
-    starts: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    codes: np.ndarray,
-    missing_left: np.ndarray,
-    children: np.ndarray,
+    rows: np.ndarray, feature: np.ndarray, threshold: np.ndarray, codes: np.ndarray, missing_left: np.ndarray
 ) -> np.ndarray:
-    """For each node, whether each row would turn its way at the split above it."""
-    taken = np.empty((starts[-1], block.shape[1]), np.uint8)
-    at = np.empty(block.shape[1], np.int32)
-    for tree in range(len(starts) - 1):
-        first = starts[tree]
-        for node in range(first, first + (starts[tree + 1] - first) // 2):
-            at[:] = 0
-            descend(block[feature[node]], threshold[node], codes[node], missing_left[node], 0, children[node], at)
-            for child in children[node]:
-                way = taken[first + child]
-                for row in range(len(at)):
-                    way[row] = at[row] == child
+    """For each row and node, whether the row would go left there."""
+    taken = np.empty((len(rows), len(feature)), np.uint8)
+    for row in range(len(rows)):
+        values, own = rows[row], taken[row]
+        for node in range(len(feature)):
+            own[node] = _goes_left(values[np.uint64(feature[node])], threshold[node], codes[node], missing_left[node])
     return taken
+
+
+@kernel
+def _goes_left(x: float, threshold: float, codes: int, missing_left: bool) -> np.int32:
+    is_code = (x >= 0) & (x < 64)
+    bit = (codes >> np.uint64(np.int32(x if is_code else 0))) & np.uint64(is_code)
+    return np.int32((x <= threshold) | (np.isnan(x) & missing_left) | (bit > 0))

@@ -23,13 +23,15 @@ def paths_of(forest: Forest) -> tuple:
 
 def shap_values(forest: Forest, known_paths: tuple, matrix: np.ndarray) -> np.ndarray:
     """A column per feature and a last one for the baseline, as LightGBM's `pred_contrib` gives."""
-    parent, previous, share, depths, baseline = known_paths
-    result = np.full((len(matrix), matrix.shape[1] + 1), baseline)
+    *paths, baseline = known_paths
+    result = np.zeros((len(matrix), matrix.shape[1] + 1))
+    result[:, -1] = baseline
 
     def run(rows: slice) -> None:
-        block = np.array(matrix[rows].T, order="C")
-        paths = forest.starts, forest.feature, forest.value, parent, previous, share, depths
-        result[rows, :-1] = _integrate(turns(block, *forest.splits), *paths, _gauss_points(), len(block)).T
+        lefts = turns(np.array(matrix[rows], order="C"), *forest.tests)
+        _integrate(
+            lefts, forest.starts, forest.feature, forest.children, forest.value, *paths, _gauss_points(), result[rows]
+        )
 
     in_threads(run, [slice(start, start + _BLOCK) for start in range(0, len(matrix), _BLOCK)])
     return result
@@ -49,7 +51,10 @@ def _gauss_points() -> np.ndarray:
 def _paths(
     starts: np.ndarray, feature: np.ndarray, children: np.ndarray, cover: np.ndarray, value: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
-    """For each node: its parent, the last node above that a split on the same feature led to (else the root), and z."""
+    """For each node: its parent, the last node above that a split on the same feature led to (else the root), and z.
+
+    Those nodes are counted from their tree's first.
+    """
     parent, previous = np.zeros(len(feature), np.int64), np.zeros(len(feature), np.int64)
     share, distinct = np.ones(len(feature)), np.zeros(len(feature), np.int64)
     depths, baseline = np.zeros(len(starts) - 1, np.int64), 0.0
@@ -63,74 +68,55 @@ def _paths(
                 parent[child], previous[child] = node, above
                 share[child] = share[above] * max(cover[child], 1e-9) / max(cover[node], 1e-9)
                 distinct[child] = distinct[node] + (above == first)
+        parent[first + 1 : end] -= first
+        previous[first + 1 : end] -= first
         depths[tree] = min(distinct[first:end].max(), _DEEPEST)
         baseline += value[first] if end - first == 1 else (value[first:end] * cover[first:end]).sum() / cover[first]
-    return parent, previous, share, depths, baseline
+    return parent.astype(np.uint32), previous.astype(np.uint32), share, depths, baseline
 
 
 @kernel
 def _integrate(
-    passes: np.ndarray,
+    lefts: np.ndarray,
     starts: np.ndarray,
     feature: np.ndarray,
+    children: np.ndarray,
     value: np.ndarray,
     parent: np.ndarray,
     previous: np.ndarray,
     share: np.ndarray,
     depths: np.ndarray,
     points: np.ndarray,
-    features: int,
-) -> np.ndarray:
-    rows = passes.shape[1]
-    result = np.zeros((features, rows))
+    result: np.ndarray,
+) -> None:
+    """Adds to `result`. Unsigned indexes spare Numba its check for negative ones."""
     largest = np.diff(starts).max()
-    products, sums = np.ones((largest, rows)), np.zeros((largest, rows))
+    o, factor, inverse, credit = np.ones(largest), np.ones(largest), np.ones(largest), np.ones(largest)
+    products, sums, earned = np.ones(largest), np.ones(largest), np.ones(largest)
     for tree in range(len(starts) - 1):
         first, end = starts[tree], starts[tree + 1]
-        passes[first] = 1
-        for node in range(first + 1, end):  # From the turn at one split to o, over all splits on its feature.
-            for row in range(rows):
-                passes[node, row] &= passes[previous[node], row]
-        count = (depths[tree] + 1) // 2
-        for point in range(count):
-            t, weight = points[count, point]
-            for node in range(first + 1, end):
-                z, z_before, here, above, before = (
-                    share[node],
-                    share[previous[node]],
-                    node - first,
-                    parent[node] - first,
-                    previous[node],
-                )
-                passed_before = z_before * (1 - t) + t
-                if_passed, if_failed, if_failed_before = (
-                    (z * (1 - t) + t) / passed_before,
-                    z * (1 - t) / passed_before,
-                    z / z_before,
-                )
-                leaf = value[node]
-                for row in range(rows):
-                    factor = if_failed if passes[before, row] else if_failed_before
-                    product = products[above, row] * (if_passed if passes[node, row] else factor)
-                    products[here, row] = product
-                    sums[here, row] = leaf * product
-            for node in range(end - 1, first, -1):
-                z, z_before, here, above, before = (
-                    share[node],
-                    share[previous[node]],
-                    node - first,
-                    parent[node] - first,
-                    previous[node],
-                )
-                credited = (1 - z_before) / (z_before * (1 - t) + t)
-                if_passed, if_failed = (
-                    weight * ((1 - z) / (z * (1 - t) + t) - credited),
-                    weight * (-1 / (1 - t) - credited),
-                )
-                column = feature[parent[node]]
-                for row in range(rows):
-                    factor = if_failed if passes[before, row] else 0.0
-                    result[column, row] += sums[here, row] * (if_passed if passes[node, row] else factor)
-                for row in range(rows):
-                    sums[above, row] += sums[here, row]
-    return result
+        size, count = np.uint64(end - first), (depths[tree] + 1) // 2
+        above, before, z = parent[first:end], previous[first:end], share[first:end]
+        leaf, column = value[first:end], feature[first:end]
+        for row in range(len(lefts)):
+            for split in range(np.uint64(first), np.uint64((first + end) // 2)):
+                left, right = np.uint32(children[split, 0]), np.uint32(children[split, 1])
+                o[left] = o[before[left]] * lefts[row, split]
+                o[right] = o[before[left]] - o[left]
+            for node in range(size):
+                earned[node] = 0
+            for point in range(count):
+                t, weight = points[count, point, 0], points[count, point, 1]
+                for node in range(size):
+                    factor[node] = z[node] * (1 - t) + o[node] * t
+                    inverse[node] = 1 / factor[node]
+                    credit[node] = weight * (o[node] - z[node]) * inverse[node]
+                for node in range(np.uint64(1), size):
+                    products[node] = product = products[above[node]] * (factor[node] * inverse[before[node]])
+                    sums[node] = product * leaf[node]
+                for back in range(np.uint64(1), size):
+                    node = size - back
+                    earned[node] += sums[node] * (credit[node] - credit[before[node]])
+                    sums[above[node]] += sums[node]
+            for node in range(np.uint64(1), size):
+                result[row, np.uint64(column[above[node]])] += earned[node]

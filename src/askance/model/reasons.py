@@ -1,5 +1,7 @@
 """Why a row scored as it did: the groups of related features that pushed it up most, each in one sentence."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from askance.expressions.table import Table, sources
@@ -13,7 +15,7 @@ from askance.spec.spec import Spec
 _SHOWN = 3
 
 
-def _topic(feature: Feature, spec: Spec) -> tuple:
+def _topic(feature: Feature, columns: set[str]) -> tuple:
     """Features of one topic tell one story, such as a key's pace over several windows, and their pushes add up."""
     if feature.series:
         return feature.by, feature.of or ("" if feature.by else feature.series), feature.series == "links"
@@ -21,16 +23,23 @@ def _topic(feature: Feature, spec: Spec) -> tuple:
         return feature.by[0], reads(feature), feature.of
     if feature.stat == "norm_ratio":
         return feature.by[0], "numbers", feature.of
-    return tuple(sources(feature.inputs, {*spec.types, *spec.derived}, {}))
+    return tuple(sources(feature.inputs, columns, {}))
+
+
+@lru_cache(maxsize=8)
+def _topics(features: tuple[Feature, ...], *columns: str) -> list[np.ndarray]:
+    """The places of each topic's features."""
+    topics: dict[tuple, list[int]] = {}
+    for place, feature in enumerate(features):
+        topics.setdefault(_topic(feature, set(columns)), []).append(place)
+    return [np.array(places) for places in topics.values()]
 
 
 def reasons_for(spec: Spec, table: Table, rows: np.ndarray, matrix: np.ndarray, contributions: np.ndarray) -> list[str]:
-    names, features = list(spec.features), list(spec.features.values())
-    topics: dict[tuple, list[int]] = {}
-    for column, feature in enumerate(features):
-        topics.setdefault(_topic(feature, spec), []).append(column)
-    pushes = np.stack([contributions[:, columns].sum(axis=1) for columns in topics.values()], axis=1)
-    speakers = np.stack([np.array(c)[contributions[:, c].argmax(axis=1)] for c in topics.values()], axis=1)
+    names, features = list(spec.features), tuple(spec.features.values())
+    topics = _topics(features, *spec.types, *spec.derived)
+    firsts = np.cumsum([0, *map(len, topics[:-1])])
+    pushes = np.add.reduceat(contributions[:, np.concatenate(topics)], firsts, axis=1)
     said: dict[tuple, str] = {}
 
     def reason(place: int, column: int) -> str:
@@ -46,7 +55,8 @@ def reasons_for(spec: Spec, table: Table, rows: np.ndarray, matrix: np.ndarray, 
 
     def sentence(place: int, order: np.ndarray) -> str:
         least = max(0.1 * pushes[place, order[0]], 1e-12)
-        parts = dict.fromkeys(reason(place, speakers[place, topic]) for topic in order if pushes[place, topic] >= least)
+        told = (topics[topic] for topic in order if pushes[place, topic] >= least)
+        parts = dict.fromkeys(reason(place, own.item(contributions[place, own].argmax())) for own in told)
         return "; ".join(parts) or "nothing raises this score"
 
     return [

@@ -78,7 +78,7 @@ class Rows:
         if verdicts.hits:
             causes = pl.Series([*(hits.name for hits in verdicts.hits), None]).gather(verdicts.causes)
             reasons = (causes + "; " + reasons).fill_null(causes).fill_null(reasons)
-        return {"score": pl.Series(scores), "decision": pl.Series(ACTIONS).gather(verdicts.actions), "reasons": reasons}
+        return {"score": pl.Series(scores), "decision": pl.Series(ACTIONS)[verdicts.actions], "reasons": reasons}
 
 
 def needs_of_policy(spec: Spec) -> tuple[list[str], dict[str, Feature]]:
