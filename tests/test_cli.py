@@ -1,4 +1,5 @@
 import io
+import os
 import shlex
 import shutil
 import subprocess
@@ -127,3 +128,22 @@ def test_the_public_names():
         "train",
     ]
     assert all(getattr(askance, name).__doc__ for name in dir(askance))
+
+
+def test_a_second_process_compiles_nothing(saved_model, cards, tmp_path):
+    cards[1].write_csv(tmp_path / "new.csv")
+    words = [sys.executable, "-m", "askance", "score", saved_model, tmp_path / "new.csv", "--out", tmp_path / "s.csv"]
+    for _ in range(2):
+        told = subprocess.check_output(words, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}, text=True)
+    assert "data loaded" in told
+    assert "data saved" not in told
+
+
+def test_a_missing_openmp_library_is_one_line(tmp_path):
+    (tmp_path / "lightgbm.py").write_text("import ctypes; ctypes.CDLL('libgomp.so.404')")
+    plain_log(500).write_csv(tmp_path / "log.csv")
+    words = [sys.executable, "-m", "askance", "train", "log.csv", "--label", "fraud", "--out", "model"]
+    result = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 2
+    assert "apt-get install libgomp1" in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import polars as pl
 
-from askance.basics.kernels import kernel
+from askance.basics.kernels import kernel, read_only
 
 NO_TIME = -(2**63)
 _FEW = 20_000
@@ -168,7 +168,7 @@ def factorize(values: np.ndarray | pl.Series) -> tuple[np.ndarray, np.ndarray]:
         high = int(values.max())
         low = int((np.where(missing, high, values) if missing.any() else values).min())
         if high - low < 4 * len(values):  # A plain table then beats hashing.
-            return _renumber(values, low, missing, high - low + 1)
+            return _renumber(read_only(values), low, missing, high - low + 1)
     return _renumber_by_hash(np.array(values).view(np.uint64), missing)
 
 

@@ -6,6 +6,7 @@ from contextvars import copy_context
 from typing import TypeVar
 
 import numba
+import numpy as np
 
 from askance.basics import extras
 
@@ -26,6 +27,13 @@ def kernel(function: Function) -> Function:
         return numba.njit(function, nogil=True, cache=True, error_model="numpy")
     except RuntimeError:  # Nowhere to write the cache.
         return numba.njit(function, nogil=True, error_model="numpy")
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """For a kernel's input that may come from Polars. Numba would compile once more for a writable one."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -82,7 +82,7 @@ class Forest:
         return cls(**arrays | {"starts": starts, "value": arrays["value"] / len(forests)})
 
     @property
-    def tests(self) -> tuple[np.ndarray, ...]:
+    def tests(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         return self.feature, self.threshold, self.codes, self.missing_left
 
     @cached_property

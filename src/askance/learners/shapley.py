@@ -17,24 +17,28 @@ _BLOCK = 64
 _DEEPEST = 64
 
 
-def paths_of(forest: Forest) -> tuple:
-    return _paths(forest.starts, forest.feature, forest.children, forest.cover, forest.value)
+class Shapley:
+    def __init__(self, forest: Forest) -> None:
+        nodes, firsts, sizes = len(forest.feature), forest.starts[:-1], np.diff(forest.starts)
+        parent, previous, share = np.zeros(nodes, np.uint32), np.zeros(nodes, np.uint32), np.ones(nodes)
+        shape, cover = (forest.starts, forest.feature, forest.children), np.maximum(forest.cover, 1e-9)
+        _trace(*shape, cover, parent, previous, share, distinct := np.zeros(nodes, np.int64))
+        depths = np.minimum(np.maximum.reduceat(distinct, firsts), _DEEPEST)
+        self._tests, self._trees = forest.tests, (*shape, forest.value, parent, previous, share, depths)
+        self._largest = sizes.max()
+        self._baseline = (np.add.reduceat(forest.value * cover, firsts) / cover[firsts]).sum()
 
+    def values(self, matrix: np.ndarray) -> np.ndarray:
+        """A column per feature and a last one for the baseline, as LightGBM's `pred_contrib` gives."""
+        result = np.zeros((len(matrix), matrix.shape[1] + 1))
+        result[:, -1] = self._baseline
 
-def shap_values(forest: Forest, known_paths: tuple, matrix: np.ndarray) -> np.ndarray:
-    """A column per feature and a last one for the baseline, as LightGBM's `pred_contrib` gives."""
-    *paths, baseline = known_paths
-    result = np.zeros((len(matrix), matrix.shape[1] + 1))
-    result[:, -1] = baseline
+        def run(rows: slice) -> None:
+            lefts = turns(np.array(matrix[rows], order="C"), *self._tests)
+            _integrate(lefts, *self._trees, _gauss_points(), np.ones((7, self._largest)), result[rows])
 
-    def run(rows: slice) -> None:
-        lefts = turns(np.array(matrix[rows], order="C"), *forest.tests)
-        _integrate(
-            lefts, forest.starts, forest.feature, forest.children, forest.value, *paths, _gauss_points(), result[rows]
-        )
-
-    in_threads(run, [slice(start, start + _BLOCK) for start in range(0, len(matrix), _BLOCK)])
-    return result
+        in_threads(run, [slice(start, start + _BLOCK) for start in range(0, len(matrix), _BLOCK)])
+        return result
 
 
 @cache
@@ -48,31 +52,30 @@ def _gauss_points() -> np.ndarray:
 
 
 @kernel
-def _paths(
-    starts: np.ndarray, feature: np.ndarray, children: np.ndarray, cover: np.ndarray, value: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
-    """For each node: its parent, the last node above that a split on the same feature led to (else the root), and z.
-
-    Those nodes are counted from their tree's first.
+def _trace(
+    starts: np.ndarray,
+    feature: np.ndarray,
+    children: np.ndarray,
+    cover: np.ndarray,
+    parent: np.ndarray,
+    previous: np.ndarray,
+    share: np.ndarray,
+    distinct: np.ndarray,
+) -> None:
+    """For each node: its parent and the last node above that a split on the same feature led to (else the root), both
+    counted from the root; z; and how many features its path has.
     """
-    parent, previous = np.zeros(len(feature), np.int64), np.zeros(len(feature), np.int64)
-    share, distinct = np.ones(len(feature)), np.zeros(len(feature), np.int64)
-    depths, baseline = np.zeros(len(starts) - 1, np.int64), 0.0
     for tree in range(len(starts) - 1):
         first, end = starts[tree], starts[tree + 1]
-        for node in range(first, first + (end - first) // 2):
+        for node in range(first, (first + end) // 2):
             above = node
-            while above != first and feature[parent[above]] != feature[node]:
-                above = parent[above]
-            for child in children[node] + first:
-                parent[child], previous[child] = node, above
-                share[child] = share[above] * max(cover[child], 1e-9) / max(cover[node], 1e-9)
+            while above != first and feature[first + parent[above]] != feature[node]:
+                above = first + parent[above]
+            for side in range(2):
+                child = first + children[node, side]
+                parent[child], previous[child] = node - first, above - first
+                share[child] = share[above] * cover[child] / cover[node]
                 distinct[child] = distinct[node] + (above == first)
-        parent[first + 1 : end] -= first
-        previous[first + 1 : end] -= first
-        depths[tree] = min(distinct[first:end].max(), _DEEPEST)
-        baseline += value[first] if end - first == 1 else (value[first:end] * cover[first:end]).sum() / cover[first]
-    return parent.astype(np.uint32), previous.astype(np.uint32), share, depths, baseline
 
 
 @kernel
@@ -87,12 +90,12 @@ def _integrate(
     share: np.ndarray,
     depths: np.ndarray,
     points: np.ndarray,
+    scratch: np.ndarray,
     result: np.ndarray,
 ) -> None:
     """Adds to `result`. Unsigned indexes spare Numba its check for negative ones."""
-    largest = np.diff(starts).max()
-    o, factor, inverse, credit = np.ones(largest), np.ones(largest), np.ones(largest), np.ones(largest)
-    products, sums, earned = np.ones(largest), np.ones(largest), np.ones(largest)
+    o, factor, inverse, credit = scratch[0], scratch[1], scratch[2], scratch[3]
+    products, sums, earned = scratch[4], scratch[5], scratch[6]
     for tree in range(len(starts) - 1):
         first, end = starts[tree], starts[tree + 1]
         size, count = np.uint64(end - first), (depths[tree] + 1) // 2
@@ -115,8 +118,8 @@ def _integrate(
                     products[node] = product = products[above[node]] * (factor[node] * inverse[before[node]])
                     sums[node] = product * leaf[node]
                 for back in range(np.uint64(1), size):
-                    node = size - back
-                    earned[node] += sums[node] * (credit[node] - credit[before[node]])
-                    sums[above[node]] += sums[node]
+                    low = size - back
+                    earned[low] += sums[low] * (credit[low] - credit[before[low]])
+                    sums[above[low]] += sums[low]
             for node in range(np.uint64(1), size):
                 result[row, np.uint64(column[above[node]])] += earned[node]

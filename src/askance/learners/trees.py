@@ -9,7 +9,7 @@ import numpy as np
 
 from askance.learners.forest import Forest
 from askance.learners.protocol import Examples, Fitted, shares
-from askance.learners.shapley import paths_of, shap_values
+from askance.learners.shapley import Shapley
 
 
 def fills_for(examples: Examples) -> np.ndarray:
@@ -42,14 +42,14 @@ class Trees(Fitted):
         return Forest.mean_of(self.forests)
 
     @cached_property
-    def _paths(self) -> tuple:
-        return paths_of(self._mean)
+    def _shapley(self) -> Shapley:
+        return Shapley(self._mean)
 
     def raw(self, matrix: np.ndarray) -> np.ndarray:
         return self._mean.predict(matrix)
 
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
-        return shap_values(self._mean, self._paths, matrix)
+        return self._shapley.values(matrix)
 
     def importance(self, matrix: np.ndarray) -> np.ndarray:
         return gain_shares([np.bincount(forest.feature, forest.gain, len(self.fills)) for forest in self.forests])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from askance.basics.kernels import kernel
+from askance.basics.kernels import kernel, read_only
 from askance.tables.values import MISSING_NUMBER, read_text
 
 _CODES = "usd eur gbp jpy cny rmb inr brl cad aud chf mxn sek nok dkk pln czk rub krw hkd sgd nzd zar try aed ngn idr"
@@ -63,7 +63,7 @@ def read_numbers(series: pl.Series, sentinels: Collection[str] = (), decimal: st
     result = Numbers(_to_array(parsed), np.empty(0, np.int64))
     if series.dtype == pl.String and (parsed.null_count() > series.null_count() or decimal in (",", "?")):
         _read_dressed(series, parsed, sentinels, decimal, result)
-    if _any_huge(result.values):
+    if _any_huge(read_only(result.values)):
         result.values = np.where(np.abs(result.values) > LARGEST, np.nan, result.values)
     if sentinels:
         absent = read_numbers(pl.Series(list(sentinels), dtype=pl.String)).values
@@ -150,4 +150,4 @@ def _narrow(values: np.ndarray, narrow: np.ndarray) -> bool:
 def narrowed(values: np.ndarray) -> np.ndarray:
     """The same values in half the memory, where that is exact."""
     narrow = np.empty(len(values), np.float32)
-    return narrow if _narrow(values[:1000], narrow) and _narrow(values, narrow) else values
+    return narrow if all(_narrow(read_only(part), narrow) for part in (values[:1000], values)) else values

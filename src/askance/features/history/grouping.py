@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from askance.basics.columns import NO_TIME
-from askance.basics.kernels import kernel
+from askance.basics.kernels import kernel, read_only
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Grouping:
         return cls(*_counting_sort(codes, order))
 
     def arrange(self, values: np.ndarray) -> np.ndarray:
-        return _scatter(values, self.places)
+        return _scatter(read_only(values), self.places)
 
     def number_within_keys(self, codes: np.ndarray) -> np.ndarray:
         """Arrange the codes, and renumber them from 0 within each key by first appearance."""

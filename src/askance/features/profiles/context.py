@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from askance.basics.columns import NO_TIME
-from askance.basics.kernels import kernel
+from askance.basics.kernels import kernel, read_only
 from askance.features.profiles.layout import Layout, Pairs, Series
 from askance.spec.feature import Feature
 
@@ -21,7 +21,8 @@ class _Context:
 def neighbours(layout: Layout, by: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each event: the time since its context's previous one, and whether it is the first, or the last."""
     activity, text = layout.activity, layout.activity.table.text(by)
-    return _neighbours(text.codes, len(text.values), activity.times, layout.order, activity.owners, activity.cuts)
+    times = read_only(activity.times)
+    return _neighbours(text.codes, len(text.values), times, layout.order, activity.owners, activity.cuts)
 
 
 def _context(layout: Layout, by: tuple[str, ...]) -> _Context:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from askance.basics.columns import NO_TIME, time_order
-from askance.basics.kernels import kernel
+from askance.basics.kernels import kernel, read_only
 from askance.features.profiles.layout import Layout, Pairs, rows_by_key
 from askance.tables.entities import Activity
 
@@ -62,7 +62,8 @@ class Links:
         """An entity sees no label of its own fold (-1 is none), nor one from a later `as_of` than its own."""
         activity = layout.activity
         graph = self.values, self.value_bounds, self.users, self.first_used, self.user_bounds
-        others, shared, known, bad, tainted = _follow(rows, *graph, activity.cuts, activity.labelled_at, labels, folds)
+        limits = activity.cuts, activity.labelled_at, read_only(labels), folds
+        others, shared, known, bad, tainted = _follow(rows, *graph, *limits)
         with np.errstate(all="ignore"):
             return dict(
                 zip(

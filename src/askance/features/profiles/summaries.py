@@ -56,7 +56,7 @@ def _summarise(values: np.ndarray, bounds: np.ndarray, levels: np.ndarray) -> np
         out[2, entity], out[3, entity] = mean, np.sqrt(squares / (n - 1))
         out[4, entity] = cubes / n / (squares / n) ** 1.5 if n > 2 else np.nan
         out[5, entity], out[6, entity] = low, high
-        settled = 0
+        settled = min(n, 0)  # A literal 0 would compile `_select` once more.
         for number in range(len(levels)):  # Rising, so each search starts where the last one ended.
             place = levels[number] * (n - 1)
             below = int(place)
