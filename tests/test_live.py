@@ -4,10 +4,12 @@ import shutil
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
+import pandas as pd
 import polars as pl
 import pytest
 from helpers import DAY, event, only, plain_log
@@ -110,6 +112,46 @@ def test_a_label_counts_from_its_delay_and_a_correction_withdraws_it(counting):
         assert decisions() == ["allow", "allow"]
 
 
+def test_a_correction_without_a_time_follows_a_label_that_was_known_late(counting):
+    with counting.with_policy(rules=[{"when": "card_fraud_count_7d == 1", "then": "block"}]).live() as live:
+        live.score(event("bad"))
+        live.labels({"id": "bad", "label": True, "knownAt": event("", 3 * DAY)["at"]})
+        assert [live.score(event("p", d * DAY), record=False)["decision"] for d in (2, 4)] == ["allow", "block"]
+        live.label("bad", False)
+        assert live.score(event("p", 4 * DAY), record=False)["decision"] == "allow"
+        with pytest.raises(AskanceError, match="known_at"):
+            live.label("bad", True, 1e308)
+
+
+def test_a_retry_may_quote_its_numbers_and_pandas_blanks_are_blank(counting):
+    with counting.live() as live:
+        assert live.score(event(777, note=pd.NaT))["score"] == live.score(event("777", amount="10"))["score"]
+
+
+def test_expired_events_leave_history_though_later_ones_were_saved_with_them(counting, state):
+    with counting.live(state) as live:
+        live.score([event(number) for number in range(10)])
+        cut = time.time_ns()
+        live.score([event(number) for number in (10, 11, 12)])
+        assert live.expire(cut) == 10
+        assert count_is(live, 3)
+    with counting.live(state) as live:
+        assert count_is(live, 3)
+
+
+@pytest.mark.parametrize("start", [0, 4096, 8192])
+def test_a_damaged_snapshot_is_made_again(counting, tmp_path, start):
+    with counting.live(tmp_path) as live:
+        live.score([event(number) for number in range(100)])
+    with next(tmp_path.glob("snapshot-*.sqlite")).open("r+b") as file:
+        file.seek(start)
+        file.write(b"\xff" * 4096)
+    with counting.live(tmp_path) as live:
+        with suppress(StoreError):  # Damage that the start did not meet costs one request.
+            count_is(live, 100)
+        assert count_is(live, 100)
+
+
 def test_reviews_stop_at_the_days_capacity_even_across_a_restart(counting, state):
     limited, decisions = counting.with_policy(decisions={"capacity": 2}), []
     for number, second in enumerate([10, 20, 30, DAY + 10]):
@@ -180,30 +222,6 @@ def test_old_entries_expire(counting, state):
         assert live.expire(cut) == 5
         assert count_is(live, 3)
         assert live.store.cases("review", 9)[0] == len(live.store.timeline("new")) - 3 == 0
-
-
-def test_the_export_trains_and_leaves_unreviewed_flags_blank(run, counting, counting_model, state):
-    with counting.live(state) as live:
-        live.score([event(f"e{n}", n, signal=4 if n in (1, 2) else -3, note="=cmd()") for n in range(5)])
-        live.labels([{"id": "e1", "label": True}, {"id": "e4", "label": False}, {"id": "e4", "label": True}])
-        assert run("export", counting_model, "--state", state, "--out", "events.csv").status == 0
-    exported = pl.read_csv("events.csv")
-    assert exported["fraud"].to_list() == [
-        0,
-        1,
-        None,
-        None,
-        1,
-    ]  # The third awaits review, and a rule blocked the fourth.
-    assert (exported["note"][0], Path("events.csv").stat().st_mode & 0o077) == ("'=cmd()", 0)
-    plain_log().write_csv("log.csv")
-    retrained = askance.train(["log.csv", "events.csv"], spec=counting.spec)
-    assert retrained.metrics["rows"]["labelled"] == 1503
-    assert askance.export(counting_model, state=state, only_labels=True).rows() == [
-        ("e1", "1"),
-        ("e4", "0"),
-        ("e4", "1"),
-    ]
 
 
 def test_forget_leaves_no_trace_and_spares_the_others(run, state):

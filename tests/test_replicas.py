@@ -1,5 +1,6 @@
 """Several replicas on a real Redis."""
 
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
@@ -34,6 +35,17 @@ def test_1000_concurrent_events_count_1000_and_redis_away_is_a_503(counting_mode
         assert "exactly 1000" in second.post("/v1/score", event("back", 1))["reasons"]
         redis_server.client.flushall()
         assert "lost the log" in first.post("/v1/score", event("empty"), 503)["error"]
+
+
+def test_a_stalled_redis_costs_the_waiting_requests_one_timeout_between_them(counting_model, redis_server):
+    with askance.load(counting_model).live(redis_server.url) as live:
+        redis_server.process.send_signal(signal.SIGSTOP)
+        for message in ("TimeoutError", "does not answer"):
+            with pytest.raises(StoreError, match=message):
+                live.score(event(message))
+    redis_server.process.send_signal(signal.SIGCONT)
+    with pytest.raises(askance.AskanceError, match="no service state"):
+        askance.export(counting_model, state=f"{redis_server.url}/7")
 
 
 def test_events_and_labels_sent_in_turn_score_as_in_batch(saved_model, model, cards, redis_server):

@@ -229,7 +229,8 @@ def _resolve(source: SpecSource, join: Any, labels: Any, settings: dict[str, Any
     if join is not None:
         given["join"] = [os.fspath(each) for each in listed(join) if is_path(each)]
     if labels is not None:
-        given["labels"] = os.fspath(labels) if is_path(labels) else None
+        files = [os.fspath(each) for each in listed(labels) if is_path(each)]
+        given["labels"] = files if len(files) > 1 else next(iter(files), None)
     spec = base.overridden(given)
     if spec.learner == "outlier" and spec.label is None and labels is None and not spec.labels:
         spec = spec.replace(label="")

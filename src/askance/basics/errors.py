@@ -9,7 +9,7 @@ from dataclasses import dataclass
 logger = logging.getLogger("askance")
 
 _EMAIL = re.compile(r"([^\s@])[^\s@]*@(?=\S)")
-_CARD = re.compile(r"(?:\d[ -]?){8,}(\d(?:[ -]?\d){3})")
+_CARD = re.compile(r"(?:(?:\d[ -]?){8,}|(?:\d{4}[./_]){3})(\d(?:[ -]?\d){3})")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 

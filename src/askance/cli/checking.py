@@ -38,7 +38,7 @@ def profile(
 ) -> None:
     """Describe the data before training."""
     settings = o.keywords(locals(), "out")
-    _require_place(out, [*data, *(join or []), labels])
+    _require_place(out, [*data, *(join or []), *(labels or [])])
     _show(askance.profile(**settings), out)
 
 
@@ -81,7 +81,7 @@ def compare(
 ) -> None:
     """Judge several learners and resamplings on the same rows."""
     settings = o.keywords(locals(), "out")
-    _require_place(out, [*data, *(join or []), labels])
+    _require_place(out, [*data, *(join or []), *(labels or [])])
     _show(askance.compare(**settings), out)
 
 
@@ -89,7 +89,7 @@ def evaluate(
     model: o.ModelFolder,
     data: o.Data,
     out: o.ResultName = Path("evaluation"),
-    labels: Annotated[str | None, typer.Option(metavar="FILE", help="The labels, if the rows carry none.")] = None,
+    labels: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Labels, if the rows carry none.")] = None,
     baseline: Annotated[str | None, typer.Option(metavar="COL", help="Your current score, to compare with.")] = None,
     policy: o.PolicyFile = None,
     join: o.Join = None,
@@ -102,7 +102,7 @@ def evaluate(
 ) -> None:
     """Measure a model and its policy on newly labelled rows."""
     settings = o.keywords(locals(), "model", "out", "policy")
-    _require_place(out, [*data, *(join or []), labels, entities])
+    _require_place(out, [*data, *(join or []), *(labels or []), entities])
     loaded = askance.load(model)
     _show((loaded.with_policy(policy) if policy else loaded).evaluate(**settings), out)
 
@@ -122,7 +122,7 @@ def monitor(
 ) -> None:
     """Check new rows for drift, without labels. Exits with 1 if anything has drifted."""
     settings = o.keywords(locals(), "model", "out")
-    _require_place(out, [*data, *(join or []), labels, entities])
+    _require_place(out, [*data, *(join or []), *(labels or []), entities])
     result = askance.load(model).monitor(**settings)
     _show(result, out)
     raise typer.Exit(0 if result.ok else 1)

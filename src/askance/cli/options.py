@@ -45,11 +45,11 @@ State = Annotated[str | None, _option("A folder or redis:// address for the log.
 Cluster = Annotated[str | None, _option("A Dask scheduler, or 'local' to work in parts and spill to disk.", "ADDRESS")]
 Seed = Annotated[int | None, _option("The same seed gives the same model.", "N")]
 AllowGap = Annotated[bool, typer.Option("--allow-gap", help="Go on though events are missing before these.")]
-NewLabels = Annotated[str | None, _option("Labels that have arrived since training, by id.", "FILE")]
+NewLabels = Annotated[list[str] | None, _option("Labels that have arrived since training. Repeatable.", "FILE")]
 
 Label = Annotated[str | None, _labelling("The column that says which events were fraud.", "COL")]
 Positive = Annotated[str | None, _labelling("The label's value for fraud.", "VALUE")]
-Labels = Annotated[str | None, _labelling("A file of labels, or of frauds only, by id.", "FILE")]
+Labels = Annotated[list[str] | None, _labelling("A file of labels, or of frauds only, by id. Repeatable.", "FILE")]
 LabelDelay = Annotated[str | None, _labelling("How long a label takes to arrive, such as 7d.", "TIME")]
 LabelTime = Annotated[str | None, _labelling("The column that says when each label became known.", "COL")]
 LabelsAsOf = Annotated[str | None, _labelling("When the labels were exported.", "DATE")]

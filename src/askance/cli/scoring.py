@@ -35,7 +35,7 @@ def score(
     from askance.model.folder import locked
     from askance.tables.write import require_output, write_table
 
-    require_output(out, [*data, *(join or []), labels, entities], bool(cluster))
+    require_output(out, [*data, *(join or []), *(labels or []), entities], bool(cluster))
     with locked(model) if remember else nullcontext():
         loaded = askance.load(model)
         deciding = loaded.with_policy(policy) if policy else loaded
@@ -72,7 +72,7 @@ def features(
     settings = o.keywords(locals(), "model", "out", "cluster")
     from askance.tables.write import require_output, write_table
 
-    require_output(out, [*data, *(join or []), labels, entities], bool(cluster))
+    require_output(out, [*data, *(join or []), *(labels or []), entities], bool(cluster))
     loaded = askance.load(model)
     if cluster:
         with askance.Cluster(cluster) as workers:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, groupby
+from operator import attrgetter
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -32,6 +34,7 @@ class Piece:
     header: bytes | None = None
     frame: pl.DataFrame | None = None
     decimal: str | None = None
+    width: int = 0
 
     def __call__(self, hints: Hints) -> Sheet:
         if self.path is None:
@@ -54,7 +57,7 @@ def cut_into_parts(sources: Any) -> list[list[Piece]]:
     for source in listed(sources):
         if not is_path(source):
             frame = read_frame(source)
-            wholes.append(Piece("the frame", frame.height, frame=frame))
+            wholes.append(Piece("the frame", frame.height, frame=frame, width=frame.width))
             columns = max(columns, frame.width)
             continue
         paths, member = find_paths(source)
@@ -62,17 +65,23 @@ def cut_into_parts(sources: Any) -> list[list[Piece]]:
             if not path.is_file():
                 raise AskanceError("Workers cannot read standard input or a pipe. Save the data as files.")
             rows, width = shape_of(path)
-            wholes.append(Piece(str(path), rows, path.absolute(), member))
+            wholes.append(Piece(str(path), rows, path.absolute(), member, width=width))
             columns = max(columns, width)
     if not wholes:
         raise AskanceError("No data was given. Name at least one file or frame.")
     most = max(CELLS_PER_PART // columns, 1)
     wanted = min(most, sum(whole.rows for whole in wholes) // 4 + 1)
-    parts: list[list[Piece]] = [[]]
-    for piece in (piece for whole in wholes for piece in _cut(whole, min(most, max(wanted, _SMALLEST_CUT // columns)))):
-        if parts[-1] and sum(each.rows for each in parts[-1]) + piece.rows > wanted:
-            parts.append([])
-        parts[-1].append(piece)
+    parts: list[list[Piece]] = []
+    for _, alike in groupby(wholes, attrgetter("width")):  # A part cannot tell which of its rows lacked a column.
+        rows = wanted
+        for piece in chain.from_iterable(
+            _cut(whole, min(most, max(wanted, _SMALLEST_CUT // columns))) for whole in alike
+        ):
+            if not parts or rows + piece.rows > wanted:
+                parts.append([])
+                rows = 0
+            parts[-1].append(piece)
+            rows += piece.rows
     return parts
 
 

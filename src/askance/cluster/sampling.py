@@ -67,9 +67,11 @@ def sample_log(cluster: Connection, parts: list[list[Piece]], spec: Spec, join: 
     if listing is not None:  # Labels of good rows outside the sample are no strangers.
         frames = [each.piece.frame for each in taken if each.piece.frame is not None]
         sampled = pl.concat([canonical_series(f[str(find_column(str(spec.id), f.columns))]).alias("") for f in frames])
-        labels = Piece(
-            listing.name, 0, frame=plain_frame(listing).filter(is_reported | (match_rows([ids], [sampled]) >= 0))
-        )
+        frame, is_kept = plain_frame(listing), is_reported | (match_rows([ids], [sampled]) >= 0)
+        labels = [Piece(listing.name, 0, frame=frame.filter(is_kept))]
+        if (bare := listing.lacking.get(spec.label_name)) is not None:  # It stays a list of frauds.
+            sides = frame.filter(is_kept & bare).drop(spec.label_name, strict=False), frame.filter(is_kept & ~bare)
+            labels = [Piece(listing.name, 0, frame=side) for side in sides]
     counts = np.concatenate([each.counts for each in taken]) if len(numbers) < starts[-1] else None
     return Sampled(
         [each.piece for each in taken], labels, spec, numbers, counts, summed_up(f for e in taken for f in e.findings)
@@ -77,7 +79,7 @@ def sample_log(cluster: Connection, parts: list[list[Piece]], spec: Spec, join: 
 
 
 def _positives(columns: dict[str, pl.Series], spec: Spec, rows: int, unlabelled: bool) -> np.ndarray:
-    if not (label := spec.label and find_column(spec.label, columns)):
+    if not (label := find_column(spec.label_name, columns)):
         return np.full(rows, unlabelled)
     return may_be_positive(label_words(columns[label]), spec.positive)
 
@@ -111,7 +113,7 @@ def _of_entities(columns: dict[str, pl.Series], where: str, spec: Spec, rate: fl
     """Every event of a few entities, and for each other the first row that says anything new of it."""
     names = canonical_series(columns[require_column(str(spec.entity), columns, where, "the entity")])
     label, as_of, exposure = (
-        name and find_column(name, columns) for name in (spec.label, spec.as_of or "as_of", spec.exposure)
+        name and find_column(name, columns) for name in (spec.label_name, spec.as_of or "as_of", spec.exposure)
     )
     facts = pl.DataFrame({"": names, **{name: columns[name] for name in (label, as_of, exposure) if name}})
     if exposure and facts.select("", exposure).drop_nulls().unique()[""].is_duplicated().any():

@@ -138,7 +138,7 @@ def roles(spec: Spec) -> list[list[str]]:
     trips = spec.trips.readings() if spec.trips else {}
     shown = {
         "label": f"{spec.label} ({meaning})" if spec.label and (spec.positive or spec.target == "loss") else spec.label,
-        "label file": spec.labels,
+        "label file": ", ".join(spec.labels) if isinstance(spec.labels, list) else spec.labels,
         "labels known": spec.label_delay and known + spec.label_delay,
         "exposure": spec.exposure,
         "entity": spec.entity,

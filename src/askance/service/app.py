@@ -1,6 +1,5 @@
 """The routes."""
 
-import time
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
@@ -13,13 +12,12 @@ from pydantic_core import from_json, to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from askance.basics.errors import AskanceError, FieldError, logger
+from askance.basics.errors import AskanceError, FieldError, logger, masked
 from askance.model.live.scorer import ConflictError, UnknownIdError
 from askance.model.storing import Parts
 from askance.service import pages, schema
 from askance.service.desk import BusyError, Desk
 from askance.service.guard import Guard
-from askance.service.telemetry import Metrics
 from askance.stores.log import StoreError
 
 _STATUS = {ConflictError: 409, UnknownIdError: 404, FieldError: 422, StoreError: 503, BusyError: 503, AskanceError: 409}
@@ -28,13 +26,12 @@ _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 def build_app(desk: Desk, load: Callable[[], Parts], token: str | None = None) -> Guard:
     """`load` gives the model that a reload puts in charge."""
-    app, metrics = FastAPI(docs_url=None, redoc_url=None), Metrics(lambda: desk.waiting)
+    app, metrics = FastAPI(docs_url=None, redoc_url=None), desk.metrics
 
     @app.post("/v1/score", summary="Score one event, or an array of them in order")
     async def score(request: Request) -> Response:
-        started, body, flags = time.perf_counter(), await _body(request), _flags(request)
-        answers = await desk.submit(lambda live: live.score(body, **flags), _size(body))
-        metrics.answered(answers if isinstance(body, list) else [answers], time.perf_counter() - started)
+        body = await _body(request)
+        answers = await desk.score(body, _size(body), **_flags(request))
         return Response(to_json(answers), media_type="application/json")
 
     @app.post("/v1/labels", summary="Label one event or entity, or an array of them")
@@ -130,6 +127,6 @@ def _flags(request: Request) -> dict[str, bool]:
     flags = {}
     for name, value in request.query_params.items() if request.scope["query_string"] else ():
         if name not in ("record", "explain") or value.lower() not in _FLAGS:
-            raise FieldError(name[:60], "The query takes record=false and explain=true, and nothing else.")
+            raise FieldError(masked(name), "The query takes record=false and explain=true, and nothing else.")
         flags[name] = _FLAGS[value.lower()]
     return flags

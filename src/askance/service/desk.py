@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from askance.basics.errors import AskanceError, FieldError
 from askance.model.live.scorer import Live
 from askance.model.storing import Parts
+from askance.service.telemetry import Metrics
 
 MOST_WAITING = 10_000  # Events.
 _LONGEST_WAIT = 10  # Seconds.
@@ -29,6 +30,7 @@ class _Job(NamedTuple):
 class Desk:
     def __init__(self, live: Live) -> None:
         self.live, self.waiting = live, 0
+        self.metrics = Metrics(lambda: self.waiting)
         self._jobs: deque[_Job] = deque()
         self._worker: asyncio.Task | None = None
         self._swapping = asyncio.Lock()
@@ -42,6 +44,12 @@ class Desk:
         self.waiting += size
         self._worker = self._worker or asyncio.create_task(self._work())
         return future
+
+    async def score(self, events: Any, size: int = 1, **flags: bool) -> Any:
+        started = time.perf_counter()
+        answers = await self.submit(lambda live: live.score(events, **flags), size)
+        self.metrics.answered(answers if isinstance(events, list) else [answers], time.perf_counter() - started)
+        return answers
 
     async def take_over(self, load: Callable[[], Parts]) -> Live:
         """Another model replays the log while this one goes on answering, and then takes its place."""

@@ -97,7 +97,7 @@ async def _expire(desk: Desk, kept: int) -> None:
 async def _replay(desk: Desk, traffic: Iterable[Mapping]) -> None:
     for event in traffic:
         with suppress(AskanceError):
-            await desk.submit(lambda live, event=event: live.score(event))  # type: ignore[misc]
+            await desk.score(event)
         await asyncio.sleep(1 / _REPLAYED_A_SECOND)
 
 

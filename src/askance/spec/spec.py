@@ -59,7 +59,7 @@ class Spec(Method):
     drop: Names = Field([], description="Columns that are not features, such as those filled in after the decision.")
     keep: Names = Field([], description="Columns to use even though a check would leave them out.")
     join: Names = Field([], description="Files to left-join, on the id or else on the columns that they share.")
-    labels: str | None = Field(None, description="A file of labels, or of frauds only, keyed by the id.")
+    labels: str | list[str] | None = Field(None, description="Files of labels, or of frauds only, keyed by the id.")
     label_delay: Duration | None = Field(None, description='How long a label takes to arrive, such as "7d".')
     label_time: str | None = Field(None, description="The column that says when each label became known.")
     labels_as_of: Value | None = Field(None, description="When the labels were exported.")
@@ -161,7 +161,13 @@ class Spec(Method):
         return (*key, self.currency) if self.currency and self.currency not in key else key
 
     def with_paths(self, moved: Callable[[str], str]) -> "Spec":
-        return self.replace(join=[moved(file) for file in self.join], labels=self.labels and moved(self.labels))
+        labels = [*map(moved, self.labels)] if isinstance(self.labels, list) else self.labels and moved(self.labels)
+        return self.replace(join=[moved(file) for file in self.join], labels=labels)
+
+    @property
+    def label_name(self) -> str:
+        """What files call the label. A model that learnt from a list of frauds may have been given no name for it."""
+        return self.label or ("label" if "label" not in self.types else "askance_label")
 
     def settings(self) -> dict[str, Any]:
         """What differs from the defaults, as plain values."""

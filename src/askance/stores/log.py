@@ -21,7 +21,7 @@ class StoreError(AskanceError):
 
 
 class RewoundError(StoreError):
-    """The log no longer has an entry that this reader has applied."""
+    """What this reader has applied no longer holds, so it starts again from the first entry."""
 
 
 @dataclass(slots=True)

@@ -20,7 +20,9 @@ def open_store(state: State, must_exist: bool = False, reads_only: bool = False)
     if state is not None and folder is None:
         from askance.stores.redis import RedisStore
 
-        return RedisStore(os.fspath(state).replace("valkey", "redis", os.fspath(state).startswith("valkey")))
+        return RedisStore(
+            os.fspath(state).replace("valkey", "redis", os.fspath(state).startswith("valkey")), must_exist
+        )
     if folder and must_exist and not (folder / FILE).is_file():
         raise AskanceError(f"{folder} holds no service state. Give the --state that `askance serve` had.")
     return SqliteStore(folder, reads_only)

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import time
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
@@ -97,28 +98,38 @@ return redis.call('HGET', 'askance:notes', ARGV[1])""",
 
 
 class RedisStore(Store):
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, must_exist: bool = False) -> None:
         redis = library("redis")
         super().__init__()
         self._errors, self._place = redis.RedisError, urlsplit(url).netloc.split("@")[-1]
+        self._timeout, self._resting_until = redis.TimeoutError, 0.0
         try:
             # One more try mends a connection that has gone stale. Every script but a count may run twice.
             retry = redis.retry.Retry(redis.backoff.NoBackoff(), 1, (redis.ConnectionError,))
             self._client = redis.Redis.from_url(
                 url, socket_timeout=2, socket_connect_timeout=1, retry=retry, protocol=2
             )
-            self._client.hsetnx("askance:notes", "format", FORMAT)
-            self._client.hsetnx("askance:notes", "log", secrets.token_hex(8))
+            if not must_exist:
+                self._client.hsetnx("askance:notes", "format", FORMAT)
+                self._client.hsetnx("askance:notes", "log", secrets.token_hex(8))
             found, self._log = self._client.hmget("askance:notes", "format", "log")
         except (ValueError, redis.RedisError) as error:
             raise AskanceError(f"Cannot use Redis at {self._place}: {error} Check --state, and that it runs.") from None
+        if found is None:
+            raise AskanceError(
+                f"That database at {self._place} holds no service state. Give `askance serve`'s --state."
+            )
         require_known_format(int(found), f"The state at {self._place}")
         self._scripts = {name: self._client.register_script(_PRELUDE + text) for name, text in _SCRIPTS.items()}
 
     def _run(self, script: str, *arguments: Any) -> Any:
+        if time.monotonic() < self._resting_until:
+            raise StoreError(f"Redis at {self._place} does not answer. Try again.")
         try:
             return self._scripts[script](args=[self._log, *arguments])
         except self._errors as error:
+            if isinstance(error, self._timeout):  # Or each waiting request would sit out a timeout of its own.
+                self._resting_until = time.monotonic() + 1
             if "EMPTIED" in str(error):
                 raise StoreError(
                     "Redis has lost the log. Restore it, or restart the service to go on without it."

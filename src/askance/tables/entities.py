@@ -12,6 +12,7 @@ from askance.basics.errors import AskanceError, masked
 from askance.expressions.table import Table
 from askance.spec.spec import Spec
 from askance.tables.column_types import read_column
+from askance.tables.labels import mark_listed_frauds
 from askance.tables.names import require_column
 from askance.tables.raw import RawTable, read_table
 from askance.tables.values import read_text
@@ -98,8 +99,9 @@ class Activity:
 
 
 def read_entity_file(source: Any, spec: Spec) -> RawTable:
-    raw = read_table(source, spec)
+    raw = read_table(source, spec, are_alike=False)
     raw.respell([*filter(None, [spec.entity, spec.label, spec.as_of, spec.exposure]), *spec.types])
+    mark_listed_frauds(raw, spec)
     return raw
 
 

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import NO_TIME, Text, header_form, take_or_missing
+from askance.basics.columns import NO_TIME, Text, concatenate, header_form, is_missing, take_or_missing
 from askance.basics.errors import AskanceError, Finding, counted, masked, suggestion
 from askance.spec.spec import Spec
-from askance.tables.column_types import guess_type
+from askance.tables.column_types import guess_type, read_column
 from askance.tables.entities import (
     Activity,
     Roster,
     agreed,
     disagreements,
+    filled_rows,
     read_entity_file,
     read_roster,
     rename_clashes,
@@ -23,7 +24,7 @@ from askance.tables.entity_roles import settle_entity_roles
 from askance.tables.joins import read_joined
 from askance.tables.label_log import LabelLog
 from askance.tables.label_words import label_words, positive_among, read_outcomes, settle_positive
-from askance.tables.labels import refuse_unnamed_label
+from askance.tables.labels import refuse_unnamed_label, with_usual_label
 from askance.tables.losses import outcomes_of, read_amounts, settle_target, without_exposure
 from askance.tables.names import find_column, require_column
 from askance.tables.raw import Coverage, RawTable
@@ -39,6 +40,10 @@ def read_entity_data(data: Any, spec: Spec, join: Any, labels: Any) -> TrainingD
     raw = read_joined(data, join, spec)
     spec = spec.replace(entity=require_column(str(spec.entity), raw.columns, raw.name, "the entity"))
     listing = None if labels is None else read_entity_file(labels, spec)
+    carried = {}  # An export's events hold what the service was told of their entities.
+    if listing:
+        spec = with_usual_label(with_usual_label(spec, raw), listing)
+        carried = {name: raw.columns.pop(name) for name in spec.attributes if name in raw.columns}
     spec = _with_listed_columns(spec, raw, listing)
     events = type_events(raw, spec)
     spec = events.spec
@@ -63,6 +68,7 @@ def read_entity_data(data: Any, spec: Spec, join: Any, labels: Any) -> TrainingD
         if spec.as_of not in listing.columns:
             listed = replace(listed, as_of=take_or_missing(roster.as_of, roster.places(listed.names)))
         roster, rows = listed.extended(roster), [*rows, (listing, listed_rows)]
+        _fill_attributes(roster, replace(raw, columns=carried), named, spec)
     findings = [*raw.findings, *(listing.findings if listing else [])]
     spec, losses = read_labels_of_entities(rows, roster, spec)
     outcomes = outcomes_of(losses)
@@ -99,9 +105,19 @@ def read_entity_data(data: Any, spec: Spec, join: Any, labels: Any) -> TrainingD
     )
 
 
+def _fill_attributes(roster: Roster, carried: RawTable, named: Text, spec: Spec) -> None:
+    """Where the list has no value, an entity's latest event gives it."""
+    places, count = Roster.bare(named.values).places(roster.names), len(roster.names)
+    for name in carried.columns.keys() & roster.attributes.keys():
+        column, own = read_column(carried, name, spec.types[name], spec), roster.attributes[name]
+        latest = take_or_missing(column, np.append(filled_rows(column, named), -1)[places])
+        roster.attributes[name] = concatenate(own, latest)[np.arange(count) + count * is_missing(own)]
+
+
 def read_entity_labels(source: Any, spec: Spec) -> Roster:
     """Labels that have come since training."""
     listing = read_entity_file(source, spec)
+    spec = with_usual_label(spec, listing)
     roster, named = read_roster(listing, spec, [])
     if spec.label not in listing.columns:
         refuse_unnamed_label(listing, spec, spec.entity)
@@ -146,18 +162,32 @@ def read_labels_of_entities(rows: list[tuple[RawTable, Text]], roster: Roster, s
             for raw, _ in holders
             for word in label_words(raw.columns[str(spec.label)], spec.missing.get(str(spec.label), [])).values
         ]
+        words += [spec.positive or "1"] * (spec.label in rows[0][0].lacking and len(holders) < len(rows))
         spec = spec.replace(positive=settle_positive(words, str(spec.label), spec.positive))
     values = np.full(len(roster.names), np.nan)
     for raw, named in holders:
         given, places = _label_values(raw, named, spec), roster.places(named.values)
         values[places] = np.where(np.isnan(given), values[places], given)
-    listing, listed = rows[-1][0], roster.places(rows[-1][1].values)
-    if not holders:
-        refuse_unnamed_label(listing, spec, spec.entity)
-        values[listed] = 1
-    if len(rows) > 1 and not (values == 0).any() and spec.label not in rows[0][0].columns:
-        values[np.setdiff1d(np.arange(len(values)), listed)] = 0
+    if len(rows) > 1 and (spec.label not in rows[0][0].columns or spec.label in rows[0][0].lacking):
+        _read_as_list_of_frauds(values, rows, roster, spec)
     return spec, values
+
+
+def _read_as_list_of_frauds(values: np.ndarray, rows: list[tuple[RawTable, Text]], roster: Roster, spec: Spec) -> None:
+    """If it is one. It says nothing of entities whose events all come with a label column, as an export's do."""
+    (events, owners), (listing, named) = rows
+    is_listed = np.isin(np.arange(len(values)), roster.places(named.values))
+    if spec.label not in listing.columns:
+        if 2 * (values[is_listed] == 0).sum() > (values == 0).sum():  # It only gives attributes.
+            return
+        refuse_unnamed_label(listing, spec, spec.entity)
+        values[is_listed & np.isnan(values)] = 1
+    elif spec.label not in listing.lacking and (values[is_listed] == 0).any():
+        return
+    is_silent = np.isnan(values) & ~is_listed
+    if (lacking := events.lacking.get(spec.label_name)) is not None:
+        is_silent &= np.isin(np.arange(len(values)), owners[lacking].spread(roster.places(owners.values), -1, int))
+    values[is_silent] = 0
 
 
 def _label_values(raw: RawTable, named: Text, spec: Spec) -> np.ndarray:

@@ -45,6 +45,8 @@ def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:
     shared = [name for name in table.columns if name in other.columns]
     if not shared:
         raise AskanceError(f"{other.name} shares no column with {table.name}. Give the column to join on one name.")
+    partial = [name for name in shared if name in table.lacking]  # Some files, such as an export, came joined.
+    shared = [name for name in shared if name not in partial] or shared
     by_id = find_column(id_column, shared) if id_column else None
     on = [by_id] if by_id else shared
     keys = [canonical_series(other.columns[name]) for name in on]
@@ -71,6 +73,9 @@ def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:
         table.findings.append(Finding("shared-columns", message))
     rows = pl.Series(matches).set(pl.Series(matches < 0), None)
     for name in [name for name in other.columns if name not in shared]:
+        if name in partial:
+            table.fill_lacking(name, other.columns.pop(name).gather(rows))
+            continue
         table.columns[name] = other.columns.pop(name).gather(rows)
         table.decimals[name] = other.decimals.get(name)
         table.joined[name] = lambda row: other.where(matches[row])

@@ -27,10 +27,13 @@ def _plain(word: str) -> str | None:
     return None if word in _UNKNOWN else match[1] if (match := _DRESSED_FLAG.fullmatch(word)) else word
 
 
+def are_usual(words: Text) -> bool:
+    return set(words.values) <= _YES | _NO | _FRAUD | _GOOD
+
+
 def looks_like_labels(words: Text) -> bool:
     """Whether some value says "not fraud", and all are usual spellings."""
-    found = set(words.values)
-    return found <= _YES | _NO | _FRAUD | _GOOD and not found.isdisjoint(_NO | _GOOD)
+    return are_usual(words) and not set(words.values).isdisjoint(_NO | _GOOD)
 
 
 def settle_positive(words: Collection[str], column: str, given: str | None) -> str:

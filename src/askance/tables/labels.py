@@ -13,7 +13,7 @@ from askance.spec.spec import Spec
 from askance.tables.column_types import guess_type, read_column
 from askance.tables.joins import match_rows
 from askance.tables.label_log import LabelLog, known_after
-from askance.tables.label_words import label_words, looks_like_labels, read_outcomes, settle_positive
+from askance.tables.label_words import are_usual, label_words, looks_like_labels, read_outcomes, settle_positive
 from askance.tables.losses import read_amounts
 from askance.tables.names import find_column, require_column
 from askance.tables.raw import RawTable, read_table
@@ -62,13 +62,28 @@ def label_column(raw: RawTable, spec: Spec, events: np.ndarray) -> LabelRows | N
 def read_label_file(source: Any, spec: Spec) -> RawTable:
     if not spec.id:
         raise AskanceError("A label file is matched to events by their id, but there is none. Train with --id COL.")
-    names = [name for name in (spec.id, spec.label, spec.label_time) if name]
-    raw = read_table(source, spec)
-    raw.respell(names)
+    raw = read_table(source, spec, are_alike=False)
+    raw.respell([name for name in (spec.id, spec.label_name, spec.label_time) if name])
     require_column(spec.id, raw.columns, raw.name, "the event's id")
-    if spec.label not in raw.columns:
+    if not with_usual_label(spec, raw).label:
+        raw.columns.pop(spec.label_name, None)
+    if spec.label_name not in raw.columns:
         refuse_unnamed_label(raw, spec, spec.id)
+    mark_listed_frauds(raw, spec)
     return raw
+
+
+def with_usual_label(spec: Spec, raw: RawTable) -> Spec:
+    """A service's export carries labels even if its model knew them only from a list of frauds."""
+    column = raw.columns.get(spec.label_name)
+    is_label = spec.label is None and column is not None and are_usual(label_words(column))
+    return spec.replace(label=spec.label_name) if is_label else spec
+
+
+def mark_listed_frauds(listing: RawTable, spec: Spec) -> None:
+    """Among several files of labels, one without that column lists frauds."""
+    if spec.label_name in listing.lacking.keys() & listing.columns.keys() and spec.target != "loss":
+        listing.fill_lacking(spec.label_name, pl.Series([spec.positive or "1"]).new_from_index(0, listing.rows))
 
 
 def refuse_unnamed_label(raw: RawTable, spec: Spec, id_column: str | None) -> None:
@@ -76,7 +91,7 @@ def refuse_unnamed_label(raw: RawTable, spec: Spec, id_column: str | None) -> No
     for name, series in raw.columns.items():
         if name != id_column and looks_like_labels(label_words(series)):
             raise AskanceError(
-                f"{raw.name} has no column '{masked(spec.label or 'label')}', but '{masked(name)}' looks like one. "
+                f"{raw.name} has no column '{masked(spec.label_name)}', but '{masked(name)}' looks like one. "
                 "Name it with --label, or remove it if every listed row is a fraud."
             )
 
@@ -128,8 +143,10 @@ def settle_label_settings(spec: Spec, sources: list[LabelRows], times: np.ndarra
     if not spec.time and (spec.label_time or spec.label_delay or spec.labels_as_of):
         raise AskanceError("Label delays and times count from each event's time. Name that column with --time COL.")
     words = [word for source in sources if source.words is not None for word in source.words.values]
+    if words and any(source.words is None for source in sources):  # A list has frauds, if the column has none.
+        words.append(spec.positive or "1")
     if spec.target != "loss" and (words or all(source.words is not None for source in sources)):
-        spec = spec.replace(positive=settle_positive(words, str(spec.label), spec.positive))
+        spec = spec.replace(positive=settle_positive(words, spec.label_name, spec.positive))
     if spec.label_time and spec.label_delay is None:
         waits = np.concatenate([_waits(source, spec, times) for source in sources])
         if not len(waits):
@@ -149,7 +166,9 @@ def combined(logs: list[LabelLog]) -> LabelLog:
 
 
 def lists_frauds_only(source: LabelRows, spec: Spec) -> bool:
-    """Whether every listed event was called fraud at some time, so that absence means no."""
+    """Whether some file has no labels, or every listed event was called fraud at some time. Absence then means no."""
+    if spec.label_name in source.raw.lacking:
+        return True
     outcomes = source.outcomes(spec.positive)
     return bool(np.isin(source.events[outcomes == 0], source.events[(outcomes == 1) & (source.events >= 0)]).all())
 
@@ -163,7 +182,7 @@ def _waits(source: LabelRows, spec: Spec, times: np.ndarray) -> np.ndarray:
 
 
 def _label_rows(raw: RawTable, events: np.ndarray, spec: Spec) -> LabelRows:
-    label, words, losses = str(spec.label), None, None
+    label, words, losses = spec.label_name, None, None
     if label in raw.columns and spec.target == "loss":
         losses = read_amounts(raw, label, spec)
         words = Text(np.where(np.isnan(losses), -1, losses > 0).astype(np.int32), ["0", "1"])

@@ -42,6 +42,7 @@ class RawTable:
     coverage: list[Coverage] = field(default_factory=list)
     decimals: dict[str, str | None] = field(default_factory=dict)  # What each column's file says of its decimal mark.
     currencies: dict[str, str] = field(default_factory=dict)  # The sign that a column was found to have.
+    lacking: dict[str, np.ndarray] = field(default_factory=dict)  # The rows whose file has no such column.
 
     def where(self, row: int, column: str = "") -> str:
         return self.joined.get(column, self.locate)(int(row))
@@ -51,6 +52,12 @@ class RawTable:
         self.columns = {renaming.get(name, name): column for name, column in self.columns.items()}
         self.decimals = {renaming.get(name, name): mark for name, mark in self.decimals.items()}
         self.joined = {renaming.get(name, name): locate for name, locate in self.joined.items()}
+        self.lacking = {renaming.get(name, name): rows for name, rows in self.lacking.items()}
+
+    def fill_lacking(self, name: str, values: pl.Series) -> None:
+        """Give these values to the rows whose file has no such column."""
+        rows = np.arange(self.rows) + self.rows * self.lacking[name]
+        self.columns[name] = _stacked([self.columns[name], values]).gather(rows)
 
 
 def listed(sources: Any) -> list[Any]:
@@ -63,7 +70,7 @@ def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def read_table(sources: Any, spec: Spec, text_columns: Iterable[str] = ()) -> RawTable:
+def read_table(sources: Any, spec: Spec, text_columns: Iterable[str] = (), are_alike: bool = True) -> RawTable:
     """Stack the sources in the order given. The `text_columns`, and those with a role, keep their spelling."""
     keys = [part for key in [*(spec.keys or []), spec.time or ""] for part in (key, *split_key(key, ()))]
     typed = [name for name, kind in spec.types.items() if kind != "number"]
@@ -88,10 +95,11 @@ def read_table(sources: Any, spec: Spec, text_columns: Iterable[str] = ()) -> Ra
             sheets.append(Sheet("the frame", read_frame(source), spec.decimal))
     if not sheets:
         raise AskanceError("No data was given. Name at least one file or frame.")
-    return stack([_table_of(sheet) for sheet in sheets])
+    return stack([_table_of(sheet) for sheet in sheets], are_alike)
 
 
-def stack(tables: list[RawTable]) -> RawTable:
+def stack(tables: list[RawTable], are_alike: bool = True) -> RawTable:
+    """Files of events `are_alike`, so one that lacks a column is told of. Files of labels need not be."""
     first = tables[0]
     if len(tables) == 1:
         return first
@@ -102,7 +110,7 @@ def stack(tables: list[RawTable]) -> RawTable:
         names |= dict.fromkeys(table.columns)
     findings = [finding for table in tables for finding in table.findings]
     for table in tables:
-        if absent := [masked(name) for name in names if name not in table.columns]:
+        if are_alike and (absent := [masked(name) for name in names if name not in table.columns]):
             if len(absent) > len(names) / 2:
                 raise AskanceError(f"{table.name} lacks most columns of the other files. To add columns, use --join.")
             findings.append(Finding("absent-columns", f"{table.name} lacks {', '.join(absent)}; read as missing."))
@@ -116,13 +124,14 @@ def stack(tables: list[RawTable]) -> RawTable:
         part = int(np.searchsorted(starts, row, "right")) - 1
         return tables[part].locate(row - int(starts[part]))
 
+    absences = {name: [name not in table.columns for table in tables] for name in names}
+    lacking = {name: np.repeat(absent, np.diff(starts)) for name, absent in absences.items() if any(absent)}
     columns = {
         name: _stacked([t.columns.pop(name, pl.Series([None]).new_from_index(0, t.rows)) for t in tables])
         for name in names
     }
-    return RawTable(
-        f"{first.name} (and other files)", columns, int(starts[-1]), locate, findings=findings, decimals=decimals
-    )
+    name, rows = f"{first.name} (and other files)", int(starts[-1])
+    return RawTable(name, columns, rows, locate, findings=findings, decimals=decimals, lacking=lacking)
 
 
 def _stacked(parts: list[pl.Series]) -> pl.Series:

@@ -200,9 +200,8 @@ def _from_numbers(series: pl.Series, numbers: np.ndarray, style: TimeStyle) -> n
 
 def _from_digits(numbers: np.ndarray, timezone: str) -> np.ndarray:
     """20240131 or 20240131235959."""
-    numbers = np.where(
-        (numbers >= 19900101) & (numbers < 21000101) & (numbers == np.floor(numbers)), numbers * 1e6, numbers
-    )
+    is_day = (numbers >= 19900101) & (numbers < 21000101) & (numbers == np.floor(numbers))
+    numbers = numbers * np.where(is_day, 1e6, 1)
     text = pl.Series(np.where(numbers > 1.99e13, numbers, np.nan)).cast(pl.Int64, strict=False).cast(pl.String)
     return _from_datetimes(text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False), timezone)
 

@@ -97,7 +97,7 @@ def type_events(raw: RawTable, spec: Spec) -> TypedEvents:
 
 def read_training_data(data: Any, spec: Spec, join: Any = None, labels: Any = None) -> TrainingData:
     raw = read_joined(data, join, spec)
-    events = type_events(raw, spec)
+    events = type_events(raw, spec if labels is None else labelling.with_usual_label(spec, raw))
     table, times, ids, first, rows = events.table, events.times, events.ids, events.first, np.arange(raw.rows)
     findings: list[Finding] = []
     spec, log, outcomes, losses, as_of = read_labels(raw, labels, events.spec, ids, times, first, findings)
@@ -158,12 +158,14 @@ def read_labels(
     if column is not None and file is not None:  # The file has the last word, whatever its times.
         listed = file.log(spec, times, []).outcomes(raw.rows)
         outcomes = np.where(np.isnan(listed), outcomes, listed)
-    elif file is not None and labelling.lists_frauds_only(file, spec):
-        outcomes = np.nan_to_num(outcomes)
-        outcomes[file.events[np.isnan(file.outcomes(spec.positive)) & (file.events >= 0)]] = np.nan
+    if file is not None and labelling.lists_frauds_only(file, spec):
+        is_silent = np.isnan(outcomes) & raw.lacking.get(spec.label_name, column is None)  # A blank cell is unknown.
+        is_silent[file.events[file.events >= 0]] = False
+        outcomes[is_silent] = 0
     losses = None
     if spec.target == "loss":  # A file may list several claims for one event; they add up.
         losses = np.zeros(raw.rows) if column is None or column.losses is None else column.losses
+        losses = np.where(raw.lacking.get(spec.label_name, False), 0, losses)
         if file is not None and file.losses is not None:
             stated_rows = (file.events >= 0) & ~np.isnan(file.losses)
             totals = np.bincount(file.events[stated_rows], file.losses[stated_rows], raw.rows)

@@ -13,10 +13,8 @@ import polars as pl
 
 from askance.basics.errors import AskanceError
 from askance.basics.files import draft_of, replacing, require_new_or_ours, require_writable
+from askance.tables.formats.formulas import neutralised
 from askance.tables.formats.sheet import format_of
-
-_FORMULA = r"^\s*[=+@-]|^[\t\r]"
-_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 
 
 def require_output(path: Path, inputs: Iterable[str | None] = (), may_be_folder: bool = False) -> None:
@@ -99,13 +97,4 @@ def write_stream(frame: pl.DataFrame, file: Any, format: str, has_header: bool =
     elif format == "json":
         frame.write_json(file)
     else:
-        headers = _neutralised(pl.Series(frame.columns, dtype=pl.String))
-        columns = [_neutralised(column) if column.dtype == pl.String else column for column in frame]
-        safe = pl.DataFrame([column.alias(header) for column, header in zip(columns, headers, strict=True)])
-        safe.write_csv(file, separator="\t" if format == "tsv" else ",", include_header=has_header)
-
-
-def _neutralised(text: pl.Series) -> pl.Series:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    runs = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
-    return ("'" + text).zip_with(runs.fill_null(False), text).alias(text.name) if runs.any() else text
+        neutralised(frame).write_csv(file, separator="\t" if format == "tsv" else ",", include_header=has_header)

@@ -11,6 +11,7 @@ from askance.basics.errors import Finding
 from askance.expressions.table import Table
 from askance.model.live.events import Event, Label
 from askance.stores.archive import Archive
+from askance.stores.log import RewoundError
 
 _SAVE_EVERY = 256  # Entries. Few enough that no answer waits long for it.
 
@@ -53,10 +54,12 @@ class Behaviour(ABC):
         """Go back to the last saved position, or to the start."""
         if wholly:
             self.archive.clear()
-        self.archive.unsaved = {}
-        self.position, facts = self.archive.progress()
-        self.unsaved = 0
-        self._resume(facts)
+        self.archive.unsaved, self.unsaved = {}, 0
+        try:
+            self.position, facts = self.archive.progress()
+            self._resume(facts)
+        except RewoundError:
+            self.rewind(wholly=True)
 
     def tidy(self, now: bool = False) -> None:
         """Called whenever all that it has seen is safely in the log."""
@@ -66,7 +69,3 @@ class Behaviour(ABC):
 
     def move_to(self, position: int) -> None:
         self.position, self.unsaved = position, self.unsaved + 1
-
-    def drop_before(self, position: int) -> None:
-        self.archive.drop_before(position)
-        self.rewind()

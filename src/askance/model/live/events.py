@@ -11,6 +11,7 @@ import polars as pl
 from pydantic_core import from_json, to_json
 
 from askance.basics.columns import NO_TIME
+from askance.basics.durations import DAY
 from askance.basics.errors import FieldError, Finding, masked, suggestion
 from askance.expressions.table import sources
 from askance.model.history import logged_columns
@@ -116,12 +117,18 @@ class Reader:
         if not isinstance(given, Mapping):
             raise FieldError("", 'A label is an object, such as {"id": "t17", "label": true}.')
         fields = from_json(as_json(given))
+        fields = {respellings(fields, ["known_at"]).get(name, name): value for name, value in fields.items()}
         id, value = read_id(fields.get("id"), "id"), self._value(fields.get("label"))
         if np.isnan(value):
             wanted = "a loss from 0 up" if self.spec.target == "loss" else "true or false"
             raise FieldError("label", f"'label' is '{masked(fields.get('label'))}'. Send {wanted}.")
-        known_at = self._read_time(fields.get("known_at", fields.get(self.spec.label_time)))
+        known_at = self._read_time(stated := fields.get("known_at", fields.get(self.spec.label_time)))
+        if known_at == NO_TIME and stated not in (None, ""):
+            raise FieldError("known_at", f"'known_at' is '{masked(stated)}', which is no time. Correct it, or omit it.")
         return Label(id, value, None if known_at == NO_TIME else known_at)
+
+    def is_ahead(self, event: Event, received: int) -> bool:
+        return event.time > received + DAY and self.spec.time_unit != "ticks"
 
     def timeline_key(self, event: Event) -> str | None:
         return key_text([event.cells[part] for part in self.timeline_parts]) or None
@@ -174,8 +181,9 @@ def read_id(given: Any, field: str) -> str:
 
 
 def as_json(given: Mapping) -> bytes:
-    try:
-        return to_json(given if type(given) is dict else dict(given), inf_nan_mode="null", fallback=_plain)
+    try:  # pandas' blank time claims to be a datetime.
+        fields = {name: None if type(value).__name__ == "NaTType" else value for name, value in given.items()}
+        return to_json(fields, inf_nan_mode="null", fallback=_plain)
     except (ValueError, TypeError) as error:
         raise FieldError("", f"This cannot be written as JSON: {masked(error, 200)}") from None
 

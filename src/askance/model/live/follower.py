@@ -10,7 +10,6 @@ from typing import NamedTuple
 from pydantic_core import from_json
 
 from askance.basics.columns import NO_TIME
-from askance.basics.durations import DAY
 from askance.basics.errors import AskanceError, Finding, logger, masked
 from askance.basics.files import checksum_of
 from askance.learners.storage import store as learner_files
@@ -133,10 +132,26 @@ class Follower:
         return self.store.find("event", id) is not None or self.past.row_of_id(id) is not None
 
     def now(self, id: str) -> int | None:
-        """When a label that is posted without a time becomes known, if not a label delay after its event."""
-        if self.spec.label_time and isinstance(self.behaviour, EventBehaviour) and (about := self.remembered(id)):
-            return max(self.behaviour.clock.now(), about.time)
-        return None
+        """When a label that is posted without a time becomes known, if not a label delay after its event.
+
+        That is never before a label that it corrects.
+        """
+        if (
+            self.spec.delay is None
+            or not isinstance(self.behaviour, EventBehaviour)
+            or not (about := self.remembered(id))
+        ):
+            return None
+        labels, posted = self.past.history.labels, self.store.find("label", id)
+        earlier = labels.known_at[labels.events == self.past.size + about.arrival].tolist() if about.arrival < 0 else []
+        earlier += [
+            posted and from_json(posted.body)["known_at"],
+            about.event and about.event.label and about.event.label.known_at,
+        ]
+        latest = max(filter(None, earlier), default=about.time)
+        if self.spec.label_time:
+            return max(self.behaviour.clock.now(), about.time, latest)
+        return latest if latest > about.time + max(self.spec.delay, 1) else None
 
     def expire(self, received_before: int) -> int:
         count = 0
@@ -146,18 +161,29 @@ class Follower:
         return count
 
     def follow_expiry(self) -> None:
-        """Saving first keeps each chunk of the archive within the time between two calls, so that it can go whole."""
-        self.behaviour.tidy(now=True)
-        first = page[0].position if (page := self.store.page(0)) else self.behaviour.position + 1
-        if first != self._first:
+        """The oldest chunks that stay may hold erased entries too, so they are made again from the log."""
+        behaviour = self.behaviour
+        first = page[0].position if (page := self.store.page(0)) else behaviour.position + 1
+        if first == self._first:
+            return
+        behaviour.tidy(now=True)
+        behaviour.rewind()
+        try:
+            last = behaviour.archive.first_saved(first)
+            for entry in self.store.entries(0, last + 1):
+                self.apply(entry)
+            behaviour.archive.replace_up_to(last)
             self._first = first
-            self.behaviour.drop_before(first)
+        finally:
+            behaviour.rewind()
 
     def tidy(self, now: bool = False) -> None:
         try:
             self.behaviour.tidy(now)
         except StoreError as error:  # The log has it all, so the answers stand.
             logger.warning("%s", error)
+            if isinstance(error, RewoundError):
+                self.behaviour.rewind()
 
     def _arrival(self, entry: Entry, event: Event) -> int:
         """END for an event that stays out of history, which is then warned of."""
@@ -165,7 +191,7 @@ class Follower:
             return row - self.past.size
         if event.time == NO_TIME and not self.spec.entity:
             event.warnings += (_NO_TIME,)
-        elif event.time > entry.received + DAY and self.spec.time_unit != "ticks":
+        elif self.reader.is_ahead(event, entry.received):
             event.warnings += (_AHEAD,)
         else:
             return entry.position

@@ -17,6 +17,7 @@ from askance.model.live.follower import Follower, model_name, snapshot_name
 from askance.model.storing import Parts
 from askance.stores.log import END, Case, Entry, Store, StoreError
 from askance.stores.opening import State, folder_of, open_store
+from askance.tables.cells import spelling
 
 _QUIET_SECONDS = 60  # Between two log lines for one kind of warning.
 
@@ -108,7 +109,7 @@ class Live:
                 with self.store.together():
                     yield
             except BaseException as error:
-                is_untouched = isinstance(error, StoreError) and behaviour.position == position
+                is_untouched = type(error) is StoreError and behaviour.position == position
                 if self._depth == 1 and not is_untouched and not isinstance(error, FieldError):
                     behaviour.rewind()
                 raise
@@ -198,12 +199,13 @@ def _each(read: Callable[[Any], Any], given: Any) -> list:
 
 
 def _is_same(first: bytes, second: bytes) -> bool:
-    """Neither the order of fields nor one that is blank makes a difference."""
+    """The order of fields, one that is blank, and quotes around a number make no difference."""
     return first == second or _filled(first) == _filled(second)
 
 
 def _filled(body: bytes) -> dict[str, Any]:
-    return {name: value for name, value in from_json(body).items() if value is not None}
+    values = from_json(body).items()
+    return {name: value if isinstance(value, dict) else spelling(value) for name, value in values if value is not None}
 
 
 def _require_same(body: bytes, event: Event, reader: Reader) -> None:

@@ -11,6 +11,7 @@ import polars as pl
 
 from askance.basics.errors import AskanceError, Finding, counted
 from askance.tables.formats.content import Content, chunks_of, head_of, opened
+from askance.tables.formats.formulas import as_before_neutralising
 from askance.tables.formats.sheet import (
     HEAD_ROWS,
     LONGEST_CELL,
@@ -120,7 +121,7 @@ def _parse(name: str, content: Content, layout: _Layout, hints: Hints) -> Sheet:
     whole = [name for name in numbers if not has_points[name]]
     if long := [top.name for top in frame.select(places(whole).max()) if (top.item() or 0) >= _LONGEST_PLAIN]:
         frame = frame.with_columns(scan([]).select(places(long)).collect())
-    return Sheet(name, frame, decimal, is_laid_out=True)
+    return Sheet(name, as_before_neutralising(frame), decimal, is_laid_out=True)
 
 
 def _plain_numbers(sample: pl.DataFrame, has_points: dict[str, bool]) -> list[str]:
