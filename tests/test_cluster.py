@@ -211,6 +211,46 @@ def test_a_large_file_is_cut_between_rows(tmp_path, monkeypatch, name):
     assert_frame_equal(pl.concat(parts), pl.DataFrame(read_table(path, spec).columns))
 
 
+def test_a_title_as_wide_as_the_table_is_no_header(tmp_path, monkeypatch):
+    monkeypatch.setattr("askance.cluster.pieces.CELLS_PER_PART", 700)
+    (tmp_path / "log.csv").write_text("Report,,,,,page 1\n" + plain_log().write_csv())
+    assert len(cut_into_parts(tmp_path / "log.csv")) == 1
+
+
+@pytest.mark.parametrize("in_one_file", [True, False])
+def test_spellings_are_settled_from_the_whole_input(cluster, model, cards, tmp_path, monkeypatch, in_one_file):
+    """Some parts have only amounts like 1.250, and only days up to the 12th."""
+    monkeypatch.setattr("askance.cluster.pieces.CELLS_PER_PART", 700)
+    new = cards[1].with_columns(
+        pl.col("paid_at").dt.strftime("%d/%m/%Y %H:%M:%S"),
+        amount=pl.when(pl.int_range(pl.len()) < 200).then(pl.lit("12,34")).otherwise(pl.lit("1.250")),
+    )
+    for number, part in enumerate(new.iter_slices(new.height if in_one_file else 100)):
+        part.write_csv(tmp_path / f"{number}.csv", separator=";")
+    expected = model.features(tmp_path)
+    assert expected["amount"][-1] == 1250
+    assert_frame_equal(cluster.features(model, tmp_path), expected, check_exact=True)
+
+
+def test_a_row_exported_again_with_its_label_is_sampled_as_one_fraud(scheduler, tmp_path, monkeypatch):
+    monkeypatch.setattr("askance.cluster.sampling.MOST_OTHERS", 1000)
+    log = plain_log(3000)
+    files = as_files(
+        pl.concat([log[:1500].with_columns(pl.col("fraud") * 0), log[1500:], log[:1500]]), tmp_path / "log"
+    )
+    settings = {"label": "fraud", "id": "id", "features": only("signal"), "learner": "logistic"}
+    split = askance.train(files, cluster=scheduler.address, **settings).metrics["split"]
+    assert split["fit"]["positive"] + split["reported"]["positive"] == log["fraud"].sum()
+
+
+def test_a_folder_of_parts_keeps_its_place_and_its_permissions(cluster, model, cards, tmp_path):
+    (tmp_path / "disk").mkdir(0o700)
+    (tmp_path / "scores.2024-02").symlink_to("disk")
+    cluster.score(model, cards[1][:50], out=tmp_path / "scores.2024-02")
+    assert pl.read_parquet(tmp_path / "disk").height == 50
+    assert ((tmp_path / "disk").stat().st_mode & 0o777, len([*tmp_path.iterdir()])) == (0o700, 2)
+
+
 def test_a_job_too_large_for_memory_says_so_before_reading(run, monkeypatch):
     monkeypatch.setattr("askance.tables.room._WORTH_A_LOOK", 0)
     monkeypatch.setattr("askance.tables.room.memory_size", lambda: 100_000)

@@ -234,4 +234,6 @@ def _resolve(source: SpecSource, join: Any, labels: Any, settings: dict[str, Any
     spec = base.overridden(given)
     if spec.learner == "outlier" and spec.label is None and labels is None and not spec.labels:
         spec = spec.replace(label="")
+    if spec.is_unlabelled and (spec.resampling != "none" or spec.search or spec.budget):
+        raise AskanceError("Resampling and search need labels. Leave them out, or name the label with --label COL.")
     return spec, spec.join if join is None else join, (spec.labels or None) if labels is None else labels

@@ -1,5 +1,6 @@
 """The whole log on the workers: the model's history, then the given rows, typed, numbered and merged by id."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from askance.cluster import frames
 from askance.cluster.connection import Connection
 from askance.cluster.frames import RAW, buckets_of, dealt, draws_of, packed, stored_names, table_of, unpacked
 from askance.cluster.pieces import Piece
+from askance.cluster.spellings import Evidence, Spellings
 from askance.model.history import PREFIX, History, logged_columns, scan_part
 from askance.model.merging import Merge
 from askance.spec.spec import Spec
@@ -35,6 +37,7 @@ class PartFacts(NamedTuple):
     rows: int
     findings: Sequence[Finding] = ()
     entity_type: Any = None
+    evidence: Evidence = Evidence()
 
 
 class Repeats(NamedTuple):
@@ -86,8 +89,20 @@ class Log:
         """With `may_lack`, a part without some column has it blank."""
         own, join = cluster.shared(spec), cluster.shared(join)
         typed = [cluster.task(_old_part, cluster.shared(part), outputs=2) for part in history.parts]
-        typed += [cluster.task(_new_part, cluster.shared(p), own, inputs, join, may_lack, outputs=2) for p in given]
+
+        def new_part(pieces: list[Piece], spellings: Any = None) -> list[Any]:
+            return cluster.task(_new_part, cluster.shared(pieces), own, inputs, join, may_lack, spellings, outputs=2)
+
+        typed += map(new_part, given)
         facts = list(cluster.results([facts for _, facts in typed], "Reading"))
+        spellings = cluster.shared(Spellings.of((each.evidence for each in facts), spec))
+        for number in (again := [number for number, each in enumerate(facts) if each.evidence.is_in_doubt]):
+            typed[number] = new_part(given[number - len(history.parts)], spellings)
+        for number, each in zip(again, cluster.results([typed[number][1] for number in again], "Reading"), strict=True):
+            facts[number] = each
+        findings = [finding for part in facts for finding in part.findings]
+        if sum(finding.code == "empty-join" for finding in findings) < len(given):  # Other parts have matches.
+            findings = [finding for finding in findings if finding.code != "empty-join"]
         types = {each.entity_type for each in facts[len(history.parts) :]}
         numbering = Numbering([f.name for f in facts], np.cumsum([0, *(f.rows for f in facts)]), len(history.parts))
         return cls(
@@ -95,7 +110,7 @@ class Log:
             spec,
             [part for part, _ in typed],
             numbering,
-            summed_up(f for part in facts for f in part.findings),
+            summed_up(findings),
             types.pop() if len(types) == 1 else pl.String(),
         )
 
@@ -188,10 +203,17 @@ def _old_part(part: Stored) -> tuple[bytes, PartFacts]:
     return packed(frame), PartFacts("the model's history", frame.height)
 
 
-def _new_part(pieces: list[Piece], spec: Spec, inputs: list[str], join: Any, may_lack: bool) -> tuple[bytes, PartFacts]:
+def _new_part(
+    pieces: list[Piece], spec: Spec, inputs: list[str], join: Any, may_lack: bool, spellings: Spellings | None
+) -> tuple[bytes, PartFacts]:
     raw = read_joined(pieces, join, spec)
+    raw.respell(spec.types)
+    evidence = Evidence() if spellings else Evidence.of(raw, spec)
+    if evidence.is_in_doubt:
+        return b"", PartFacts(raw.name, raw.rows, evidence=evidence)
+    if spellings:
+        spec, raw.decimals = spec.replace(day_first=spellings.day_first), raw.decimals | spellings.decimals
     if may_lack:
-        raw.respell(spec.types)
         blank = pl.Series(dtype=pl.String).extend_constant(None, raw.rows)
         raw.columns = dict.fromkeys(set(spec.types) - set(spec.attributes), blank) | raw.columns
     batch = type_scoring_data(raw, spec, inputs, ())
@@ -205,7 +227,7 @@ def _new_part(pieces: list[Piece], spec: Spec, inputs: list[str], join: Any, may
     }
     ids = {} if batch.ids is None else {"id": batch.ids}
     frame = pl.DataFrame({"time": batch.times, **ids, **typed, **plain_frame(raw).to_dict()})
-    return packed(frame), PartFacts(raw.name, raw.rows, raw.findings, batch.entity_type)
+    return packed(frame), PartFacts(raw.name, raw.rows, raw.findings, batch.entity_type, evidence)
 
 
 def _by_identity(part: bytes, start: int, spec: Spec, count: int) -> list[bytes]:
@@ -213,16 +235,14 @@ def _by_identity(part: bytes, start: int, spec: Spec, count: int) -> list[bytes]
     columns = stored_names((owners if spec.time or spec.entity else []) if spec.id else logged_columns(spec), spec)
     labels = [RAW + str(name) for name in (spec.label, spec.label_time) if spec.delay is not None]
     frame = _numbered(unpacked(part, ["id", *columns, *labels]), start)
-    name = PREFIX + spec.entity if spec.entity else "id" if spec.id else "time" if spec.time else "number"
+    name = "id" if spec.id else PREFIX + spec.entity if spec.entity else "time" if spec.time else "number"
     return dealt(frame, buckets_of(draws_of(frame[name]), count), count)
 
 
 def _labels_by_id(source: Any, spec: Spec, count: int) -> list[Piece]:
     raw = read_label_file(source, spec)
     frame, buckets = plain_frame(raw), buckets_of(draws_of(canonical_series(raw.columns[str(spec.id)])), count)
-    return [
-        Piece(f"a part of {raw.name}", len(rows), frame=frame[rows]) for rows in frames.rows_in_each(buckets, count)
-    ]
+    return [Piece(raw.name, len(rows), frame=frame[rows]) for rows in frames.rows_in_each(buckets, count)]
 
 
 def _merge(pieces: list[bytes], listing: Piece | None, known: LabelLog, numbering: Numbering, spec: Spec) -> list[Any]:
@@ -239,7 +259,11 @@ def _merge(pieces: list[bytes], listing: Piece | None, known: LabelLog, numberin
     repeats = [
         Repeats(questions[1, asking], questions[:, asked]) for asked, asking in zip(of_events, of_askers, strict=True)
     ]
-    return [*repeats, ((merge.events.labels or LabelLog.empty()).renumbered(numbers), batch.raw.findings)]
+    findings = batch.raw.findings
+    if listing:  # Its rows here are not those of its file.
+        place = re.compile(re.escape(listing.name) + r", row [\d,]*\d")
+        findings = [replace(each, message=place.sub(lambda _: listing.name, each.message)) for each in findings]
+    return [*repeats, ((merge.events.labels or LabelLog.empty()).renumbered(numbers), findings)]
 
 
 def _where(numbering: Numbering, numbers: np.ndarray, row: int) -> str:

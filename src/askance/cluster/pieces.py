@@ -1,11 +1,11 @@
 """The input, cut into parts that a worker can read by itself. Parts keep the order of files and rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, groupby
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain, groupby
 from operator import attrgetter
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import polars as pl
@@ -48,7 +48,8 @@ class Piece:
             return Sheet(self.name, pl.scan_parquet(self.path, glob=False).slice(start, stop - start).collect())
         with self.path.open("rb") as file:
             file.seek(start)
-            return read_content(self.name, self.header + file.read(stop - start), hints)
+            content = self.header + file.read(stop - start)
+        return read_content(self.name, content, replace(hints, decimal=hints.decimal or self.decimal))
 
 
 def cut_into_parts(sources: Any) -> list[list[Piece]]:
@@ -97,24 +98,32 @@ def _cut(whole: Piece, most: int) -> Iterator[Piece]:
             yield Piece(name, stop - start, whole.path, span=(start, stop), frame=frame)
 
 
+def _start_of(name: str, head: bytes) -> Sheet | None:
+    """The first rows of a table, if its first line is the header."""
+    lines = head.splitlines(keepends=True)[:-1][:1000]
+    ends = [count for count, quotes in enumerate(accumulate(line.count(b'"') for line in lines), 1) if not quotes % 2]
+    with suppress(AskanceError):
+        start, header = (
+            read_content(name, b"".join(part), Hints()) for part in (lines[: max(ends, default=0)], lines[:1])
+        )
+        return start if start.frame.columns == header.frame.columns else None
+    return None
+
+
 def _cut_text(whole: Piece, path: Path, head: bytes, size: int) -> Iterator[Piece]:
-    """At line ends outside quotes. Only where the first line is plainly the header, which each piece then gets."""
-    first, *others = head.splitlines(keepends=True)[:50]
+    """At line ends outside quotes. Each piece gets the header, and the decimal mark that the file's start shows."""
     is_table = format_of(path) in ("csv", "tsv") or path.suffix.lower() == ".txt"
-    mark = max(b",;\t|", key=head[:10_000].count)
-    is_wide = first.count(mark) >= max(0.8 * median(line.count(mark) for line in others or [b""]), 1)
-    is_header = is_wide and first.endswith(b"\n") and first.rstrip(b"\r\n")[-1] != mark
-    if b"\0" in head or not (format_of(path) == "jsonl" or (is_table and is_header)):
+    first, sheet = head[: head.find(b"\n") + 1], _start_of(whole.name, head) if is_table else None
+    if b"\0" in head or not (format_of(path) == "jsonl" or (sheet and b"\r" not in first[:-2] and first)):
         yield whole
         return
-    header, lines = first * is_table, 0
+    header, lines, decimal = first * is_table, 0, sheet.decimal if sheet else None
     with path.open("rb") as file:
         start = file.seek(len(header))
         while block := file.read(size) + file.readline():
             quotes, count = block.count(b'"') * is_table, block.count(b"\n")
             while quotes % 2 and (line := file.readline()):
                 quotes, count = quotes + line.count(b'"'), count + 1
-            yield Piece(
-                f"{whole.name} after line {lines + is_table:,}", count, path, span=(start, file.tell()), header=header
-            )
+            name = f"{whole.name} after line {lines + is_table:,}"
+            yield Piece(name, count, path, span=(start, file.tell()), header=header, decimal=decimal)
             start, lines = file.tell(), lines + count

@@ -1,5 +1,6 @@
 """The rows that the learner sees: all positives, and as many others as fit one machine, with weights."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,12 +26,21 @@ _MOST_CELLS = 100_000_000
 _SEED = 99  # Apart from that of the buckets.
 
 
+class _Rule(NamedTuple):
+    spec: Spec
+    join: Any
+    reported: pl.Series  # Ids that count as positive, whatever their rows say.
+    rate: float
+    rate_of_positives: float
+
+
 class _Taken(NamedTuple):
     piece: Piece
     rows: np.ndarray
     counts: np.ndarray
     part_rows: int
     findings: list[Finding]
+    positives: pl.Series  # Their ids.
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,7 @@ def sample_log(cluster: Connection, parts: list[list[Piece]], spec: Spec, join: 
     """Rows are drawn by their id, so that all copies of one come along. Entities come with all their events or one."""
     head, total = read_joined(parts[0], join, spec), sum(piece.rows for part in parts for piece in part) + 1
     rate = min(MOST_OTHERS, _MOST_CELLS // max(len(head.columns), 1)) / total
-    listing, reported = None, None
+    listing, reported = None, pl.Series(dtype=pl.String)
     if rate < 1 and not spec.entity:
         spec = spec.replace(id=spec.id if spec.id is not None else settle_roles(head, spec).id)
         if labels is not None:
@@ -57,11 +67,8 @@ def sample_log(cluster: Connection, parts: list[list[Piece]], spec: Spec, join: 
                 _positives(listing.columns, spec, listing.rows, True),
             )
             reported = ids.filter(is_reported)
-    shared = cluster.shared((spec, join, reported, rate, MOST_POSITIVES / total))
     del head
-    taken = list(
-        cluster.results([cluster.task(_take, cluster.shared(p), n, shared) for n, p in enumerate(parts)], "Sampling")
-    )
+    taken = _take_all(cluster, parts, _Rule(spec, join, reported, rate, MOST_POSITIVES / total))
     starts = np.cumsum([0, *(each.part_rows for each in taken)])
     numbers = np.concatenate([each.rows + start for each, start in zip(taken, starts, strict=False)])
     if listing is not None:  # Labels of good rows outside the sample are no strangers.
@@ -78,14 +85,37 @@ def sample_log(cluster: Connection, parts: list[list[Piece]], spec: Spec, join: 
     )
 
 
+def _take_all(cluster: Connection, parts: list[list[Piece]], rule: _Rule) -> list[_Taken]:
+    """An id that is positive in one copy is drawn as such in all, so parts with another copy are taken again."""
+
+    def take(numbers: Iterable[int], rule: _Rule) -> list[list[Any]]:
+        shared = cluster.shared(rule)
+        return [cluster.task(_take, cluster.shared(parts[n]), n, shared, outputs=2) for n in numbers]
+
+    first, others = map(list, zip(*take(range(len(parts)), rule), strict=True))
+    taken = list(cluster.results(first, "Sampling"))
+    positives = pl.concat([rule.reported, *(each.positives for each in taken)]).drop_nulls()
+    wanted = cluster.shared(draws_of(positives, _SEED))
+    stale = np.flatnonzero(list(cluster.results([cluster.task(_meet, each, wanted) for each in others], "Sampling")))
+    for number, (task, _) in zip(stale, take(stale.tolist(), rule._replace(reported=positives)), strict=True):
+        taken[number] = task.result()
+    return taken
+
+
+def _meet(draws: np.ndarray, others: np.ndarray) -> bool:
+    return bool(pl.Series(draws).is_in(pl.Series(others).implode()).any())
+
+
 def _positives(columns: dict[str, pl.Series], spec: Spec, rows: int, unlabelled: bool) -> np.ndarray:
     if not (label := find_column(spec.label_name, columns)):
         return np.full(rows, unlabelled)
     return may_be_positive(label_words(columns[label]), spec.positive)
 
 
-def _take(pieces: list[Piece], number: int, shared: tuple) -> _Taken:
-    spec, join, reported, rate, rate_of_positives = shared
+def _take(pieces: list[Piece], number: int, rule: _Rule) -> tuple[_Taken, np.ndarray]:
+    """Also the draws of the ids that did not count as positive."""
+    spec, join, reported, rate, rate_of_positives = rule
+    positives, others = reported[:0], np.empty(0)
     raw = read_joined(pieces, join, spec)
     rates, is_taken = np.ones(raw.rows), np.ones(raw.rows, bool)
     if rate < 1 and spec.entity:
@@ -98,15 +128,17 @@ def _take(pieces: list[Piece], number: int, shared: tuple) -> _Taken:
         if spec.id:
             ids = canonical_series(raw.columns[require_column(spec.id, raw.columns, raw.name, "the id")])
             draws = np.where(ids.is_null().to_numpy(), draws, draws_of(ids, _SEED))
-            is_positive |= False if reported is None else ids.is_in(reported.implode()).fill_null(False).to_numpy()
+            is_positive |= ids.is_in(reported.implode()).fill_null(False).to_numpy()
         room = max(rate_of_positives * raw.rows, 50_000)
         rates = np.where(is_positive, min(1, room / max(is_positive.sum(), 1)), rate)
         is_taken = draws < rates
+        if spec.id:
+            positives, others = ids.filter(is_positive & is_taken), draws[~is_positive]
     rows, marks = np.flatnonzero(is_taken), set(raw.decimals.values())
     raw.columns = {name: column.gather(rows) for name, column in raw.columns.items()}
     name = raw.name if rate >= 1 else f"a sample of {raw.name}"
     piece = Piece(name, len(rows), frame=plain_frame(raw), decimal=marks.pop() if len(marks) == 1 else None)
-    return _Taken(piece, rows, 1 / rates[rows], raw.rows, raw.findings)
+    return _Taken(piece, rows, 1 / rates[rows], raw.rows, raw.findings, positives), others
 
 
 def _of_entities(columns: dict[str, pl.Series], where: str, spec: Spec, rate: float) -> np.ndarray:

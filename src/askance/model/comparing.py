@@ -36,7 +36,7 @@ _USUAL = ("forest", "logistic", "outlier")
 def contenders_of(spec: Spec, learners: Sequence[str], resamplings: Sequence[str]) -> list[Contender]:
     """Each learner with each resampling; without either, the spec's contenders or else the usual learners."""
     if spec.contenders and not learners and not resamplings:
-        return spec.contenders
+        return [each.model_copy(update={"budget": each.budget or spec.budget}) for each in spec.contenders]
     methods = [
         spec.overridden({"learner": learner, "resampling": resampling})
         for learner in dict.fromkeys(learners or [spec.learner, *_USUAL])
@@ -54,14 +54,15 @@ def compare_methods(
     holdouts: Sequence[float],
     curves: bool,
 ) -> tuple[Spec, dict[str, Any]]:
-    learners, splits, findings = (
-        [learner_for(contender, spec.seed) for contender in contenders],
-        [],
-        dict[Finding, None](),
-    )
+    learners = [learner_for(contender, spec.seed) for contender in contenders]
+    splits, findings = list[dict[str, Any]](), dict[Finding, None]()
     hurdle = any(contender.hurdle for contender in contenders)
     for own in [spec.overridden({"holdout": holdout, "hurdle": hurdle}) for holdout in holdouts or [spec.holdout]]:
         prepared = prepare(source, own, join, labels)
+        if any(describe_split(prepared.data, prepared.split) == earlier["split"] for earlier in splits):
+            message = f"A holdout of {own.holdout} gives the same split as an earlier one, so it is left out."
+            findings[Finding("same-split", f"{message} Too few positives without a time are judged by folds.")] = None
+            continue
         splits.append(_on_one_split(prepared, contenders, learners, curves))
         findings |= dict.fromkeys(prepared.data.findings)
     for finding in findings:

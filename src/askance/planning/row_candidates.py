@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from askance.basics.columns import Text
+from askance.basics.columns import Text, is_missing
 from askance.evaluation.leaks import follows_order
 from askance.expressions import text_parts
 from askance.expressions.syntax import quote
@@ -34,7 +34,7 @@ def raw_features(survey: Survey) -> Iterator[Feature]:
             is_short = all(value.isdecimal() and len(value) <= 9 for value in _some_values(survey, name))
             if is_short and not follows_order(survey.data, code):
                 yield Feature("value", of=survey.alias(code, f"{name}_number"))
-        elif survey.columns[name].filled < len(survey.rows):
+        elif is_missing(survey.table[name][survey.labelled]).any():
             yield Feature("value", of=survey.alias(f"missing({quote(name)})", f"{name}_missing"))
     times = survey.of_kind("time")[:6]
     if spec.row_time and spec.time and spec.time_unit != "ticks":

@@ -30,6 +30,7 @@ class Survey:
     def __init__(self, data: TrainingData, rows: np.ndarray) -> None:
         self.data, self.spec, self.table, self.rows = data, data.spec, data.table, rows
         self.sample = rows[:: len(rows) // _SURVEYED_ROWS + 1]
+        self.labelled = rows[~np.isnan(data.outcomes[rows])]
         self.aliases: dict[str, str] = {}  # Short names for the expressions that candidates use.
 
     @cached_property

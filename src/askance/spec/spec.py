@@ -98,8 +98,8 @@ class Spec(Method):
         try:
             return cls.model_validate(settings)
         except ValidationError as error:
-            problem = error.errors()[0]
-            where = masked(".".join(map(str, problem["loc"])))
+            problem = max(error.errors(), key=lambda each: each["type"] == "value_error")  # Ours say the most.
+            where = masked(".".join(str(part) for part in problem["loc"] if "[" not in str(part)))
             if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
                 parts = {
                     "features": [part.name for part in fields(Feature)],

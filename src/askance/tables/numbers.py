@@ -42,9 +42,13 @@ class Numbers:
     unsure: int | None = None  # A row such as 1,234 that nothing settles. It is read as thousands.
 
 
+def could_be_either(texts: pl.Series) -> pl.Series:
+    return texts.str.contains(_EITHER).fill_null(False)
+
+
 def decimal_marks(texts: pl.Series) -> set[str]:
     """The marks that some value can only mean as a decimal one."""
-    clear = texts.filter(~texts.str.contains(_EITHER))
+    clear = texts.filter(~could_be_either(texts))
 
     def shape(mark: str, other: str) -> str:
         grouped = rf"\d{{1,3}}([{other}' \u00a0\u202f]\d{{3}})+"
@@ -74,7 +78,7 @@ def read_numbers(series: pl.Series, sentinels: Collection[str] = (), decimal: st
 def _read_dressed(
     series: pl.Series, parsed: pl.Series, sentinels: Collection[str], decimal: str | None, result: Numbers
 ) -> None:
-    is_either = series.str.contains(_EITHER).fill_null(False)
+    is_either = could_be_either(series)
     mark = "."
     if is_either.any():
         mark, is_sure = _settle_mark(series, is_either, decimal)

@@ -99,15 +99,17 @@ def guess_unit(numbers: np.ndarray) -> TimeUnit | None:
     return "s" if abs(middle) < _EPOCH_SECONDS[0] else "ticks"
 
 
+def days_and_months(series: pl.Series) -> pl.Series:
+    """The distinct dates, without their times, that start with a day and a month in some order."""
+    dates = series.cast(pl.String).str.strip_chars() if is_text(series) else pl.Series(dtype=pl.String)
+    return dates.filter(dates.str.contains(_DAY_AND_MONTH)).str.head(10).unique(maintain_order=True)
+
+
 def settle_day_first(series: pl.Series, hint: bool | None) -> bool | None:
     """Whether the day comes first, from the whole column or else the hint. None if no date needs it."""
-    if not is_text(series):
+    if (dates := days_and_months(series)).is_empty():
         return None
-    dates = series.cast(pl.String).str.strip_chars()
-    dates = dates.filter(dates.str.contains(_DAY_AND_MONTH))
-    if dates.is_empty():
-        return None
-    pairs = dates.str.head(10).unique().str.extract_groups(_DAY_AND_MONTH).struct.unnest().cast(pl.Int32).to_numpy()
+    pairs = dates.str.extract_groups(_DAY_AND_MONTH).struct.unnest().cast(pl.Int32).to_numpy()
     first_is_day, second_is_day = (column.any() for column in ((pairs > 12) & (pairs <= 31)).T)
     if first_is_day != second_is_day:
         return bool(first_is_day)

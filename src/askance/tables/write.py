@@ -20,10 +20,12 @@ from askance.tables.formats.sheet import format_of
 def require_output(path: Path, inputs: Iterable[str | None] = (), may_be_folder: bool = False) -> None:
     if str(path) == "-":
         return None
-    if may_be_folder and not path.suffix and not path.is_file():
+    if may_be_folder and _is_folder(path):
         is_read = any(name and Path(name).resolve().is_relative_to(path.resolve()) for name in inputs)
         if path.is_dir() and (is_read or not all(file.match("askance-*.parquet") for file in path.iterdir())):
             raise AskanceError(f"{path} holds other files or an input, so it is left alone. Choose a new folder.")
+        if path.resolve() == Path.cwd():
+            raise AskanceError("The folder of parts is replaced whole, so it cannot be this one. Give --out a name.")
         return require_writable(path)
     if path.is_dir():
         raise AskanceError(f"{path} is a folder. Give --out a file name, such as {path / 'scores.csv'}.")
@@ -39,9 +41,9 @@ def write_table(frame: pl.DataFrame, path: Path, private: bool = False) -> None:
 
 
 def write_parts(frames: Iterable[pl.DataFrame], path: Path) -> int:
-    """One frame at a time, as one file or, for a name without an extension, as a folder of Parquet parts."""
-    if str(path) != "-" and not path.suffix:
-        return _write_folder(frames, path)
+    """One frame at a time, as one file or as a folder of Parquet parts."""
+    if _is_folder(path):
+        return _write_folder(frames, path.resolve())
     rows = 0
     with _opened(path) as (file, format), tempfile.TemporaryDirectory() as scratch:
         if format in ("parquet", "json"):  # These cannot be appended to.
@@ -57,14 +59,20 @@ def write_parts(frames: Iterable[pl.DataFrame], path: Path) -> int:
     return rows
 
 
+def _is_folder(path: Path) -> bool:
+    """One that exists, or a new name that ends in no word, as `scores` or `scores.2024-02`."""
+    return str(path) != "-" and (path.is_dir() or not (path.exists() or path.suffix[1:].isalpha()))
+
+
 def _write_folder(frames: Iterable[pl.DataFrame], path: Path) -> int:
     draft, old, rows = draft_of(path), draft_of(path), 0
     try:
-        draft.mkdir(parents=True)
+        draft.mkdir(0o700 if path.exists() else 0o777, parents=True)
         for number, frame in enumerate(frames):
             frame.write_parquet(draft / f"askance-{number:05}.parquet")
             rows += frame.height
         if path.exists():
+            shutil.copymode(path, draft)
             path.rename(old)
         draft.rename(path)
         shutil.rmtree(old, ignore_errors=True)

@@ -1,0 +1,51 @@
+"""The decimal mark and the order of day and month, which one process settles from whole columns.
+
+A part with values that could go either way is typed only once every part has said what it shows.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from askance.spec.spec import Spec
+from askance.tables.numbers import could_be_either, decimal_marks
+from askance.tables.raw import RawTable
+from askance.tables.times import days_and_months, settle_day_first
+from askance.tables.values import is_text
+
+
+@dataclass
+class Evidence:
+    marks: dict[str, set[str]] = field(default_factory=dict)
+    dates: dict[str, pl.Series] = field(default_factory=dict)
+    is_in_doubt: bool = False
+
+    @classmethod
+    def of(cls, raw: RawTable, spec: Spec) -> "Evidence":
+        found = cls()
+        for name, column in raw.columns.items():
+            if spec.types.get(name) == "time" and len(dates := days_and_months(column)):
+                found.dates[name], found.is_in_doubt = dates, True
+            elif spec.types.get(name) == "number" and is_text(column):
+                found.marks[name] = decimal_marks(text := column.cast(pl.String))
+                found.is_in_doubt |= bool(could_be_either(text).any())
+        return found
+
+
+@dataclass(frozen=True)
+class Spellings:
+    decimals: dict[str, str]
+    day_first: bool | None
+
+    @classmethod
+    def of(cls, evidence: Iterable[Evidence], spec: Spec) -> "Spellings":
+        marks, dates = dict[str, set[str]](), dict[str, list[pl.Series]]()
+        for each in evidence:
+            for name, own in each.marks.items():
+                marks.setdefault(name, set()).update(own)
+            for name, days in each.dates.items():
+                dates.setdefault(name, []).append(days)
+        orders = (settle_day_first(pl.concat(days), spec.day_first) for days in dates.values())
+        day_first = next((order for order in orders if order is not None), spec.day_first)
+        return cls({name: own.pop() for name, own in marks.items() if len(own) == 1}, day_first)
