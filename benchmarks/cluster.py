@@ -33,19 +33,13 @@ def measure(folder: Path, regions: int, options: list[str]) -> None:
             in_own_process(write_region, folder, region)
     past, new, labels = (f"{folder / name}/[0-{regions - 1}]-*" for name in ("payments", "new_payments", "chargebacks"))
     model, scores = folder / "model", folder / "scores.parquet"
-    rows = {
-        name: pl.scan_parquet(files).select(pl.len()).collect().item()
-        for name, files in (("train", past), ("score", new))
-    }
-    for words in (
-        ["train", past, "--labels", labels, "--key", "card", "--key", "merchant", "--out", model],
-        ["score", model, new, "--out", scores],
+    for files, words in (
+        (past, ["train", past, "--labels", labels, "--key", "card", "--key", "merchant", "--out", model]),
+        (new, ["score", model, new, "--out", scores]),
+        (past, ["score", model, past, "--out", scores]),
     ):
-        run = run_askance(*words, *options)
-        print(
-            f"{words[0]} {rows[words[0]]:,} rows {' '.join(options)}: {run.seconds:.0f} s, {run.peak_gb:.2f} GB",
-            flush=True,
-        )
+        rows, run = pl.scan_parquet(files).select(pl.len()).collect().item(), run_askance(*words, *options)
+        print(f"{words[0]} {rows:,} rows {' '.join(options)}: {run.seconds:.0f} s, {run.peak_gb:.2f} GB", flush=True)
 
 
 def main() -> None:

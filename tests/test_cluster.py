@@ -17,7 +17,9 @@ from servers import free_port, wait_for
 import askance
 from askance import AskanceError
 from askance.basics.files import OnDisk
+from askance.cluster.connection import Connection
 from askance.cluster.pieces import cut_into_parts
+from askance.cluster.shuffle import received, shuffled
 from askance.tables.raw import read_table
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -75,7 +77,16 @@ def awkward(payments):
     ).sample(fraction=1, shuffle=True, seed=0)
 
 
-def test_features_and_scores_equal_one_processs(cluster, model, cards, tmp_path):
+@pytest.mark.parametrize(("senders", "receivers"), [(3, 4), (1, 1), (7, 10), (1, 5), (6, 1)])
+def test_relays_bring_each_piece_once_and_in_order(scheduler, monkeypatch, senders, receivers):
+    monkeypatch.setattr("askance.cluster.shuffle._MOST_PAIRS", 0)
+    table = np.arange(senders * receivers).reshape(senders, receivers)
+    met = shuffled(Connection(scheduler.client), list, [(row,) for row in table], receivers)
+    assert [received(scheduler.client.gather(bundles)) for bundles in met] == table.T.tolist()
+
+
+def test_features_and_scores_equal_one_processs(cluster, model, cards, tmp_path, monkeypatch):
+    monkeypatch.setattr("askance.cluster.shuffle._MOST_PAIRS", 0)
     new = awkward(cards[1])
     files = as_files(pl.concat([new, new[:50], cards[0][-60:]]), tmp_path / "new")  # With repeats, and known events.
     labels = pl.concat([cards[0].filter(fraud=1)[-20:], new[:30]]).select("payment_id", fraud=1 - pl.col("fraud"))

@@ -18,6 +18,7 @@ from askance.cluster import frames
 from askance.cluster.connection import Connection
 from askance.cluster.frames import RAW, buckets_of, dealt, draws_of, packed, stored_names, table_of, unpacked
 from askance.cluster.pieces import Piece
+from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.cluster.spellings import Evidence, Spellings
 from askance.model.history import PREFIX, History, logged_columns, scan_part
 from askance.model.merging import Merge
@@ -128,24 +129,18 @@ class Log:
 
     def merge(self, known: LabelLog, labels: Any) -> None:
         """Find the rows that repeat an event, and whose each label is. All copies of an event meet in one bucket."""
-        task, count, spec = (
-            self.cluster.task,
-            -(-self.buckets // 2),
-            self.shared_spec,
-        )  # Ids take less room than sweeps.
-        numbering, known = self.cluster.shared(self.numbering), self.cluster.shared(known)
-        pieces = [task(_by_identity, part, start, spec, count, outputs=count) for part, start in self._started()]
+        cluster, spec = self.cluster, self.shared_spec
+        count = -(-self.buckets // 2)  # Ids take less room than sweeps.
+        numbering, known = cluster.shared(self.numbering), cluster.shared(known)
+        met = shuffled(cluster, _by_identity, [(part, start, spec, count) for part, start in self.started()], count)
         listings = [None] * count
         if labels is not None and self.spec.delay is not None:
-            listings = task(_labels_by_id, self.cluster.shared(labels), spec, count, outputs=count)
-        merged = [
-            task(_merge, [part[n] for part in pieces], listings[n], known, numbering, spec, outputs=len(self.parts) + 1)
-            for n in range(count)
-        ]
-        self.repeats = [task(_gathered, [bucket[n] for bucket in merged]) for n in range(len(self.parts))]
-        told = [bucket[-1] for bucket in merged]
-        del pieces, listings, merged  # Workers keep whatever is still referred to.
-        told = list(self.cluster.results(told, "Matching ids"))
+            listings = cluster.task(_labels_by_id, cluster.shared(labels), spec, count, outputs=count)
+        calls = [(bundles, listing, known, numbering, spec) for bundles, listing in zip(met, listings, strict=True)]
+        *merged, last = shuffled(cluster, _merge, calls, len(self.parts) + 1)
+        self.repeats = [cluster.task(_gathered, bundles) for bundles in merged]
+        del met, listings, calls, merged  # Workers keep whatever is still referred to.
+        told = received(list(cluster.results(last, "Matching ids")))
         records = sum((log for log, _ in told), LabelLog.empty())
         self.labels = records[np.argsort(records.events, kind="stable")]  # Every bucket looks its own up among these.
         self.findings += summed_up(finding for _, findings in told for finding in findings)
@@ -158,7 +153,7 @@ class Log:
             for n in parts or range(len(self.parts))
         ]
 
-    def _started(self) -> Iterable[tuple[Any, int]]:
+    def started(self) -> Iterable[tuple[Any, int]]:
         return zip(self.parts, self.numbering.starts.tolist(), strict=False)
 
 
@@ -245,9 +240,11 @@ def _labels_by_id(source: Any, spec: Spec, count: int) -> list[Piece]:
     return [Piece(raw.name, len(rows), frame=frame[rows]) for rows in frames.rows_in_each(buckets, count)]
 
 
-def _merge(pieces: list[bytes], listing: Piece | None, known: LabelLog, numbering: Numbering, spec: Spec) -> list[Any]:
+def _merge(
+    bundles: Bundles[bytes], listing: Piece | None, known: LabelLog, numbering: Numbering, spec: Spec
+) -> list[Any]:
     """Each part's `Repeats`, and then the label records with the findings."""
-    frame = frames.stacked_frames(pieces)
+    frame = frames.stacked_frames(received(bundles))
     past = int(frame["number"].search_sorted(numbering.past))
     old, new = frame["number"][:past].to_numpy(), frame["number"][past:].to_numpy()
     batch = batch_of(frame[past:], spec, partial(_where, numbering, new))
@@ -270,5 +267,6 @@ def _where(numbering: Numbering, numbers: np.ndarray, row: int) -> str:
     return numbering.where(int(numbers[row]))
 
 
-def _gathered(pieces: list[Repeats]) -> Repeats:
+def _gathered(bundles: Bundles[Repeats]) -> Repeats:
+    pieces = received(bundles)
     return Repeats(np.concatenate([each.askers for each in pieces]), np.hstack([each.questions for each in pieces]))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain, groupby
+from math import ceil
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -89,7 +90,9 @@ def cut_into_parts(sources: Any) -> list[list[Piece]]:
 def _cut(whole: Piece, most: int) -> Iterator[Piece]:
     if whole.rows <= 1.2 * most:
         yield whole
-    elif whole.path and not (head := head_of(whole.path, 2**20)).startswith(b"PAR1"):
+        return
+    most = ceil(whole.rows / ceil(whole.rows / most))  # Even parts, and so no small last one.
+    if whole.path and not (head := head_of(whole.path, 2**20)).startswith(b"PAR1"):
         yield from _cut_text(whole, whole.path, head, whole.path.stat().st_size * most // whole.rows)
     else:
         for start in range(0, whole.rows, most):

@@ -24,6 +24,7 @@ from askance.cluster.frames import (
     unpacked,
 )
 from askance.cluster.log import Log
+from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.features.profiles.context import neighbours
 from askance.features.profiles.layout import Layout
 from askance.features.profiles.links import MOST_SHARERS, Links
@@ -69,10 +70,7 @@ class ClusterProfiler(Profiler):
 
     def _met_by(self, parts: list[Any], name: str) -> list[list[Any]]:
         log = self.log
-        pieces = [
-            log.cluster.task(_deal, part, name, log.shared_spec, log.buckets, outputs=log.buckets) for part in parts
-        ]
-        return [[part[n] for part in pieces] for n in range(log.buckets)]
+        return shuffled(log.cluster, _deal, [(part, name, log.shared_spec, log.buckets) for part in parts], log.buckets)
 
     def _own_columns(self, features: list[Feature], rows: np.ndarray) -> dict[Feature, np.ndarray]:
         if not features:
@@ -86,14 +84,15 @@ class ClusterProfiler(Profiler):
         parts, shared = log.events(names), log.cluster.shared((features, spec))
         for by in dict.fromkeys(feature.by for feature in features if feature.by):
             parts = [
-                task(_with_neighbours, pieces, by, self._cuts, log.shared_spec) for pieces in self._met_by(parts, by[0])
+                task(_with_neighbours, bundles, by, self._cuts, log.shared_spec)
+                for bundles in self._met_by(parts, by[0])
             ]
         wanted, places = np.unique(rows, return_inverse=True)
         asked = _bare(self.roster.take(wanted))
         groups = rows_in_each(buckets_of(draws_of(pl.Series(asked.names, dtype=pl.String)), log.buckets), log.buckets)
         tasks = [
-            task(_profile, pieces, log.cluster.shared(asked.take(group)), shared)
-            for pieces, group in zip(self._met_by(parts, str(spec.entity)), groups, strict=True)
+            task(_profile, bundles, log.cluster.shared(asked.take(group)), shared)
+            for bundles, group in zip(self._met_by(parts, str(spec.entity)), groups, strict=True)
         ]
         values = np.empty((len(features), len(wanted)))
         for group, found in zip(groups, log.cluster.results(tasks, "Computing profiles"), strict=True):
@@ -109,7 +108,7 @@ class ClusterProfiler(Profiler):
             met = self._met_by(log.events([str(self.spec.entity), name]), name)
             found = list(
                 log.cluster.results(
-                    [log.cluster.task(_uses, pieces, name, self._cuts, log.shared_spec) for pieces in met], "Linking"
+                    [log.cluster.task(_uses, bundles, name, self._cuts, log.shared_spec) for bundles in met], "Linking"
                 )
             )
             uses = pl.concat([each.with_columns(pl.col("value") * len(found) + n) for n, (each, _) in enumerate(found)])
@@ -143,19 +142,19 @@ def _deal(part: bytes, name: str, spec: Spec, count: int) -> list[bytes]:
     return dealt(frame, buckets_of(draws_by(frame, name, spec), count), count)
 
 
-def _with_neighbours(pieces: list[bytes], by: tuple[str, ...], cuts: Roster, spec: Spec) -> bytes:
-    frame = stacked_frames(pieces)
+def _with_neighbours(bundles: Bundles[bytes], by: tuple[str, ...], cuts: Roster, spec: Spec) -> bytes:
+    frame = stacked_frames(received(bundles))
     facts = neighbours(Layout(_activity(frame, cuts.extended(Roster.bare([""])), spec), spec), by)
     return packed(
         frame.with_columns(pl.Series(f"{fact}{by}", values) for fact, values in zip(_FACTS, facts, strict=True))
     )
 
 
-def _profile(pieces: list[bytes], asked: Roster, shared: tuple[list[Feature], Spec]) -> np.ndarray:
+def _profile(bundles: Bundles[bytes], asked: Roster, shared: tuple[list[Feature], Spec]) -> np.ndarray:
     features, spec = shared
     if not asked.names:
         return np.empty((len(features), 0))
-    frame = stacked_frames(pieces)
+    frame = stacked_frames(received(bundles))
     frame = frame.filter(frame[PREFIX + str(spec.entity)].is_in(asked.names))
     profiler = Profiler(_activity(frame, asked, spec), spec)
     for by in {feature.by for feature in features if feature.by}:
@@ -164,9 +163,9 @@ def _profile(pieces: list[bytes], asked: Roster, shared: tuple[list[Feature], Sp
     return np.stack([columns[feature] for feature in features])
 
 
-def _uses(pieces: list[bytes], name: str, cuts: Roster, spec: Spec) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _uses(bundles: Bundles[bytes], name: str, cuts: Roster, spec: Spec) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Who first used each shared value when, and how many distinct values each entity has here."""
-    activity = _activity(stacked_frames(pieces), cuts, spec)
+    activity = _activity(stacked_frames(received(bundles)), cuts, spec)
     links, names = Links.of(Layout(activity, spec), name), pl.Series(activity.roster.names, dtype=pl.String)
     values = np.repeat(np.arange(len(links.user_bounds) - 1), np.diff(links.user_bounds))
     uses = pl.DataFrame({"value": values, "name": names.gather(links.users), "time": links.first_used})

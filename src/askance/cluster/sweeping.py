@@ -1,6 +1,7 @@
 """History features on the workers: events meet by key, are swept, and their features go to whoever asked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from askance.cluster.frames import (
     table_of,
 )
 from askance.cluster.log import Log, Repeats, events_in
+from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.expressions.table import Table
 from askance.features.history.engine import Events, by_first_part, compute_history
 from askance.measures.draws import uniform_hash
@@ -27,10 +29,10 @@ Answers = tuple[np.ndarray, np.ndarray]  # Who asked, and a row per feature.
 
 
 def for_given_rows(log: Log, features: list[Feature], dtype: type) -> list[list[tuple[list[Feature], list[Any]]]]:
-    """For each new part, and each group of features, the tasks that give its `Answers`."""
+    """For each new part, and each group of features, the tasks that give `Bundles` of its `Answers`."""
     starts = log.numbering.starts[log.numbering.old_parts :]
     swept = [(own, _swept(log, root, own, None, starts, dtype)) for root, own in by_first_part(features).items()]
-    return [[(own, [bucket[n] for bucket in buckets]) for own, buckets in swept] for n in range(len(starts) - 1)]
+    return [[(own, parts[n]) for own, parts in swept] for n in range(len(starts) - 1)]
 
 
 def for_sample(log: Log, features: list[Feature], sample: Table, numbers: np.ndarray, shuffles_ties: bool) -> dict:
@@ -38,19 +40,15 @@ def for_sample(log: Log, features: list[Feature], sample: Table, numbers: np.nda
     columns, everyone = dict[Feature, np.ndarray](), np.array([0, len(numbers)])
     for root, own in by_first_part(features).items():
         wanted = np.stack([numbers, np.arange(len(numbers))]), np.unique(draws_of(sample[root]))
-        tasks = [
-            each for (each,) in _swept(log, root, own, log.cluster.shared(wanted), everyone, np.float32, shuffles_ties)
-        ]
+        (tasks,) = _swept(log, root, own, log.cluster.shared(wanted), everyone, np.float32, shuffles_ties)
         answers = log.cluster.results(tasks, f"Computing history by {root}")
         columns |= assembled(own, answers, 0, len(numbers), np.float32)
     return columns
 
 
-def assembled(
-    features: list[Feature], answers: Sequence[Answers] | Iterator[Answers], start: int, rows: int, dtype: type
-) -> dict:
+def assembled(features: list[Feature], answers: Iterable[list[Answers]], start: int, rows: int, dtype: type) -> dict:
     columns: dict[Feature, np.ndarray] = {feature: np.empty(rows, dtype) for feature in features}
-    for askers, values in answers:
+    for askers, values in chain.from_iterable(answers):
         places = askers - start
         for column, own in zip(columns.values(), values, strict=True):
             column[places] = own
@@ -66,27 +64,17 @@ def _swept(
     dtype: type,
     shuffles_ties: bool = False,
 ) -> list[Any]:
-    task, count, spec = log.cluster.task, log.buckets, log.shared_spec
+    """For each range of askers between `starts`, the tasks that give `Bundles` of its `Answers`."""
+    cluster, count, spec = log.cluster, log.buckets, log.shared_spec
     columns = stored_names([name for feature in features for name in feature.inputs], log.spec)
-    labels, shared = log.cluster.shared(log.labels), log.cluster.shared(features)
-    pieces = [
-        task(_by_key, part, int(start), repeats, columns, root, wanted, n in log.new_parts, spec, count, outputs=count)
-        for n, (part, start, repeats) in enumerate(zip(log.parts, log.numbering.starts, log.repeats, strict=False))
+    labels, shared = cluster.shared(log.labels), cluster.shared(features)
+    calls = [
+        (part, start, log.repeats[n], columns, root, wanted, n in log.new_parts, spec, count)
+        for n, (part, start) in enumerate(log.started())
     ]
-    return [
-        task(
-            _sweep,
-            [part[n] for part in pieces],
-            labels,
-            shared,
-            spec,
-            starts,
-            dtype,
-            shuffles_ties,
-            outputs=len(starts) - 1,
-        )
-        for n in range(count)
-    ]
+    met = shuffled(cluster, _by_key, calls, count)
+    sweeps = [(bundles, labels, shared, spec, starts, dtype, shuffles_ties) for bundles in met]
+    return shuffled(cluster, _sweep, sweeps, len(starts) - 1)
 
 
 def _by_key(
@@ -123,7 +111,7 @@ def _is_among(draws: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def _sweep(
-    pieces: list[tuple[bytes, np.ndarray]],
+    bundles: Bundles[tuple[bytes, np.ndarray]],
     labels: LabelLog,
     features: list[Feature],
     spec: Spec,
@@ -131,6 +119,7 @@ def _sweep(
     dtype: type,
     shuffles_ties: bool,
 ) -> list[Answers]:
+    pieces = received(bundles)
     frame, (asked, askers) = stacked_frames([events for events, _ in pieces]), np.hstack([own for _, own in pieces])
     numbers = frame["number"].to_numpy()
     rows, labels = np.asarray(np.searchsorted(numbers, asked)), labels.among(numbers)
