@@ -49,7 +49,8 @@ def cards():
 @pytest.fixture(scope="session")
 def saved_model(cards, tmp_path_factory):
     path = tmp_path_factory.mktemp("cards") / "model"
-    askance.train(cards[0], label="fraud", keys=["card", "merchant"], label_delay="3d", learner="boosting").save(path)
+    roles = {"label": "fraud", "keys": ["card", "merchant"], "label_delay": "3d"}
+    askance.train(cards[0], **roles, parameters={"rounds": 100}).save(path)
     return path
 
 

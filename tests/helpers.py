@@ -3,6 +3,7 @@ import polars as pl
 
 DAY = 86_400
 START = 1_704_067_200  # 2024-01-01
+QUICK = {"parameters": {"rounds": 40}}  # For tests that are not about the learner.
 
 
 def plain_log(rows=1500, seed=0, rate=0.1, days=60):

@@ -5,7 +5,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
-from helpers import figure, findings, inputs, only, plain_log
+from helpers import QUICK, figure, findings, inputs, only, plain_log
 
 import askance
 
@@ -26,7 +26,7 @@ LEAKS = {
 @pytest.fixture(scope="module")
 def leaky():
     log = plain_log().with_columns(**{name: column for name, (column, _) in LEAKS.items()})
-    return askance.train(log, label="fraud", time="at")
+    return askance.train(log, label="fraud", time="at", **QUICK)
 
 
 @pytest.mark.parametrize("name", LEAKS)
@@ -42,13 +42,13 @@ def test_honest_columns_stay_and_the_estimate_is_honest(leaky):
 
 
 def test_a_kept_column_is_used():
-    model = askance.train(plain_log().with_columns(copy="fraud"), label="fraud", keep="copy")
+    model = askance.train(plain_log().with_columns(copy="fraud"), label="fraud", keep="copy", **QUICK)
     assert "copy" in inputs(model)
     assert figure(model) == 1
 
 
 def test_a_perfect_measurement_is_questioned_but_kept():
-    model = askance.train(plain_log().with_columns(pl.col("signal") + 20 * pl.col("fraud")), label="fraud")
+    model = askance.train(plain_log().with_columns(pl.col("signal") + 20 * pl.col("fraud")), label="fraud", **QUICK)
     assert "'signal'" in findings(model)["too-good"]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from helpers import DAY, figure, findings, instants
+from helpers import DAY, QUICK, figure, findings, instants
 from polars.testing import assert_frame_equal
 
 import askance
@@ -64,7 +64,7 @@ def test_events_that_the_model_holds_count_once(saved, auctions):
 def test_two_files_with_remember_equal_one(tmp_path):
     events, labels = rings(300)
     events = events.sample(fraction=1, shuffle=True, seed=0)
-    model = askance.train(events[:500], labels=labels, entity="user", label="bad", keys="device")
+    model = askance.train(events[:500], labels=labels, entity="user", label="bad", keys="device", **QUICK)
     at_once = model.features(events[500:], entities=labels)
     model.score(events[500:700], remember=True)
     model.save(tmp_path)
@@ -97,7 +97,7 @@ def test_an_entity_never_sees_its_own_label_and_new_labels_reach_its_neighbours(
 def test_the_lists_columns_are_features_and_links():
     events, labels = rings(300)
     listed = labels.with_columns(address=pl.format("road {}", pl.col("user") // 5), device=pl.col("user") % 3)
-    model = askance.train(events, labels=listed, entity="user", label="bad", keys=[])
+    model = askance.train(events, labels=listed, entity="user", label="bad", keys=[], **QUICK)
     table = model.features(events, entities=listed.drop("bad"))
     assert table["address_links_count"].to_list() == [4] * 300
     assert table["device (listed)"].to_list() == listed["device"].to_list()
@@ -109,7 +109,7 @@ def test_the_lists_columns_are_features_and_links():
 def test_as_of_cuts_each_entitys_events():
     events, labels = rings(300)
     listed = labels.with_columns(as_of=instants(np.arange(300) * 280))
-    model = askance.train(events, labels=listed, entity="user", label="bad")
+    model = askance.train(events, labels=listed, entity="user", label="bad", **QUICK)
     seen = events.join(listed, "user").group_by("user").agg((pl.col("at") <= pl.col("as_of")).sum()).sort("user")
     assert model.features(events, entities=listed)["events_count"].to_list() == seen["at"].to_list()
     assert model.features(events)["events_count"].to_list() == [3] * 300
@@ -118,7 +118,7 @@ def test_as_of_cuts_each_entitys_events():
 def test_labels_on_the_events_must_agree_and_their_copies_are_left_out():
     events, labels = rings(300)
     carrying = events.join(labels, "user", maintain_order="left").with_columns(banned=pl.when("bad").then("at"))
-    model = askance.train(carrying, entity="user", label="bad")
+    model = askance.train(carrying, entity="user", label="bad", **QUICK)
     assert (model.metrics["rows"]["positive"], model.spec.drop) == (labels["bad"].sum(), ["banned"])
     with pytest.raises(AskanceError, match=r"'0' disagree on 'bad' \(the frame, row 1 "):
         askance.train(carrying.with_columns(pl.col("bad") ^ (pl.int_range(900) == 0)), entity="user", label="bad")
@@ -126,7 +126,7 @@ def test_labels_on_the_events_must_agree_and_their_copies_are_left_out():
 
 def test_a_list_of_bad_entities_only_makes_the_others_good():
     events, labels = rings(300)
-    model = askance.train(events, labels=labels.filter("bad").select("user"), entity="user")
+    model = askance.train(events, labels=labels.filter("bad").select("user"), entity="user", **QUICK)
     assert model.metrics["rows"] == {"rows": 300, "labelled": 300, "positive": labels["bad"].sum()}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from helpers import only, plain_log
+from helpers import QUICK, only, plain_log
 from scipy.stats import spearmanr
 from sklearn import metrics
 
@@ -74,7 +74,7 @@ def test_precision_in_the_top_keys_a_day(trained):
 
 def test_entities_and_losses_are_evaluated_too():
     bids = askance.simulate("bids", 20_000)
-    model = askance.train(bids["bids"], labels=bids["train"][:600], entity="bidder_id", label="outcome")
+    model = askance.train(bids["bids"], labels=bids["train"][:600], entity="bidder_id", label="outcome", **QUICK)
     result, later = model.evaluate(bids["bids"], labels=bids["train"]).data, bids["train"][600:]
     scores = model.score(bids["bids"], entities=later.drop("outcome"))["score"]
     assert (result["rows"]["trained_on"], result["rows"]["judged"]) == (600, len(later))

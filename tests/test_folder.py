@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import only, plain_log
+from helpers import QUICK, only, plain_log
 from polars.testing import assert_frame_equal
 
 import askance
@@ -28,10 +28,10 @@ def snapshot(folder):
 
 
 def test_a_loaded_model_scores_as_the_trained_one(cards, tmp_path):
-    model = askance.train(cards[0], label="fraud")
+    model = askance.train(cards[0][:2400], label="fraud")
     model.save(tmp_path / "new" / "model")
     loaded = askance.load(tmp_path / "new" / "model")
-    assert_frame_equal(loaded.score(cards[1]), model.score(cards[1]), check_exact=True)
+    assert_frame_equal(loaded.score(new := cards[0][2400:3000]), model.score(new), check_exact=True)
     assert loaded.summary() == model.summary()
 
 
@@ -126,7 +126,7 @@ def test_card_numbers_and_emails_stay_inside_history(tmp_path):
         .otherwise(pl.col("card") + "@example.com"),
     )
     log.drop("signal").write_csv(tmp_path / "log.csv")
-    model = askance.train(tmp_path / "log.csv", label="fraud")
+    model = askance.train(tmp_path / "log.csv", label="fraud", **QUICK)
     model.save(tmp_path / "model")
     public = [
         content.decode("latin-1")

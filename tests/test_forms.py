@@ -7,6 +7,7 @@ import random
 import forms
 import polars as pl
 import pytest
+from helpers import QUICK
 from polars.testing import assert_frame_equal
 
 import askance
@@ -27,7 +28,7 @@ def tables(cards):
 
 @pytest.fixture(scope="module")
 def trained(tables):
-    return askance.train(tables[0], label="fraud", label_delay="1d")
+    return askance.train(tables[0], label="fraud", label_delay="1d", **QUICK)
 
 
 def saved_somehow(frame, seed, folder):
@@ -81,7 +82,7 @@ def test_any_form_of_training_joined_and_label_files(tables, tmp_path, seed, mon
 def test_a_large_files_coded_text_gives_the_same_roles_and_model(tables, trained, tmp_path, monkeypatch):
     monkeypatch.setattr("askance.tables.formats.delimited._LARGE", 0)
     tables[0].write_csv(tmp_path / "a.csv")
-    model = askance.train(tmp_path / "a.csv", label="fraud", label_delay="1d")
+    model = askance.train(tmp_path / "a.csv", label="fraud", label_delay="1d", **QUICK)
     assert (model.spec, model.metrics) == (trained.spec, trained.metrics)
 
 

@@ -13,7 +13,7 @@ import forms
 import numpy as np
 import polars as pl
 import pytest
-from helpers import findings, only, plain_log
+from helpers import QUICK, findings, only, plain_log
 
 import askance
 from askance import AskanceError, Spec
@@ -86,7 +86,7 @@ def test_mixed_currencies_are_named(read):
 
 def test_a_currency_column_keeps_sums_apart():
     log = plain_log().with_columns(currency=pl.Series(np.random.default_rng(0).choice(["EUR", "JPY"], 1500)))
-    model = askance.train(log, label="fraud", keys="card")
+    model = askance.train(log, label="fraud", keys="card", **QUICK)
     assert "EUR" in findings(model)["mixed-currencies"]
     assert all(
         "currency" in feature.by for feature in model.spec.features.values() if feature.by and feature.of == "amount"
@@ -228,10 +228,9 @@ def test_a_placeholder_key_is_named_with_its_remedy():
     log = plain_log().with_columns(
         pl.when(pl.int_range(1500) % 7 == 0).then(pl.lit("empty")).otherwise("card").alias("card")
     )
-    assert (
-        'missing = { card = ["empty"] }' in findings(askance.train(log, label="fraud", keys="card"))["placeholder-key"]
-    )
-    model = askance.train(log, label="fraud", keys="card", missing={"card": ["empty"]})
+    found = findings(askance.train(log, label="fraud", keys="card", **QUICK))
+    assert 'missing = { card = ["empty"] }' in found["placeholder-key"]
+    model = askance.train(log, label="fraud", keys="card", missing={"card": ["empty"]}, **QUICK)
     assert "placeholder-key" not in findings(model)
     assert model.features(log)["card_count_30d"][::7].max() == 0
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import plain_log
+from helpers import QUICK, plain_log
 
 import askance
 
@@ -78,7 +78,7 @@ def test_markup_stays_text_and_card_numbers_stay_private(visit, tmp_path):
         .otherwise("55555555555" + pl.col("card").str.slice(1).str.zfill(5)),
     )
     policy = {"block": {"card": card}, "rules": [{"when": f"card == '{card}'", "then": "review"}]}
-    askance.train(log[:2400], label="fraud", id="id", keys="card", **policy).save(tmp_path / "model")
+    askance.train(log[:2400], label="fraud", id="id", keys="card", **policy, **QUICK).save(tmp_path / "model")
     model = askance.load(tmp_path / "model")
     results = {
         "profile": askance.profile(log, id="id"),

@@ -5,7 +5,7 @@ import json
 
 import polars as pl
 import pytest
-from helpers import only, plain_log
+from helpers import QUICK, only, plain_log
 from polars.testing import assert_frame_equal
 
 import askance
@@ -79,7 +79,7 @@ def test_odd_column_names_train_and_are_shown():
     log = plain_log().select(
         "fraud", **{name: pl.col("signal") + plain_log(seed=n + 1)["signal"] for n, name in enumerate(names)}
     )
-    summary = askance.train(log, label="fraud").summary()
+    summary = askance.train(log, label="fraud", **QUICK).summary()
     assert all(name in summary for name in names)
 
 

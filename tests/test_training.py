@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import DAY, figure, inputs, instants, only, plain_log
+from helpers import DAY, QUICK, figure, inputs, instants, only, plain_log
 from polars.testing import assert_frame_equal
 
 import askance
@@ -66,7 +66,7 @@ def test_parts_of_text_and_gaps_between_times_are_found():
 
 def test_derived_columns_serve_as_features_and_keys():
     derived = {"big": "signal > 1 and amount > 0", "stem": "left(card, 2)"}
-    model = askance.train(plain_log(), label="fraud", derived=derived, keys="stem", drop="signal")
+    model = askance.train(plain_log(), label="fraud", derived=derived, keys="stem", drop="signal", **QUICK)
     assert "big" in inputs(model)
     assert "stem_count_1d" in model.features(plain_log()).columns
 
