@@ -17,9 +17,12 @@ Bundles = list[list[Item]]
 _MOST_PAIRS = 2000
 
 
-def shuffled(cluster: Connection, send: Callable, calls: Sequence[tuple], count: int) -> list[list[Any]]:
-    """Each call of `send` gives `count` pieces. For each receiver, the tasks that give its `Bundles`."""
-    span = 1 if len(calls) * count <= _MOST_PAIRS else isqrt(count)
+def shuffled(cluster: Connection, send: Callable, calls: Sequence[tuple], count: int, bulk: int = 1) -> list[list[Any]]:
+    """Each call of `send` gives `count` pieces. For each receiver, the tasks that give its `Bundles`.
+
+    A relay is a second trip, so pieces of `bulk` times the usual size go directly for longer.
+    """
+    span = 1 if len(calls) * count <= _MOST_PAIRS * bulk else isqrt(count)
     runs = _cut(range(count), span)
     sent = [cluster.task(_bundled, span, send, *call, outputs=len(runs)) for call in calls]
     receivers = []

@@ -74,7 +74,7 @@ def _swept(
     ]
     met = shuffled(cluster, _by_key, calls, count)
     sweeps = [(bundles, labels, shared, spec, starts, dtype, shuffles_ties) for bundles in met]
-    return shuffled(cluster, _sweep, sweeps, len(starts) - 1)
+    return shuffled(cluster, _sweep, sweeps, len(starts) - 1, bulk=len(features))
 
 
 def _by_key(
