@@ -269,3 +269,10 @@ def test_a_job_too_large_for_memory_says_so_before_reading(run, monkeypatch):
     outcome = run("train", "log.csv", "--label", "fraud", "--out", "model")
     assert outcome.status == 2
     assert "--cluster local" in outcome.err
+
+
+def test_a_label_files_mistakes_name_no_row_that_is_not_its_own(cluster, model, cards, tmp_path, caplog):
+    labels = cards[0][:40].select("payment_id", fraud=pl.lit("1"))
+    pl.concat([labels, labels[:1].with_columns(payment_id=pl.lit("nobody"))]).write_csv(tmp_path / "labels.csv")
+    cluster.score(model, cards[1][:50], labels=tmp_path / "labels.csv")
+    assert "labels.csv, 'nobody'" in caplog.text

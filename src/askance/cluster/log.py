@@ -1,6 +1,5 @@
 """The whole log on the workers: the model's history, then the given rows, typed, numbered and merged by id."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -237,7 +236,9 @@ def _by_identity(part: bytes, start: int, spec: Spec, count: int) -> list[bytes]
 def _labels_by_id(source: Any, spec: Spec, count: int) -> list[Piece]:
     raw = read_label_file(source, spec)
     frame, buckets = plain_frame(raw), buckets_of(draws_of(canonical_series(raw.columns[str(spec.id)])), count)
-    return [Piece(raw.name, len(rows), frame=frame[rows]) for rows in frames.rows_in_each(buckets, count)]
+    return [
+        Piece(raw.name, len(rows), frame=frame[rows], is_excerpt=True) for rows in frames.rows_in_each(buckets, count)
+    ]
 
 
 def _merge(
@@ -256,11 +257,7 @@ def _merge(
     repeats = [
         Repeats(questions[1, asking], questions[:, asked]) for asked, asking in zip(of_events, of_askers, strict=True)
     ]
-    findings = batch.raw.findings
-    if listing:  # Its rows here are not those of its file.
-        place = re.compile(re.escape(listing.name) + r", row [\d,]*\d")
-        findings = [replace(each, message=place.sub(lambda _: listing.name, each.message)) for each in findings]
-    return [*repeats, ((merge.events.labels or LabelLog.empty()).renumbered(numbers), findings)]
+    return [*repeats, ((merge.events.labels or LabelLog.empty()).renumbered(numbers), batch.raw.findings)]
 
 
 def _where(numbering: Numbering, numbers: np.ndarray, row: int) -> str:

@@ -36,10 +36,11 @@ class Piece:
     frame: pl.DataFrame | None = None
     decimal: str | None = None
     width: int = 0
+    is_excerpt: bool = False
 
     def __call__(self, hints: Hints) -> Sheet:
         if self.path is None:
-            return Sheet(self.name, self.frame, hints.decimal or self.decimal)  # type: ignore[arg-type]
+            return Sheet(self.name, self.frame, hints.decimal or self.decimal, is_excerpt=self.is_excerpt)  # type: ignore[arg-type]
         if not self.path.exists():
             raise AskanceError(f"A worker cannot see {self.path}. Put the files where all workers have the same path.")
         if self.span is None:

@@ -170,8 +170,10 @@ def _table_of(sheet: Sheet) -> RawTable:
             )
         blank_shifted_rows(name, columns, events, findings)
 
+    is_excerpt = sheet.is_excerpt  # `locate` must not keep the sheet's frame alive.
+
     def locate(row: int) -> str:
-        return f"{name}, row {(row if kept is None else kept[row]) + 1:,}"
+        return name if is_excerpt else f"{name}, row {(row if kept is None else kept[row]) + 1:,}"
 
     return RawTable(name, columns, rows, locate, findings=findings, decimals=dict.fromkeys(columns, sheet.decimal))
 

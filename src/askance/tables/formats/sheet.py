@@ -39,6 +39,7 @@ class Sheet:
     decimal: str | None = "."  # The decimal mark: "." or ",", "?" if either is likely, None if nothing says.
     is_laid_out: bool = False  # By people or for them, so it may have blank, total and shifted rows.
     findings: list[Finding] = field(default_factory=list)
+    is_excerpt: bool = False  # Rows picked from the named file, so that their numbers here would mislead.
 
 
 def format_of(path: Path) -> str:
