@@ -1,7 +1,5 @@
 """Live scoring against batch scoring, feature by feature."""
 
-from unittest.mock import patch
-
 import numpy as np
 import polars as pl
 import pytest
@@ -81,9 +79,8 @@ def batch_features(model, rows, labels=()):
 
 
 def live_features(live, row, **options):
-    with patch.object(live.decider, "decide", wraps=live.decider.decide) as decide:
-        live.score({name: row[name] for name in SCHEMA}, **options)
-    return decide.call_args.args[0].row
+    answer = live.score({name: row[name] for name in SCHEMA}, features=True, **options)
+    return np.array(list(answer["features"].values()), np.float32)
 
 
 @settings(max_examples=25)

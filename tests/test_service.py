@@ -189,9 +189,7 @@ def test_20_kills_under_load_lose_no_answer_and_count_nothing_twice(counting_mod
         assert set(map(str, answered)) <= set(logged)
         assert all(live.store.find("label", id) for id in labelled)
         assert live.score([event(id, card=f"k{id % 3}") for id in answered]) == list(answered.values())
-        counts = [
-            live.follower.behaviour.look(live.reader.read(event("x", 1, f"k{n}")), 2**62).row[1] for n in range(3)
-        ]
+        counts = [live.features(event("x", 1, f"k{n}"))["card_count_1d"] for n in range(3)]
         assert sum(counts) == len(logged)
 
 

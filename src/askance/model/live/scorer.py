@@ -53,7 +53,9 @@ class Live:
             store.close()
             raise
 
-    def score(self, events: Mapping | Sequence[Mapping], *, record: bool = True, explain: bool = False) -> Any:
+    def score(
+        self, events: Mapping | Sequence[Mapping], *, record: bool = True, explain: bool = False, features: bool = False
+    ) -> Any:
         """An event's `id`, `score`, `decision`, `reasons` and `model`, and any `warnings`; or a list for a list.
 
         A list is scored in order, or refused whole. A repeated id gets its first answer.
@@ -62,8 +64,12 @@ class Live:
         for event in typed:
             _require_same(first.setdefault(event.id, event).body, event, self.reader)
         with self.together():
-            answers = self._record(first, explain) if record else self._try(first, explain)
+            answers = self._record(first, explain, features) if record else self._try(first, explain, features)
         return [answers[event.id] for event in typed] if isinstance(events, list | tuple) else answers[typed[0].id]
+
+    def features(self, event: Mapping) -> dict[str, float | None]:
+        """Return the features that the event would be scored on, by name, without recording it."""
+        return self.score(event, record=False, features=True)["features"]
 
     def label(self, id: Any, label: Any, known_at: Any = None) -> None:
         """Say whether an event or entity was fraud, or what it lost. A later label corrects an earlier one."""
@@ -130,7 +136,7 @@ class Live:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _record(self, events: dict[str, Event], explain: bool) -> dict[str, dict]:
+    def _record(self, events: dict[str, Event], explain: bool, features: bool) -> dict[str, dict]:
         now, key_of, repeats = time.time_ns(), self.reader.timeline_key, []
         fresh = {id: Entry("event", id, event.body, now, key_of(event)) for id, event in events.items()}
         while fresh and (taken := self.store.append(list(fresh.values()))):
@@ -143,27 +149,33 @@ class Live:
         for id, entry in fresh.items():
             featured = self.follower.add(entry, events[id], wanted=True)
             assert featured is not None
-            answers[id] = self._answer(entry, events[id], featured, explain)
+            answers[id] = self._answer(entry, events[id], featured, explain) | (
+                self._named(featured) if features else {}
+            )
         for entry in repeats:  # One has no answer yet if the replica that took it is slow, or died.
-            answers[entry.id] = self._first_answer(entry, events[entry.id], explain)
+            answers[entry.id] = self._first_answer(entry, events[entry.id], explain, features)
         return answers
 
-    def _try(self, events: dict[str, Event], explain: bool) -> dict[str, dict]:
+    def _try(self, events: dict[str, Event], explain: bool, features: bool) -> dict[str, dict]:
         self.follower.catch_up()
         answers = {}
         for id, event in events.items():
             entry = self.store.find("event", id)
             if not entry or not _is_same(entry.body, event.body):
                 entry = Entry("event", id, event.body, time.time_ns(), position=END)
-            answers[id] = self._first_answer(entry, event, explain)
+            answers[id] = self._first_answer(entry, event, explain, features)
         return answers
 
-    def _first_answer(self, entry: Entry, event: Event, explain: bool) -> dict:
-        return (
-            from_json(entry.answer)
-            if entry.answer
-            else self._answer(entry, event, self.follower.look(entry, event), explain)
-        )
+    def _first_answer(self, entry: Entry, event: Event, explain: bool, features: bool) -> dict:
+        if entry.answer and not features:
+            return from_json(entry.answer)
+        featured = self.follower.look(entry, event)
+        answer = from_json(entry.answer) if entry.answer else self._answer(entry, event, featured, explain)
+        return answer | (self._named(featured) if features else {})
+
+    def _named(self, featured: Featured) -> dict:
+        values = (None if value != value else value for value in featured.row.tolist())
+        return {"features": dict(zip(self.spec.features, values, strict=False))}
 
     def _answer(self, entry: Entry, event: Event, featured: Featured, explain: bool) -> dict:
         is_recorded = entry.position != END
