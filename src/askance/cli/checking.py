@@ -8,122 +8,42 @@ import typer
 import askance
 from askance.cli import options as o
 
+Curves = Annotated[bool, typer.Option(help="Fit on smaller samples too, for learning curves.")]
 
-def profile(
-    data: o.Data,
-    out: o.ResultName = Path("profile"),
-    label: o.Label = None,
-    positive: o.Positive = None,
-    labels: o.Labels = None,
-    label_delay: o.LabelDelay = None,
-    label_time: o.LabelTime = None,
-    target: o.Target = None,
-    exposure: o.Exposure = None,
-    entity: o.Entity = None,
-    as_of: o.AsOf = None,
-    context: o.Context = None,
-    id: o.Id = None,
-    time: o.Time = None,
-    amount: o.Amount = None,
-    keys: o.Keys = None,
-    drop: o.Drop = None,
-    timezone: o.Timezone = None,
-    day_first: o.DayFirst = None,
-    decimal: o.Decimal = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
-    join: o.Join = None,
-    spec: o.SpecFile = None,
-    recipe: o.Recipe = None,
-) -> None:
+
+@o.with_options(o.RAW_DATA)
+def profile(data: o.Data, out: o.ResultName = Path("profile"), **settings: Any) -> None:
     """Describe the data before training."""
-    settings = o.keywords(locals(), "out")
-    _require_place(out, [*data, *(join or []), *(labels or [])])
-    _show(askance.profile(**settings), out)
+    _require_place(out, o.input_files(data, settings))
+    _show(askance.profile(data, **settings), out)
 
 
-def compare(
-    data: o.Data,
-    out: o.ResultName = Path("comparison"),
-    learners: o.Learners = None,
-    resamplings: o.Resamplings = None,
-    holdouts: o.Holdouts = None,
-    budget: o.Budget = None,
-    curves: Annotated[bool, typer.Option(help="Fit on smaller samples too, for learning curves.")] = True,
-    label: o.Label = None,
-    positive: o.Positive = None,
-    labels: o.Labels = None,
-    label_delay: o.LabelDelay = None,
-    label_time: o.LabelTime = None,
-    labels_as_of: o.LabelsAsOf = None,
-    unobserved: o.Unobserved = None,
-    hurdle: o.Hurdle = None,
-    target: o.Target = None,
-    exposure: o.Exposure = None,
-    entity: o.Entity = None,
-    as_of: o.AsOf = None,
-    context: o.Context = None,
-    id: o.Id = None,
-    time: o.Time = None,
-    amount: o.Amount = None,
-    keys: o.Keys = None,
-    drop: o.Drop = None,
-    keep: o.Keep = None,
-    timezone: o.Timezone = None,
-    day_first: o.DayFirst = None,
-    decimal: o.Decimal = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
-    join: o.Join = None,
-    spec: o.SpecFile = None,
-    recipe: o.Recipe = None,
-    seed: o.Seed = None,
-) -> None:
+@o.with_options(o.RAW_DATA | o.SEVERAL_METHODS | o.LEARNING)
+def compare(data: o.Data, out: o.ResultName = Path("comparison"), curves: Curves = True, **settings: Any) -> None:
     """Judge several learners and resamplings on the same rows."""
-    settings = o.keywords(locals(), "out")
-    _require_place(out, [*data, *(join or []), *(labels or [])])
-    _show(askance.compare(**settings), out)
+    _require_place(out, o.input_files(data, settings))
+    _show(askance.compare(data, curves=curves, **settings), out)
 
 
+@o.with_options(o.NEW_ROWS)
 def evaluate(
     model: o.ModelFolder,
     data: o.Data,
     out: o.ResultName = Path("evaluation"),
-    labels: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Labels, if the rows carry none.")] = None,
     baseline: Annotated[str | None, typer.Option(metavar="COL", help="Your current score, to compare with.")] = None,
     policy: o.PolicyFile = None,
-    join: o.Join = None,
-    entities: o.Entities = None,
-    allow_gap: o.AllowGap = False,
-    day_first: o.DayFirst = None,
-    decimal: o.Decimal = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
+    **settings: Any,
 ) -> None:
     """Measure a model and its policy on newly labelled rows."""
-    settings = o.keywords(locals(), "model", "out", "policy")
-    _require_place(out, [*data, *(join or []), *(labels or []), entities])
-    loaded = askance.load(model)
-    _show((loaded.with_policy(policy) if policy else loaded).evaluate(**settings), out)
+    _require_place(out, o.input_files(data, settings))
+    _show(askance.load(model).with_policy(policy).evaluate(data, baseline=baseline, **settings), out)
 
 
-def monitor(
-    model: o.ModelFolder,
-    data: o.Data,
-    out: o.ResultName = Path("monitoring"),
-    labels: o.NewLabels = None,
-    join: o.Join = None,
-    entities: o.Entities = None,
-    allow_gap: o.AllowGap = False,
-    day_first: o.DayFirst = None,
-    decimal: o.Decimal = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
-) -> None:
+@o.with_options(o.NEW_ROWS)
+def monitor(model: o.ModelFolder, data: o.Data, out: o.ResultName = Path("monitoring"), **settings: Any) -> None:
     """Check new rows for drift, without labels. Exits with 1 if anything has drifted."""
-    settings = o.keywords(locals(), "model", "out")
-    _require_place(out, [*data, *(join or []), *(labels or []), entities])
-    result = askance.load(model).monitor(**settings)
+    _require_place(out, o.input_files(data, settings))
+    result = askance.load(model).monitor(data, **settings)
     _show(result, out)
     raise typer.Exit(0 if result.ok else 1)
 

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,85 +10,33 @@ import askance
 from askance.cli import options as o
 
 
+@o.with_options(o.RAW_DATA | o.ONE_METHOD | o.LEARNING)
 def train(
     data: o.Data,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to write.", show_default=False)],
-    label: o.Label = None,
-    positive: o.Positive = None,
-    labels: o.Labels = None,
-    label_delay: o.LabelDelay = None,
-    label_time: o.LabelTime = None,
-    labels_as_of: o.LabelsAsOf = None,
-    unobserved: o.Unobserved = None,
-    hurdle: o.Hurdle = None,
-    target: o.Target = None,
-    exposure: o.Exposure = None,
-    entity: o.Entity = None,
-    as_of: o.AsOf = None,
-    context: o.Context = None,
-    id: o.Id = None,
-    time: o.Time = None,
-    amount: o.Amount = None,
-    keys: o.Keys = None,
-    drop: o.Drop = None,
-    keep: o.Keep = None,
-    timezone: o.Timezone = None,
-    day_first: o.DayFirst = None,
-    decimal: o.Decimal = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
-    join: o.Join = None,
-    learner: o.Learner = None,
-    parameters: o.Parameters = None,
-    resampling: o.Resampling = None,
-    budget: o.Budget = None,
-    holdout: o.Holdout = None,
-    spec: o.SpecFile = None,
-    recipe: o.Recipe = None,
     cluster: o.Cluster = None,
-    seed: o.Seed = None,
     discard_history: Annotated[
         bool, typer.Option("--discard-history", help="Replace a model even if it holds remembered history.")
     ] = False,
+    **settings: Any,
 ) -> None:
     """Learn from a log with labels, and say how good the model is."""
-    settings = o.keywords(locals(), "out", "discard_history")
     from askance.model.folder import require_replaceable
 
     require_replaceable(out, (), discard_history)
-    model = askance.train(**settings)
+    model = askance.train(data, cluster=cluster, **settings)
     model.save(out, discard_history=discard_history)
     print(f"{model.summary()}\n\n{_where_files_are(out)}")
 
 
+@o.with_options(o.RAW_DATA)
 def init(
     data: o.Data,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The spec to write.")] = Path("askance.toml"),
-    label: o.Label = None,
-    positive: o.Positive = None,
-    labels: o.Labels = None,
-    label_delay: o.LabelDelay = None,
-    label_time: o.LabelTime = None,
-    target: o.Target = None,
-    exposure: o.Exposure = None,
-    entity: o.Entity = None,
-    as_of: o.AsOf = None,
-    context: o.Context = None,
-    id: o.Id = None,
-    time: o.Time = None,
-    amount: o.Amount = None,
-    keys: o.Keys = None,
-    drop: o.Drop = None,
-    timezone: o.Timezone = None,
-    day_first: o.DayFirst = None,
-    decimal: o.Decimal = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
-    join: o.Join = None,
-    recipe: o.Recipe = None,
+    **settings: Any,
 ) -> None:
     """Guess each column's role, and write an askance.toml to edit."""
-    spec = askance.init(**o.keywords(locals()))
+    spec = askance.init(data, out=out, **settings)
     from askance.report.text import aligned, roles
 
     command = shlex.join(["askance", "train", *data, "--spec", str(out), "--out", "model"])
