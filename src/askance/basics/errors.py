@@ -1,20 +1,20 @@
-"""The error for a user's mistake, findings that do not stop the work, and safe ways to quote values."""
+"""The error for a user's mistake, and findings that do not stop the work. Both mask their own messages."""
 
 import difflib
 import logging
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-logger = logging.getLogger("askance")
+from askance.basics.masking import masked
 
-_EMAIL = re.compile(r"([^\s@])[^\s@]*@(?=\S)")
-_CARD = re.compile(r"(?:(?:\d[ -]?){8,}|(?:\d{4}[./_]){3})(\d(?:[ -]?\d){3})")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+logger = logging.getLogger("askance")
 
 
 class AskanceError(ValueError):
     """The input or the request is wrong. The message names the cause and the fix."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(masked(message))
 
 
 class FieldError(AskanceError):
@@ -32,28 +32,16 @@ class Finding:
     code: str
     message: str
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", masked(self.message))
+
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"
 
 
-def masked(value: object, limit: int = 60) -> str:
-    """A user's value, short, on one line, and without a full card number or email address.
-
-    >>> masked("4111 1111 1111 1234 ann@example.com")
-    '***1234 a***@example.com'
-    """
-    text = _CONTROL.sub(" ", str(value)[:1000])
-    text = _CARD.sub(r"***\1", _EMAIL.sub(r"\1***@", text))
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
-def is_sensitive(text: str) -> bool:
-    return bool(_CARD.search(text) or _EMAIL.search(text))
-
-
 def suggestion(name: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest choice, or else the first few."""
-    folded = {choice.casefold(): masked(choice) for choice in choices}
+    folded = {choice.casefold(): choice for choice in choices}
     if nearest := difflib.get_close_matches(name.casefold(), folded, n=1):
         return f"Did you mean '{folded[nearest[0]]}'?"
     shown = list(folded.values())

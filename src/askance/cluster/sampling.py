@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from askance.basics.errors import AskanceError, Finding, masked
+from askance.basics.errors import AskanceError, Finding
 from askance.cluster.connection import Connection
 from askance.cluster.frames import draws_of
 from askance.cluster.log import plain_frame, summed_up
@@ -149,9 +149,7 @@ def _of_entities(columns: dict[str, pl.Series], where: str, spec: Spec, rate: fl
     )
     facts = pl.DataFrame({"": names, **{name: columns[name] for name in (label, as_of, exposure) if name}})
     if exposure and facts.select("", exposure).drop_nulls().unique()[""].is_duplicated().any():
-        raise AskanceError(
-            f"On a cluster, '{masked(exposure)}' must be one value per entity. Add it up in the --labels file."
-        )
+        raise AskanceError(f"On a cluster, '{exposure}' must be one value per entity. Add it up in the --labels file.")
     return facts.select(pl.struct(pl.all().to_physical()).is_first_distinct()).to_series().to_numpy() | (
         draws_of(names, _SEED) < rate
     )

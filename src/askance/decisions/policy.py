@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from askance.basics.errors import AskanceError, masked
+from askance.basics.errors import AskanceError
 from askance.decisions.costs import ALLOW, BLOCK, REVIEW, Costs, within_capacity
 from askance.decisions.rules import Hits, find_hits
 from askance.expressions.syntax import quote
@@ -39,7 +39,7 @@ def check_policy(spec: Spec) -> None:
             "Costs need a chance of fraud, and this model gives an expected loss. Use a target or rules."
         )
     if spec.currency and not settings.amount:
-        raise AskanceError(f"'{masked(spec.amount)}' is in several currencies. Give [decisions] an `amount` in one.")
+        raise AskanceError(f"'{spec.amount}' is in several currencies. Give [decisions] an `amount` in one.")
     if not (settings.fee or settings.amount or (spec.amount and not spec.entity)):
         raise AskanceError("There is no amount, so a missed fraud would be free. Give [decisions] a `fee`.")
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.errors import AskanceError, suggestion
+from askance.basics.masking import excerpt
 from askance.decisions.costs import ACTIONS, ALLOW, BLOCK
 from askance.expressions.syntax import parse
 from askance.expressions.table import Table
@@ -31,10 +32,10 @@ def find_hits(spec: Spec, table: Table) -> list[Hits]:
             fold = str if spec.types.get(name) == "key" else str.casefold
             text, listed = table.text((name,)), {fold(canonical(value) or "") for value in values}
             matches = text.spread([fold(value) in listed for value in text.values], 0, bool)
-            found.append(Hits(f"{masked(name)} on the {ACTIONS[action]} list", action, matches))
+            found.append(Hits(f"{name} on the {ACTIONS[action]} list", action, matches))
     for rule in spec.rules:
         matches = table.holds(rule.when)
-        found.append(Hits(f"rule {masked(rule.name or rule.when, 120)}", ACTIONS.index(rule.then), matches))
+        found.append(Hits(f"rule {excerpt(rule.name or rule.when, 120)}", ACTIONS.index(rule.then), matches))
     return found
 
 
@@ -59,7 +60,7 @@ def policy_inputs(spec: Spec, known: Mapping[str, Feature]) -> tuple[list[str], 
             choices = {**_history_ending_like(name, spec), **known}
             if name not in choices:
                 hint = suggestion(name, [*stored, *spec.derived, *choices, "score"])
-                raise AskanceError(f"The policy uses '{masked(name)}', which is no column or feature. {hint}")
+                raise AskanceError(f"The policy uses '{name}', which is no column or feature. {hint}")
             features[name] = choices[name]
     return columns, features
 

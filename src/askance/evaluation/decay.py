@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from askance.basics.errors import Finding, masked
+from askance.basics.errors import Finding
 from askance.learners.protocol import Examples, Trial
 from askance.measures.metrics import Curve
 
@@ -24,7 +24,7 @@ def decaying(trial: Trial, columns: Mapping[str, int]) -> Iterator[Finding]:
         before, after = _auc(fit, control, column, edges, rates), _auc(check, slice(None), column, edges, rates)
         if before > 0.65 and after - 0.5 < (before - 0.5) / 3 and before - after > 1.2 / np.sqrt(frauds):
             message = (
-                f"'{masked(name)}' alone had a ROC AUC of {before:.2f}, but only {after:.2f} in the reported rows. "
+                f"'{name}' alone had a ROC AUC of {before:.2f}, but only {after:.2f} in the reported rows. "
                 "Its meaning or the fraud has changed: check its source, and --drop it or train on recent data."
             )
             yield Finding("decaying-feature", message)

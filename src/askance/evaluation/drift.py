@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from askance.basics.columns import Column, Text, is_missing
-from askance.basics.errors import Finding, masked
+from askance.basics.errors import Finding
+from askance.basics.masking import excerpt
 
 _MOST_VALUES = 2000  # With more, new values are to be expected.
 _SHOWN_VALUES = 15
@@ -47,7 +48,7 @@ def _with_shares(reference: dict[str, Any], column: Column, weights: np.ndarray 
 
 def compare(name: str, column: Column, reference: dict[str, Any]) -> tuple[dict[str, Any], list[Finding]]:
     """Each limit allows for the noise of a small file."""
-    rows, shown = len(column), masked(name)
+    rows, shown = len(column), name
     before, now = reference["missing"], float(is_missing(column).mean())
     facts: dict[str, Any] = {"column": shown, "missing_before": before, "missing_now": now, "psi": None}
     findings = []
@@ -70,7 +71,7 @@ def compare(name: str, column: Column, reference: dict[str, Any]) -> tuple[dict[
         )
         facts |= {
             "unseen_rows": -sum(count for count, _ in unseen),
-            "unseen_values": [masked(value) for _, value in unseen[:5]],
+            "unseen_values": [excerpt(value) for _, value in unseen[:5]],
         }
         if facts["unseen_rows"] > 0.05 * rows:
             message = f"'{shown}' has values that training never saw in {facts['unseen_rows']:,} of {rows:,} rows"
@@ -95,5 +96,5 @@ def _counts(column: Column, reference: dict[str, Any], weights: np.ndarray | Non
 
 def _bin_names(reference: dict[str, Any]) -> list[str]:
     if "values" in reference:
-        return [*(masked(value, 24) for value in reference["values"][:_SHOWN_VALUES]), "(other)"]
+        return [*(excerpt(value, 24) for value in reference["values"][:_SHOWN_VALUES]), "(other)"]
     return [*(f"≤ {edge:.4g}" for edge in reference["edges"]), f"> {reference['edges'][-1]:.4g}"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from askance.basics.columns import Column, Text, factorize, is_missing, kind_of, take_or_missing
-from askance.basics.errors import AskanceError, Finding, masked
+from askance.basics.errors import AskanceError, Finding
 from askance.basics.kernels import in_parallel
 from askance.measures.metrics import Curve
 from askance.measures.sampling import Sample
@@ -25,7 +25,7 @@ class Exclusion:
 
     def finding(self) -> Finding:
         remedy = "If it is known at decision time and means more than that, add it to `keep`."
-        return Finding(self.code, f"'{masked(self.column)}' {self.reason}, so it is left out. {remedy}")
+        return Finding(self.code, f"'{self.column}' {self.reason}, so it is left out. {remedy}")
 
 
 def find_exclusions(data: TrainingData, sample: Sample) -> list[Exclusion]:
@@ -43,7 +43,7 @@ def find_exclusions(data: TrainingData, sample: Sample) -> list[Exclusion]:
             rows = filled_rows(activity.table[name], Text(activity.seen_by(), activity.roster.names))[sample.rows]
             column, times = take_or_missing(activity.table[name], rows), activity.times[rows] if spec.time else None
         else:
-            raise AskanceError(f"'{masked(name)}' mixes columns of events and of entities. Use --join for the latter.")
+            raise AskanceError(f"'{name}' mixes columns of events and of entities. Use --join for the latter.")
         if reason := _gives_label_away(column, is_fraud, sample.weights):
             return Exclusion(name, "label-leak", reason)
         if times is not None and kind_of(column) == "time":
@@ -78,7 +78,7 @@ def suspiciously_strong(data: TrainingData, sample: Sample, names: list[str]) ->
         values = np.nan_to_num(data.table.numbers(name, sample.rows), nan=-1e300)
         if outcomes.sum() >= 20 and abs(Curve.of(outcomes, values, sample.weights).roc_auc() - 0.5) > 0.499:
             remedy = "Check that it is known at decision time; if not, use --drop."
-            yield Finding("too-good", f"'{masked(name)}' alone separates the classes almost perfectly. {remedy}")
+            yield Finding("too-good", f"'{name}' alone separates the classes almost perfectly. {remedy}")
 
 
 def _gives_label_away(column: Column, is_fraud: np.ndarray, weights: np.ndarray) -> str | None:

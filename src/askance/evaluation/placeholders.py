@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from askance.basics.errors import Finding, masked
+from askance.basics.errors import Finding
 from askance.expressions.table import Table
 from askance.spec.spec import Spec
 
@@ -21,12 +21,12 @@ def placeholders(table: Table, spec: Spec) -> Iterator[Finding]:
         if len(counts) < 20:
             continue
         second, top = np.argsort(counts, kind="stable")[-2:]
-        share, value = counts[top] / table.rows, masked(text.values[top])
+        share, value = counts[top] / table.rows, text.values[top]
         is_usual = _USUAL.fullmatch(text.values[top]) and share > 0.01 and counts[top] > 2 * counts[second]
         if is_usual or (share > 0.1 and counts[top] > 5 * counts[second]):
-            column = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else f'"{masked(name)}"'
+            column = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else f'"{name}"'
             message = (
-                f"'{value}' fills {share:.0%} of the key '{masked(name)}', so all those rows share one history. "
+                f"'{value}' fills {share:.0%} of the key '{name}', so all those rows share one history. "
                 f'If it means unknown, put this in the spec: missing = {{ {column} = ["{value}"] }}'
             )
             yield Finding("placeholder-key", message)

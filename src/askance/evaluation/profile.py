@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from askance.basics.columns import NO_TIME, Column, Text, codes_of, is_missing, kind_of
-from askance.basics.errors import masked
 from askance.basics.kernels import in_parallel
+from askance.basics.masking import excerpt
 from askance.evaluation.curves import decile_edges, periods
 from askance.expressions.table import Table
 from askance.measures.metrics import Curve
@@ -21,7 +21,7 @@ def describe_columns(table: Table) -> list[dict[str, Any]]:
         column = table[name]
         missing, distinct = is_missing(column), int(codes_of([column]).max(initial=-1)) + 1
         facts = {
-            "column": masked(name),
+            "column": name,
             "kind": kind_of(column),
             "missing": float(missing.mean()),
             "distinct": distinct,
@@ -29,7 +29,7 @@ def describe_columns(table: Table) -> list[dict[str, Any]]:
         }
         if isinstance(column, Text) and distinct:
             counts = column.counts()
-            facts["typical"] = f"{masked(column.values[int(counts.argmax())], 30)} ({counts.max() / table.rows:.1%})"
+            facts["typical"] = f"{excerpt(column.values[int(counts.argmax())], 30)} ({counts.max() / table.rows:.1%})"
         elif kind_of(column) == "number" and distinct:
             values = np.asarray(column)[~missing]
             facts["typical"] = (
@@ -78,11 +78,11 @@ def compare_classes(columns: dict[str, Column], outcomes: np.ndarray) -> dict[st
     )
     dots = {name: part[:: len(part) // 400 + 1] for name, part in samples.items()}
     return {
-        "distributions": [{**each, "name": masked(each["name"])} for each in ranked[:_CHARTED]],
-        "correlations": {"columns": [masked(name) for name in numbers], "matrix": (ranks @ ranks.T).round(3).tolist()},
+        "distributions": [{**each, "name": each["name"]} for each in ranked[:_CHARTED]],
+        "correlations": {"columns": list(numbers), "matrix": (ranks @ ranks.T).round(3).tolist()},
         "scatter": {
             side: {
-                masked(name): [None if np.isnan(v) else float(f"{v:.4g}") for v in np.asarray(columns[name])[part]]
+                name: [None if np.isnan(v) else float(f"{v:.4g}") for v in np.asarray(columns[name])[part]]
                 for name in numbers[:_SCATTERED]
             }
             for side, part in dots.items()
@@ -100,7 +100,7 @@ def _distribution(name: str, column: Column, side: np.ndarray, sides: list[str])
         places[common] = np.arange(len(common))
         bins, names = (
             column.spread(places, len(common) + 1, np.int64),
-            [*(masked(column.values[code], 24) for code in common), "(other)"],
+            [*(excerpt(column.values[code], 24) for code in common), "(other)"],
         )
     else:
         edges = decile_edges(column)

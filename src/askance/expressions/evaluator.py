@@ -11,7 +11,7 @@ import numpy as np
 
 from askance.basics.columns import Column, Text, concatenate, is_missing, kind_of, number_text, to_text
 from askance.basics.durations import SECOND
-from askance.basics.errors import AskanceError, masked
+from askance.basics.errors import AskanceError
 from askance.expressions.functions import FUNCTIONS, wall_clock
 from askance.expressions.syntax import Expression
 
@@ -136,7 +136,7 @@ class Evaluator:
         return value
 
     def _wrong(self, reason: str) -> AskanceError:
-        return AskanceError(f"Cannot work out '{masked(self.expression.text, 200)}': {reason}")
+        return AskanceError(f"Cannot work out '{self.expression.text}': {reason}")
 
 
 def _spelled(literal: Any) -> str:

@@ -7,7 +7,7 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
-from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.errors import AskanceError, suggestion
 from askance.expressions.functions import FUNCTIONS
 
 _MOST_NODES = 400  # Lists count as one. Keeps evaluation far from the recursion limit.
@@ -47,7 +47,7 @@ def parse(text: str) -> Expression:
         return name
 
     def refuse(reason: str) -> AskanceError:
-        return AskanceError(f"Cannot read the expression '{masked(text, 200)}': {reason}")
+        return AskanceError(f"Cannot read the expression '{text}': {reason}")
 
     try:
         tree = ast.parse("(" + _QUOTED.sub(hide, text) + "\n)", mode="eval").body

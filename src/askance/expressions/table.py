@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from askance.basics.columns import Column, Text, joined_text, kind_of
-from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.errors import AskanceError, suggestion
 from askance.expressions.evaluator import Evaluator
 from askance.expressions.syntax import parse
 
@@ -43,9 +43,7 @@ class Table:
     def numbers(self, name: str, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         column = self[name]
         if kind_of(column) != "number":
-            raise AskanceError(
-                f"'{masked(name)}' holds {kind_of(column)}, but a number is needed. Choose another column."
-            )
+            raise AskanceError(f"'{name}' holds {kind_of(column)}, but a number is needed. Choose another column.")
         return np.asarray(column[rows], np.float64)
 
     def holds(self, condition: str) -> np.ndarray:
@@ -80,11 +78,11 @@ def sources(names: Iterable[str], columns: Collection[str], derived: Mapping[str
             found[name] = None
             return
         if name in path:
-            raise AskanceError(f"The derived column '{masked(name)}' depends on itself. Change its expression.")
+            raise AskanceError(f"The derived column '{name}' depends on itself. Change its expression.")
         for used in parse(derived.get(name, name)).columns:
             if used not in columns and used not in derived:
                 raise AskanceError(
-                    f"'{masked(derived.get(name, name), 200)}' uses '{masked(used)}', which is not an input column. "
+                    f"'{derived.get(name, name)}' uses '{used}', which is not an input column. "
                     f"{suggestion(used, [*columns, *derived])} (The label and the id are never inputs.)"
                 )
             visit(used, (*path, name))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from askance.basics.durations import parse_window
-from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.errors import AskanceError, suggestion
 from askance.basics.kernels import in_parallel
 from askance.features import frozen
 from askance.features.frozen import Frozen
@@ -28,14 +28,14 @@ def check_feature(name: str, feature: Feature, spec: Spec) -> None:
     needs = profile_needs(feature, spec) if is_profile(feature) else _needs(feature)
     for part in ("by", "of", "window", "at"):
         if bool(getattr(feature, part)) != (part in needs):
-            raise AskanceError(f"The feature '{masked(name)}' {'needs' if part in needs else 'takes no'} '{part}'.")
+            raise AskanceError(f"The feature '{name}' {'needs' if part in needs else 'takes no'} '{part}'.")
     if feature.window:
         parse_window(feature.window)
 
 
 def _needs(feature: Feature) -> tuple[str, ...]:
     if feature.stat not in STATS:
-        raise AskanceError(f"'{masked(feature.stat)}' is not a statistic. {suggestion(feature.stat, STATS)}")
+        raise AskanceError(f"'{feature.stat}' is not a statistic. {suggestion(feature.stat, STATS)}")
     family = engine.FAMILY_OF.get(feature.stat)
     needs = {
         "by": feature.stat != "value",

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME, Column
-from askance.basics.errors import AskanceError, logger, masked, suggestion
+from askance.basics.errors import AskanceError, logger, suggestion
 from askance.basics.kernels import in_parallel
 from askance.expressions.table import Table
 from askance.features.history.engine import FAMILY_OF, LABEL_STATS, STATS, WHOLE_NUMBERS, Events, compute_history
@@ -32,7 +32,7 @@ def history_features(
     features = []
     for stat in dict.fromkeys([*stats, *(["distinct"] if distinct else [])]):
         if stat not in STATS:
-            raise AskanceError(f"'{masked(stat)}' is not a history statistic. {suggestion(stat, STATS)}")
+            raise AskanceError(f"'{stat}' is not a history statistic. {suggestion(stat, STATS)}")
         family = FAMILY_OF.get(stat)
         columns = {"numbers": values, "codes": distinct}.get(family.reads if family else "", [None])
         spans = windows if family is None or family.windowed else [None]

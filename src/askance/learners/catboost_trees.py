@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from askance.basics.errors import AskanceError, masked
+from askance.basics.errors import AskanceError
 from askance.basics.extras import library
 from askance.basics.kernels import CORES
 from askance.learners.protocol import Configured, Examples, Fitted, Trial, Tuning, shares
@@ -67,7 +67,7 @@ class CatBoost(Configured):
         try:
             fitted.model.fit(pool, verbose=False)
         except catboost.CatBoostError as error:
-            raise AskanceError(f"CatBoost stopped: {masked(error, 200)} Try another --learner.") from None
+            raise AskanceError(f"CatBoost stopped: {error} Try another --learner.") from None
         fitted.model.set_scale_and_bias(1, [examples.base_margin])
         return fitted
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from askance.basics.durations import parse_duration
-from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.errors import AskanceError, suggestion
 from askance.basics.extras import library
 from askance.learners.hurdle import Hurdle
 from askance.learners.protocol import Configured, Learner
@@ -71,7 +71,7 @@ def _names(method: Method) -> list[str]:
         raise AskanceError('A stack\'s `members` are two or more other learners, such as ["boosting", "xgboost"].')
     for name, parameters in method.parameters.items():
         if name != "members" and (name not in names or not isinstance(parameters, dict)):
-            raise AskanceError(f"A stack takes `members`, and a table of parameters for each; not '{masked(name)}'.")
+            raise AskanceError(f"A stack takes `members`, and a table of parameters for each; not '{name}'.")
     return list(map(str, names))
 
 
@@ -90,7 +90,7 @@ def _learner(method: Method, seed: int) -> Learner:
 
 def _kind(name: str) -> type[Configured]:
     if name not in LEARNERS:
-        raise AskanceError(f"There is no learner '{masked(name)}'. {suggestion(name, [*LEARNERS, 'stack'])}")
+        raise AskanceError(f"There is no learner '{name}'. {suggestion(name, [*LEARNERS, 'stack'])}")
     return member(LEARNERS[name])
 
 
@@ -98,7 +98,7 @@ def _configured(name: str, parameters: dict[str, Any], seed: int) -> Configured:
     kind = _kind(name)
     known = [field for field, about in kind.model_fields.items() if not about.exclude]
     if unknown := [field for field in parameters if field not in known]:
-        raise AskanceError(f"'{masked(unknown[0])}' is not a parameter of {name}. {suggestion(unknown[0], known)}")
+        raise AskanceError(f"'{unknown[0]}' is not a parameter of {name}. {suggestion(unknown[0], known)}")
     for needed in kind.LIBRARIES:
         library(needed)
     try:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.errors import AskanceError, suggestion
 from askance.measures.flag_metrics import FLAG_METRICS, flag_figures
 from askance.measures.loss_metrics import LOSS_METRICS, loss_figures
 from askance.measures.metrics import METRICS, Curve, probability_figures
@@ -17,7 +17,7 @@ def judge_of(metric: str, is_loss: bool) -> Callable[[np.ndarray, np.ndarray, np
     """A function of outcomes, scores, ranking and weights. Flags are set at the best accuracy for it, else best F1."""
     choices = ["gini", "deviance"] if is_loss else [*METRICS, *FLAG_METRICS]
     if metric not in choices:
-        raise AskanceError(f"'{masked(metric)}' is not a metric of this label. {suggestion(metric, choices)}")
+        raise AskanceError(f"'{metric}' is not a metric of this label. {suggestion(metric, choices)}")
 
     def judge(outcomes: np.ndarray, scores: np.ndarray, ranking: np.ndarray, weights: np.ndarray) -> float:
         if metric in FLAG_METRICS:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from askance.basics.errors import AskanceError, Finding, logger, masked
+from askance.basics.errors import AskanceError, Finding, logger
 from askance.basics.kernels import in_threads
 from askance.basics.progress import step
 from askance.decisions.policy import Policy
@@ -137,11 +137,9 @@ def _run(
 def _chosen(contender: Contender, features: dict[str, Feature]) -> list[Feature]:
     kept = [f for name, f in features.items() if any(fnmatchcase(name, pattern) for pattern in contender.only or ["*"])]
     if not kept:
-        raise AskanceError(
-            f"No feature matches `only` of '{_name(contender)}'. Some are: {masked(', '.join(features), 200)}"
-        )
+        raise AskanceError(f"No feature matches `only` of '{_name(contender)}'. Some are: {', '.join(features)}")
     return kept
 
 
 def _name(contender: Contender) -> str:
-    return masked(contender.name or contender.title)
+    return contender.name or contender.title

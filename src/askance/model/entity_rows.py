@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import Text, is_missing, take_or_missing
-from askance.basics.errors import AskanceError, masked
+from askance.basics.errors import AskanceError
 from askance.expressions.table import Table, sources
 from askance.features.history.engine import Events
 from askance.features.profiles.profiler import Profiler, is_profile
@@ -36,7 +36,7 @@ def chosen_entities(source: Any, spec: Spec, batch: ScoringData) -> tuple[Roster
     listed, named = read_roster(listing, spec, [name for name in spec.attributes if name in listing.columns])
     rows, spelled = named.codes.astype(np.int64), listing.columns[entity]
     if len(blank := np.flatnonzero(rows < 0)):
-        raise AskanceError(f"{listing.where(blank[0])} names no '{masked(entity)}'. Fill it in, or remove the row.")
+        raise AskanceError(f"{listing.where(blank[0])} names no '{entity}'. Fill it in, or remove the row.")
     batch.raw.findings += listing.findings
     return listed, rows, spelled.cast(pl.String) if isinstance(spelled.dtype, pl.Categorical) else spelled
 
@@ -49,7 +49,7 @@ def require_attributes(inputs: list[str], listed: Roster, known: Roster, spec: S
         and np.all([is_missing(take_or_missing(column, places)) for column in known.attributes.values()], 0).any()
     ):
         raise AskanceError(
-            f"The model needs each entity's '{masked(absent[0])}', which training took from the label file. "
+            f"The model needs each entity's '{absent[0]}', which training took from the label file. "
             "List the entities with that column in a file, and pass it with --entities."
         )
 

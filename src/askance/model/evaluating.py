@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from askance.basics.columns import NO_TIME, codes_of
-from askance.basics.errors import AskanceError, Finding, logger, masked
+from askance.basics.errors import AskanceError, Finding, logger
 from askance.evaluation.backtest import against_baseline, backtest
 from askance.evaluation.curves import curves
 from askance.evaluation.scored import Scored
@@ -75,7 +75,7 @@ def evaluate_model(model: Parts, request: Request, baseline: str | None) -> dict
     if baseline:
         theirs = _baseline(answered, baseline, labels, spec)[rows]
         result["baseline"] = {
-            "column": masked(baseline),
+            "column": baseline,
             **against_baseline(scored, theirs, result["decisions"]["flagged"]["rows"]),
         }
         result["baseline"]["figures"] = dict(

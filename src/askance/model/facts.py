@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from askance.basics.errors import Finding, logger, masked
+from askance.basics.errors import Finding, logger
 from askance.expressions.table import sources
 from askance.features.profiles import trips
 from askance.measures.splits import Split
@@ -70,5 +70,5 @@ def describe_inputs(spec: Spec, importance: dict[str, float]) -> dict[str, float
         readings = list(spec.trips.readings().values()) if spec.trips and feature.series in trips.SERIES else []
         columns = sources(feature.inputs or readings or [str(spec.time or spec.entity)], spec.types, spec.derived)
         for column in columns:
-            shares[masked(column)] = shares.get(masked(column), 0) + share / len(columns)
+            shares[column] = shares.get(column, 0) + share / len(columns)
     return dict(sorted(shares.items(), key=lambda pair: -pair[1]))

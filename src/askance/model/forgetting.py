@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from askance.basics.columns import Text, take_or_missing
-from askance.basics.errors import AskanceError, masked
+from askance.basics.errors import AskanceError
 from askance.basics.files import Stored
+from askance.basics.masking import excerpt
 from askance.features.frozen import Frozen
 from askance.model.baseline import has_identity
 from askance.model.history import History, parquet_bytes, scan_part
@@ -25,7 +26,7 @@ from askance.tables.names import require_column
 def read_key(model: Parts, column: str, value: Any) -> tuple[str, Cell]:
     column = require_column(column, model.spec.types, "The model", "the key to forget")
     if is_blank(cell := cell_reader(column, model.spec.types[column], model.spec)(value)):
-        raise AskanceError(f"The value of '{masked(column)}' is blank. Give the one to forget.")
+        raise AskanceError(f"The value of '{column}' is blank. Give the one to forget.")
     return column, cell
 
 
@@ -53,7 +54,7 @@ def forget_in_model(model: Parts, column: str, cell: Cell) -> int:
     if charts := model.metrics.get("charts"):
         shown = {name: charts[name] for name in ("cases", "effects", "ranks") if name in charts}
         for length in (14, 20, 40, 60):  # As each part of the report shortens it.
-            shown = _renamed(shown, masked(text, length), "(forgotten)")
+            shown = _renamed(shown, excerpt(text, length), "(forgotten)")
         model.metrics = model.metrics | {"charts": charts | shown}
     return int(is_gone.sum())
 

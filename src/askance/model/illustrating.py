@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from askance.basics.durations import SECOND, format_duration
-from askance.basics.errors import masked
+from askance.basics.masking import excerpt
 from askance.evaluation.curves import decile_edges
 from askance.features.profiles.layout import Layout
 from askance.features.profiles.track import FASTEST, Track
@@ -32,7 +32,7 @@ def effects(rows: Rows, learner: Fitted, outcomes: np.ndarray, strongest: list[s
         if feature.is_code:
             edges, text = np.unique(values[values <= 8]), rows.table.text(feature.by)
             names = [
-                masked(text.values[text.codes[sample[values == code][0]]], 20) if code else "(rare)" for code in edges
+                excerpt(text.values[text.codes[sample[values == code][0]]], 20) if code else "(rare)" for code in edges
             ]
             values = np.where(values > 8, np.nan, values)
         else:
@@ -42,7 +42,7 @@ def effects(rows: Rows, learner: Fitted, outcomes: np.ndarray, strongest: list[s
         bins = np.searchsorted(edges, values)
         used, last = np.unique(bins), "(other)" if feature.is_code else "(missing)"
         means = [round(float(pushes[bins == place, column].mean()), 3) for place in used]
-        result.append({"feature": masked(name), "bins": [[*names, last][place] for place in used], "push": means})
+        result.append({"feature": name, "bins": [[*names, last][place] for place in used], "push": means})
     return result
 
 
@@ -53,7 +53,7 @@ def top_cases(
     top = highest(scores)
     reasons = dict(zip(np.sort(top).tolist(), rows.reasons(learner, np.sort(top)), strict=True))
     return [
-        {"id": masked(name), "score": float(scores[row]), "outcome": float(outcomes[row]), "reasons": reasons[row]}
+        {"id": excerpt(name), "score": float(scores[row]), "outcome": float(outcomes[row]), "reasons": reasons[row]}
         for name, row in zip(names, top.tolist(), strict=True)
     ]
 
@@ -72,8 +72,8 @@ def percentile_ranks(rows: Rows, chosen: np.ndarray, names: list[str], strongest
 
     features = [name for name in strongest if not rows.spec.features[name].is_code][:10]
     return {
-        "entities": [masked(name, 14) for name in names],
-        "features": [*map(masked, features)],
+        "entities": [excerpt(name, 14) for name in names],
+        "features": features,
         "ranks": [*map(ranks, features)],
     }
 

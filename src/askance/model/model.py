@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.errors import AskanceError, suggestion
 from askance.decisions.policy import check_policy
 from askance.model.answering import Job, features_for, policy_of
 from askance.model.computing import Request
@@ -91,7 +91,7 @@ class Model(Parts):
     def with_policy(self, source: str | os.PathLike | None = None, **settings: Any) -> "Model":
         """This model with the whole policy of a TOML file, or with other `decisions`, `rules`, `allow` or `block`."""
         if unknown := [name for name in settings if name not in POLICY]:
-            raise AskanceError(f"'{masked(unknown[0])}' is no part of the policy. {suggestion(unknown[0], POLICY)}")
+            raise AskanceError(f"'{unknown[0]}' is no part of the policy. {suggestion(unknown[0], POLICY)}")
         spec = self.spec
         for given, names in ((source and read_spec(Path(source)), POLICY), (Spec.of(settings), settings)):
             spec = spec.replace(**{name: getattr(given, name) for name in names}) if given else spec

@@ -7,7 +7,7 @@ import numpy as np
 
 from askance.basics.columns import codes_of
 from askance.basics.durations import format_duration
-from askance.basics.errors import AskanceError, Finding, masked
+from askance.basics.errors import AskanceError, Finding
 from askance.basics.progress import step
 from askance.evaluation.duplicates import duplicates_across
 from askance.evaluation.label_gaps import label_gaps
@@ -102,11 +102,9 @@ def _usable_features(spec: Spec) -> dict[str, Feature]:
     for name, feature in spec.features.items():
         check_feature(name, feature, spec)
         if is_history(feature) and not spec.row_time:
-            raise AskanceError(
-                f"The feature '{masked(name)}' is the history of an event. It needs --time, and no --entity."
-            )
+            raise AskanceError(f"The feature '{name}' is the history of an event. It needs --time, and no --entity.")
         if feature.stat in LABEL_STATS and spec.delay is None:
-            raise AskanceError(f"The feature '{masked(name)}' needs --label-delay or --label-time.")
+            raise AskanceError(f"The feature '{name}' needs --label-delay or --label-time.")
         sources(feature.inputs, spec.types, spec.derived)
         read = sources(feature.inputs, {*spec.types, *spec.derived}, {})
         if (dropped - with_roles if is_history(feature) else dropped).isdisjoint(read):

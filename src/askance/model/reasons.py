@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from askance.basics.masking import masked
 from askance.expressions.table import Table, sources
 from askance.features.frozen import STATS as FROZEN
 from askance.features.history.engine import reads
@@ -50,7 +51,7 @@ def reasons_for(spec: Spec, table: Table, rows: np.ndarray, matrix: np.ndarray, 
                 part.values[code] if (code := part.codes[rows[place]]) >= 0 else "(missing)" for part in parts
             )
         if (key := (column, repr(value), text)) not in said:
-            said[key] = phrase(names[column], feature, value, text, spec)
+            said[key] = masked(phrase(names[column], feature, value, text, spec))
         return said[key]
 
     def sentence(place: int, order: np.ndarray) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.kernels import in_threads
+from askance.basics.masking import masked_data
 from askance.basics.progress import step
 from askance.decisions.policy import Policy, check_policy
 from askance.evaluation.decay import decaying
@@ -87,7 +88,7 @@ def _with_labels(prepared: Prepared, bench: Workbench, spec: Spec, learner: Lear
     metrics |= {"search": tuning.search} if tuning.search else {}
     if isinstance(tuning.learner, Stack) and isinstance(shipped, Sum) and not tuning.search:
         metrics["blend"] = dict(zip(shipped.parts, shipped.weights, strict=True))
-    return Parts(spec, metrics, shipped, calibration, bench.shipping.tables, History(), baseline)
+    return Parts(spec, masked_data(metrics), shipped, calibration, bench.shipping.tables, History(), baseline)
 
 
 def _without_labels(prepared: Prepared, bench: Workbench, spec: Spec, learner: Learner) -> Parts:
@@ -100,7 +101,7 @@ def _without_labels(prepared: Prepared, bench: Workbench, spec: Spec, learner: L
     calibration = Calibration(4 / max(float(np.quantile(raw, 1 - _UNLABELLED_ALERTS)), 1), -4)
     baseline = Baseline.of(prepared.data, spec, _kept(calibration(raw), examples.outcomes, examples.weights))
     metrics = describe_model(prepared, spec, ranked_importance(spec, fitted.importance(examples.matrix)))
-    return Parts(spec, metrics, fitted, calibration, bench.shipping.tables, History(), baseline)
+    return Parts(spec, masked_data(metrics), fitted, calibration, bench.shipping.tables, History(), baseline)
 
 
 def _judge(reported: Reported, groups: np.ndarray) -> dict[str, Any]:

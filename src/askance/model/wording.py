@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from askance.basics.durations import SECOND, format_duration
-from askance.basics.errors import masked
+from askance.basics.masking import excerpt
 from askance.report.text import share
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
@@ -95,7 +95,7 @@ def phrase(name: str, feature: Feature, value: float, text: str, spec: Spec) -> 
         if name == "weekday" and feature.of != name:
             return f"on a {_DAYS[int(value)]}"
         if name.startswith("seconds_") and feature.of != name:
-            return f"{_length(value)} {masked(name).removeprefix('seconds_').replace('_', ' ', 1)}"
+            return f"{_length(value)} {name.removeprefix('seconds_').replace('_', ' ', 1)}"
     template = (
         "{key} {text} is new" if feature.stat == "frequency" and not value else _template(name, feature, is_blank)
     )
@@ -108,12 +108,12 @@ def phrase(name: str, feature: Feature, value: float, text: str, spec: Spec) -> 
         ago=f"{_length(value)} ago"
         if "{ago}" in template and spec.time_unit != "ticks"
         else f"{number(value * SECOND)} ticks ago",
-        key=" and ".join(masked(part) for part in feature.by),
-        of=masked(name if feature.stat == "value" else re.sub(r"^(hour|weekday|day)\(.*\)$", r"\1", feature.of or "")),
-        name=masked(name).replace("_", " "),
-        at=masked(feature.at),
+        key=" and ".join(part for part in feature.by),
+        of=name if feature.stat == "value" else re.sub(r"^(hour|weekday|day)\(.*\)$", r"\1", feature.of or ""),
+        name=name.replace("_", " "),
+        at=feature.at,
         when=_when(feature.window),
-        text=f"'{masked(text, 40)}'",
+        text=f"'{excerpt(text, 40)}'",
         noun=noun,
         nouns=f"{noun}s",
     )
@@ -130,7 +130,7 @@ def _template(name: str, feature: Feature, is_blank: bool) -> str:
         return "{events}"
     if feature.stat == "mean" and feature.series in _FLAGS:
         return "{share} of its " + _FLAGS[feature.series]
-    subject = masked(name).removesuffix(f"_{feature.stat}").replace("_", " ").replace("{", "{{").replace("}", "}}")
+    subject = name.removesuffix(f"_{feature.stat}").replace("_", " ").replace("{", "{{").replace("}", "}}")
     return f"{_SUMMARIES.get(feature.stat, feature.stat)} {subject} is {{value}}"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from askance.basics.columns import NO_TIME, Text, kind_of
-from askance.basics.errors import masked
+from askance.basics.masking import excerpt
 from askance.expressions.syntax import quote
 from askance.expressions.table import sources
 from askance.features.profiles import links
@@ -126,7 +126,7 @@ def _from_values(survey: Survey) -> Iterator[Feature]:
             value = text.values[code]
             if (
                 0.02 * len(rows) <= counts[code] < len(rows)
-                and masked(value, 30) == value
+                and excerpt(value, 30) == value
                 and name not in (spec.keys or [])
             ):
                 yield Feature("share", of=name, series="values", at=value)

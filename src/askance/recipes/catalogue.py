@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.errors import AskanceError, suggestion
 from askance.spec.spec import Spec
 from askance.spec.toml_file import read_spec
 
@@ -10,5 +10,5 @@ from askance.spec.toml_file import read_spec
 def recipe_spec(name: str) -> Spec:
     files = {file.stem: file for file in sorted(Path(__file__).parent.glob("specs/*.toml"))}
     if name not in files:
-        raise AskanceError(f"There is no recipe '{masked(name)}'. {suggestion(name, files)}")
+        raise AskanceError(f"There is no recipe '{name}'. {suggestion(name, files)}")
     return read_spec(files[name]).replace(recipe=name)

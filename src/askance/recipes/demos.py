@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.errors import AskanceError, suggestion
 from askance.basics.files import replacing
 from askance.recipes.bids import simulate_bids
 from askance.recipes.card_pca import simulate_card_pca
@@ -116,7 +116,7 @@ DEMOS = {
 
 def find_demo(name: str) -> Demo:
     if name not in DEMOS:
-        raise AskanceError(f"There is no demo '{masked(name)}'. {suggestion(name, DEMOS)}")
+        raise AskanceError(f"There is no demo '{name}'. {suggestion(name, DEMOS)}")
     return DEMOS[name]
 
 

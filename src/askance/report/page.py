@@ -5,6 +5,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from askance.basics.masking import masked, masked_data
+
 _HERE = Path(__file__).parent
 
 
@@ -29,9 +31,11 @@ def render(title: str, lead: str, tiles: list[tuple[str, str]], sections: dict[s
     template = jinja2.Environment(loader=jinja2.FileSystemLoader(_HERE), autoescape=True).get_template("page.html")
     inlined = {name: path.read_text(encoding="utf-8") for name, path in parts.items()}
     return template.render(
-        title=title,
-        lead=lead,
-        tiles=tiles,
-        sections={name: cards for name, cards in sections.items() if cards},
+        title=masked(title),
+        lead=masked(lead),
+        tiles=masked_data(tiles),
+        sections={
+            name: [Card(**masked_data(vars(card))) for card in cards] for name, cards in sections.items() if cards
+        },
         **inlined,
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from askance.basics.files import replacing
+from askance.basics.masking import masked_data
 from askance.measures.judges import TITLES
 from askance.report import figures
 from askance.report.page import Card, render
@@ -27,6 +28,9 @@ def result_paths(out: str | os.PathLike) -> tuple[Path, Path]:
 class Result(ABC):
     spec: Spec
     data: dict[str, Any]  # What the JSON file holds.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "data", masked_data(self.data))
 
     @abstractmethod
     def summary(self) -> str: ...

@@ -3,7 +3,7 @@
 from typing import Any
 
 from askance.basics.durations import format_duration
-from askance.basics.errors import masked
+from askance.basics.masking import masked_data
 from askance.evaluation import trust
 from askance.measures.judges import TITLES
 from askance.measures.metrics import Figures
@@ -14,7 +14,7 @@ UNMEASURED = "Without labels nothing is measured. The score says how unusual a r
 
 
 def training_summary(spec: Spec, metrics: dict[str, Any], policy: str) -> str:
-    strongest = [[masked(name), f"{part:4.0%}"] for name, part in list(metrics["importance"].items())[:_STRONGEST]]
+    strongest = [[name, f"{part:4.0%}"] for name, part in list(metrics["importance"].items())[:_STRONGEST]]
     learnt = {f"Strongest of {len(spec.features)} features (share of importance)": strongest}
     findings = {"Findings": [[", ".join(dict.fromkeys(finding["code"] for finding in metrics["findings"]))]]}
     if spec.is_unlabelled:
@@ -60,7 +60,7 @@ def parameters_text(search: dict[str, Any]) -> str:
 
 
 def _parameters(parameters: dict[str, Any]) -> str:
-    return masked(", ".join(f"{name}={value}" for name, value in parameters.items()) or "as given", 200)
+    return ", ".join(f"{name}={value}" for name, value in parameters.items()) or "as given"
 
 
 def sections_text(sections: dict[str, list[list[str]]]) -> str:
@@ -155,10 +155,11 @@ def roles(spec: Spec) -> list[list[str]]:
         "left out": ", ".join(spec.drop),
         "learner": spec.title if spec.title != "auto" else None,
     }
-    return [[role, masked(text, 200)] for role, text in shown.items() if text]
+    return [[role, text] for role, text in shown.items() if text]
 
 
 def aligned(rows: list[list[str]]) -> str:
+    rows = masked_data(rows)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from askance.basics.errors import masked
 from askance.report import figures
 from askance.report.page import Card, render
 from askance.report.performance import curve_cards, decision_cards, distrust, tiles
@@ -22,7 +21,7 @@ def training_page(spec: Spec, metrics: dict[str, Any]) -> str:
     lead = f"Measured on {reported['labelled']:,} {spec.nouns[0]} that the model had not learnt from{span}."
     lead += f" Policy: {metrics['decisions']['policy']}."
     chips = [f"{name} {part:.0%}" if part >= 0.005 else name for name, part in inputs.items()]
-    left_out = f" Left out: {masked(', '.join(spec.drop), 300)}." if spec.drop else ""
+    left_out = f" Left out: {', '.join(spec.drop)}." if spec.drop else ""
     first = [
         distrust(metrics["findings"], "No check found a problem. Fraud changes, so evaluate again on new labels."),
         Card(
@@ -47,11 +46,11 @@ def training_page(spec: Spec, metrics: dict[str, Any]) -> str:
         "Cases": _case_cards(spec, metrics["charts"]),
         "The data": about,
     }
-    return render(f"Model of {masked(spec.label or 'fraud')}", lead, tiles(spec, metrics), sections)
+    return render(f"Model of {spec.label or 'fraud'}", lead, tiles(spec, metrics), sections)
 
 
 def _importance_card(metrics: dict[str, Any]) -> Card:
-    importance = [(masked(name), part) for name, part in metrics["importance"].items()]
+    importance = [(name, part) for name, part in metrics["importance"].items()]
     table = [["feature", "share"], *([name, f"{part:.1%}"] for name, part in importance[:100])]
     return Card("Importance", "Each feature's share of what was learnt.", figures.ranking(dict(importance[:12])), table)
 

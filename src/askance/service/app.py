@@ -12,7 +12,8 @@ from pydantic_core import from_json, to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from askance.basics.errors import AskanceError, FieldError, logger, masked
+from askance.basics.errors import AskanceError, FieldError, logger
+from askance.basics.masking import excerpt
 from askance.model.live.scorer import ConflictError, UnknownIdError
 from askance.model.storing import Parts
 from askance.service import pages, schema
@@ -127,6 +128,6 @@ def _flags(request: Request) -> dict[str, bool]:
     flags = {}
     for name, value in request.query_params.items() if request.scope["query_string"] else ():
         if name not in ("record", "explain") or value.lower() not in _FLAGS:
-            raise FieldError(masked(name), "The query takes record=false and explain=true, and nothing else.")
+            raise FieldError(excerpt(name), "The query takes record=false and explain=true, and nothing else.")
         flags[name] = _FLAGS[value.lower()]
     return flags

@@ -14,7 +14,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic_core import from_json
 
 from askance.basics.columns import NO_TIME
-from askance.basics.errors import masked
+from askance.basics.masking import excerpt
 from askance.model.live.exporting import export_events
 from askance.model.live.scorer import Live, UnknownIdError
 from askance.model.wording import number
@@ -80,9 +80,9 @@ def _queue(live: Live, decision: str) -> dict[str, Any]:
 
 def _case(live: Live, id: str) -> dict[str, Any]:
     if not (entry := live.store.find("event", id)):
-        raise UnknownIdError("id", f"No logged event has the id '{masked(id)}'.")
+        raise UnknownIdError("id", f"No logged event has the id '{id}'.")
     fields = {
-        masked(name): "" if v is None else masked(spelling(v), 200)
+        excerpt(name): "" if v is None else excerpt(spelling(v), 200)
         for name, v in live.reader.fields(entry.body).items()
     }
     timeline = [_described(live, each) for each in live.store.timeline(entry.key)] if entry.key else []
@@ -91,7 +91,7 @@ def _case(live: Live, id: str) -> dict[str, Any]:
         "case": _described(live, entry),
         "fields": fields,
         "timeline": timeline,
-        "key": masked(" and ".join(live.reader.timeline_parts)),
+        "key": " and ".join(live.reader.timeline_parts),
         "is_loss": spec.target == "loss",
     }
 
@@ -105,7 +105,7 @@ def _described(live: Live, entry: Entry) -> dict[str, Any]:
     return {
         "event": entry.id,
         "subject": subject,
-        "name": masked(subject) if spec.entity else entry.id,
+        "name": excerpt(subject) if spec.entity else entry.id,
         "time": "" if time[0] == NO_TIME else describe_time(*time, spec.timezone),
         "amount": "" if amount is None or is_blank(amount) else number(amount),
         "score": f"{answer['score']:.3g}" if answer else "",

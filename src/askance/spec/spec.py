@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from askance.basics.durations import parse_duration
-from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.errors import AskanceError, suggestion
 from askance.spec.feature import Feature
 from askance.spec.fields import Codec, Duration, Formula, Keys, Lists, Names, Part, Sentinels, Value, Windows, Zone
 from askance.spec.learning import Contender, Method, Search, Submission
@@ -99,7 +99,7 @@ class Spec(Method):
             return cls.model_validate(settings)
         except ValidationError as error:
             problem = max(error.errors(), key=lambda each: each["type"] == "value_error")  # Ours say the most.
-            where = masked(".".join(str(part) for part in problem["loc"] if "[" not in str(part)))
+            where = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
             if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
                 parts = {
                     "features": [part.name for part in fields(Feature)],
@@ -151,7 +151,7 @@ class Spec(Method):
     def for_new_files(self, reading: Mapping[str, Any]) -> "Spec":
         """How training's files were written says little of later ones, except for the order of day and month."""
         if unknown := [name for name in reading if name not in READING]:
-            raise AskanceError(f"'{masked(unknown[0])}' is not an option here. {suggestion(unknown[0], READING)}")
+            raise AskanceError(f"'{unknown[0]}' is not an option here. {suggestion(unknown[0], READING)}")
         given = Spec.of(reading)
         changes = {name: getattr(given, name) for name in READING}
         return self.replace(**changes | {"day_first": self.day_first if given.day_first is None else given.day_first})

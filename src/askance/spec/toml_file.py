@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from askance.basics.errors import AskanceError, is_sensitive
+from askance.basics.errors import AskanceError
+from askance.basics.masking import is_sensitive
 from askance.spec.learning import Method
 from askance.spec.spec import Spec
 

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME, Column, Text, number_text
-from askance.basics.errors import AskanceError, FieldError, masked
+from askance.basics.errors import AskanceError, FieldError
 from askance.expressions.table import Table
 from askance.spec.spec import ColumnType, Spec
 from askance.tables.column_types import read_column
@@ -157,9 +157,7 @@ def _file_reader(name: str, kind: ColumnType, spec: Spec) -> Callable[..., Cell]
         except AskanceError as error:
             raise FieldError(name, str(error)) from None
         if any(finding.code == "unreadable-values" for finding in raw.findings):
-            raise FieldError(
-                name, f"'{masked(name)}' is '{masked(text)}', which is not a {kind}. Correct it, or send null."
-            )
+            raise FieldError(name, f"'{name}' is '{text}', which is not a {kind}. Correct it, or send null.")
         return cell
 
     return read

@@ -8,7 +8,7 @@ import polars as pl
 
 from askance.basics.columns import NO_TIME, Column
 from askance.basics.durations import DAY
-from askance.basics.errors import AskanceError, Finding, counted, masked
+from askance.basics.errors import AskanceError, Finding, counted
 from askance.basics.kernels import in_parallel
 from askance.expressions.table import Table
 from askance.spec.spec import ColumnType, Spec
@@ -78,8 +78,8 @@ def read_column(raw: RawTable, name: str, kind: ColumnType, spec: Spec) -> Colum
     if len(strays):
         first = int(strays[0])
         message = (
-            f"'{masked(name)}' has {counted(len(strays), 'value')} that cannot be read as a {kind} "
-            f"(first: {raw.where(first, name)}, '{masked(series[first])}')."
+            f"'{name}' has {counted(len(strays), 'value')} that cannot be read as a {kind} "
+            f"(first: {raw.where(first, name)}, '{series[first]}')."
         )
         share = 0.5 if kind == "time" or _are_notes(series, strays) else 2 * _MOST_STRAYS
         if len(strays) > max(share * (len(series) - series.null_count()), 3):
@@ -92,7 +92,7 @@ def _report_rounding(raw: RawTable, name: str) -> None:
     sample = sample_of(raw.columns[name]) if is_text(raw.columns[name]) else None
     if sample is not None and len(rounded := sample.filter(sample.str.contains(_ROUNDED))):
         message = (
-            f"'{masked(name)}' in {raw.name} has values like '{rounded[0]}': a spreadsheet has rounded them, so "
+            f"'{name}' in {raw.name} has values like '{rounded[0]}': a spreadsheet has rounded them, so "
             "different ones now look alike. Export the column again as text."
         )
         raw.findings.append(Finding("rounded-values", message))
@@ -103,7 +103,7 @@ def _read_amounts(raw: RawTable, name: str, spec: Spec) -> tuple[np.ndarray, np.
     read = read_numbers(series, spec.sentinels(name), raw.decimals.get(name))
     if read.unsure is not None:
         raise AskanceError(
-            f"{raw.where(read.unsure, name)}: '{masked(series[read.unsure])}' in '{masked(name)}' could have three "
+            f"{raw.where(read.unsure, name)}: '{series[read.unsure]}' in '{name}' could have three "
             "decimals or be thousands. Give the decimal mark with --decimal , or --decimal . (decimal in the spec)."
         )
     places = {sign.upper(): raw.where(row, name) for sign, row in read.currencies.items()}
@@ -112,7 +112,7 @@ def _read_amounts(raw: RawTable, name: str, spec: Spec) -> tuple[np.ndarray, np.
     if len(places) > 1:
         named = ", ".join(f"{sign} ({where})" for sign, where in places.items())
         raise AskanceError(
-            f"'{masked(name)}' mixes currencies, which cannot be added up: {named}. "
+            f"'{name}' mixes currencies, which cannot be added up: {named}. "
             "Convert them to one, or move the currency into a column of its own."
         )
     if places:
@@ -126,7 +126,7 @@ def _read_date_and_clock(raw: RawTable, name: str, spec: Spec) -> tuple[np.ndarr
     if spec.clock not in raw.columns:  # This file may have both in one column.
         if (dates[dates != NO_TIME] % DAY).any() or not raw.rows:
             return read_times(series, style, spec.sentinels(name))
-        raise AskanceError(f"{raw.name} lacks '{masked(spec.clock)}', the time of day that goes with '{masked(name)}'.")
+        raise AskanceError(f"{raw.name} lacks '{spec.clock}', the time of day that goes with '{name}'.")
     clock = read_clock(raw.columns[spec.clock])
     return localised(
         np.where((dates == NO_TIME) | (clock == NO_TIME), NO_TIME, dates // DAY * DAY + clock), spec.timezone

@@ -8,7 +8,7 @@ import numpy as np
 
 from askance.basics.columns import NO_TIME, Column, Text, concatenate, is_missing, take_or_missing
 from askance.basics.durations import ALL_TIME
-from askance.basics.errors import AskanceError, masked
+from askance.basics.errors import AskanceError
 from askance.expressions.table import Table
 from askance.spec.spec import Spec
 from askance.tables.column_types import read_column
@@ -147,7 +147,7 @@ def agreed(raw: RawTable, name: str, column: Column, named: Text) -> Column:
     if len(odd := disagreements(column, named)):
         row, entity = int(odd[0]), int(named.codes[odd[0]])
         raise AskanceError(
-            f"The rows of '{masked(named.values[entity])}' disagree on '{masked(name)}' ({raw.where(row, name)} and "
+            f"The rows of '{named.values[entity]}' disagree on '{name}' ({raw.where(row, name)} and "
             f"{raw.where(last[entity], name)}). Give each entity one value, or leave out --entity to score each event."
         )
     return take_or_missing(column, last)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME, Text, concatenate, header_form, is_missing, take_or_missing
-from askance.basics.errors import AskanceError, Finding, counted, masked, suggestion
+from askance.basics.errors import AskanceError, Finding, counted, suggestion
 from askance.spec.spec import Spec
 from askance.tables.column_types import guess_type, read_column
 from askance.tables.entities import (
@@ -63,7 +63,7 @@ def read_entity_data(data: Any, spec: Spec, join: Any, labels: Any) -> TrainingD
         raw.coverage.append(Coverage(f"entities with events that {listing.name} lists", active, len(roster.names)))
         if not active:
             raise AskanceError(
-                f"No entity of {listing.name} is in {raw.name}. Check that both spell '{masked(spec.entity)}' alike."
+                f"No entity of {listing.name} is in {raw.name}. Check that both spell '{spec.entity}' alike."
             )
         if spec.as_of not in listing.columns:
             listed = replace(listed, as_of=take_or_missing(roster.as_of, roster.places(listed.names)))
@@ -80,9 +80,7 @@ def read_entity_data(data: Any, spec: Spec, join: Any, labels: Any) -> TrainingD
         kept = np.flatnonzero(events.is_first)
         table, times, ids = table.take(kept), times[kept], None if ids is None else ids.gather(kept)
     if nobody := int((named.codes < 0).sum()):
-        findings.append(
-            Finding("no-entity", f"{counted(nobody, 'event')} without a '{masked(spec.entity)}', in no profile.")
-        )
+        findings.append(Finding("no-entity", f"{counted(nobody, 'event')} without a '{spec.entity}', in no profile."))
     if untimed := int((times == NO_TIME).sum()):
         findings.append(Finding("no-time", f"{counted(untimed, 'event')} without a time, left out of gaps and trips."))
     activity = Activity.of(table, times, replace(roster, outcomes=outcomes), spec)
@@ -153,9 +151,7 @@ def read_labels_of_entities(rows: list[tuple[RawTable, Text]], roster: Roster, s
     holders = [(raw, named) for raw, named in rows if spec.label in raw.columns]
     if not holders and len(rows) == 1:
         hint = suggestion(spec.label or "label", [*rows[0][0].columns, *spec.types])
-        raise AskanceError(
-            f"{rows[0][0].name} has no column '{masked(spec.label or 'label')}'. {hint} Or give --labels FILE."
-        )
+        raise AskanceError(f"{rows[0][0].name} has no column '{spec.label or 'label'}'. {hint} Or give --labels FILE.")
     if holders and spec.target == "fraud":
         words = [
             word

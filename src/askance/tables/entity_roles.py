@@ -3,7 +3,7 @@
 import numpy as np
 
 from askance.basics.columns import NO_TIME, Text, kind_of
-from askance.basics.errors import AskanceError, masked
+from askance.basics.errors import AskanceError
 from askance.expressions.table import Table, sources
 from askance.spec.spec import Spec, Trips
 from askance.tables.entities import Activity
@@ -38,9 +38,7 @@ def settle_entity_roles(activity: Activity, spec: Spec) -> Spec:
     for role, reading in (trips.readings() if trips else {}).items():
         sources([reading], table.columns, spec.derived)
         if kind_of(table[reading]) != "number":
-            raise AskanceError(
-                f"The {role} '{masked(reading)}' is not a number. Name another column, or an expression."
-            )
+            raise AskanceError(f"The {role} '{reading}' is not a number. Name another column, or an expression.")
     return spec.replace(context=context, trips=trips)
 
 

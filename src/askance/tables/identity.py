@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import codes_of, factorize
-from askance.basics.errors import AskanceError, masked
+from askance.basics.errors import AskanceError
 from askance.expressions.table import Table
 from askance.spec.spec import Spec
 
@@ -34,7 +34,7 @@ def first_copies(ids: pl.Series, table: Table, spec: Spec, where: Callable[[int]
         if differs.any():
             row = int(repeats[differs][0])
             raise AskanceError(
-                f"{where(row)}: {masked(spec.id)} '{masked(ids[row])}' already names another event "
+                f"{where(row)}: {spec.id} '{ids[row]}' already names another event "
                 f"({where(int(first[row]))}). Give each event an id of its own, or train with --id '' for none."
             )
     return first

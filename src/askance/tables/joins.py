@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME, Text, codes_of, factorize, header_form
-from askance.basics.errors import AskanceError, Finding, masked
+from askance.basics.errors import AskanceError, Finding
 from askance.spec.spec import Spec
 from askance.tables.names import find_column
 from askance.tables.raw import Coverage, RawTable, listed, read_table, stack
@@ -52,9 +52,7 @@ def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:
     keys = [canonical_series(other.columns[name]) for name in on]
     own = match_rows(keys, keys)
     if len(repeats := np.flatnonzero((own >= 0) & (own != np.arange(other.rows)))):
-        value = ", ".join(
-            f"{masked(name)} '{masked(key[int(repeats[0])])}'" for name, key in zip(on, keys, strict=True)
-        )
+        value = ", ".join(f"{name} '{key[int(repeats[0])]}'" for name, key in zip(on, keys, strict=True))
         raise AskanceError(
             f"{other.where(repeats[0])} repeats {value}, so the join would multiply rows. Keep one row for each."
         )
@@ -66,9 +64,9 @@ def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:
         Coverage(f"rows of {other.name} that match", int(np.count_nonzero(np.bincount(found))), other.rows)
     )
     if table.rows and (matches < 0).all():
-        message = f"No row of {other.name} matches on {masked(', '.join(on))}, so its columns are all missing."
+        message = f"No row of {other.name} matches on {', '.join(on)}, so its columns are all missing."
         table.findings.append(Finding("empty-join", message))
-    if ignored := [masked(name) for name in shared if name not in on]:
+    if ignored := [name for name in shared if name not in on]:
         message = f"{', '.join(ignored)} stand in both {table.name} and {other.name}; the first is used."
         table.findings.append(Finding("shared-columns", message))
     rows = pl.Series(matches).set(pl.Series(matches < 0), None)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import Text
-from askance.basics.errors import AskanceError, masked
+from askance.basics.errors import AskanceError
 from askance.tables.values import MISSING_NUMBER, canonical, read_text
 
 _YES = {"1", "true", "t", "yes", "y", "sim", "si", "sí", "oui", "ja", "wahr", "vrai", "是"}
@@ -38,21 +38,21 @@ def looks_like_labels(words: Text) -> bool:
 
 def settle_positive(words: Collection[str], column: str, given: str | None) -> str:
     found = set(words)
-    shown = ", ".join(f"'{masked(word, 30)}'" for word in sorted(found)[:8]) + (", …" if len(found) > 8 else "")
+    shown = ", ".join(f"'{word}'" for word in sorted(found)[:8]) + (", …" if len(found) > 8 else "")
     if given is not None:
         positive = (canonical(given) or given).casefold()
         if not any(_means(word, positive) for word in found):
-            raise AskanceError(f"'{masked(column)}' never holds '{masked(given)}'. Set --positive to one of {shown}.")
+            raise AskanceError(f"'{column}' never holds '{given}'. Set --positive to one of {shown}.")
         return positive
     if found <= _NO | _GOOD and not {"0", "-1"} <= found:
-        raise AskanceError(f"'{masked(column)}' marks no row as fraud (it holds {shown or 'only blanks'}). Add frauds.")
+        raise AskanceError(f"'{column}' marks no row as fraud (it holds {shown or 'only blanks'}). Add frauds.")
     frauds = found & (_YES | _FRAUD)
     others = found - frauds
     plain = others <= _NO | _GOOD and not {"0", "-1"} <= others and (frauds <= _YES or len(frauds) == 1)
     if frauds and (plain or (len(found) == 2 and frauds <= _FRAUD and len(frauds) == 1)):
         return min(frauds)
     raise AskanceError(
-        f"'{masked(column)}' holds {shown}. Say which value means fraud with --positive, or --target loss for amounts."
+        f"'{column}' holds {shown}. Say which value means fraud with --positive, or --target loss for amounts."
     )
 
 

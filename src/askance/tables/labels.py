@@ -8,7 +8,7 @@ import polars as pl
 
 from askance.basics.columns import NO_TIME, Text
 from askance.basics.durations import SECOND, format_duration, parse_duration
-from askance.basics.errors import AskanceError, Finding, counted, masked, suggestion
+from askance.basics.errors import AskanceError, Finding, counted, suggestion
 from askance.spec.spec import Spec
 from askance.tables.column_types import guess_type, read_column
 from askance.tables.joins import match_rows
@@ -91,7 +91,7 @@ def refuse_unnamed_label(raw: RawTable, spec: Spec, id_column: str | None) -> No
     for name, series in raw.columns.items():
         if name != id_column and looks_like_labels(label_words(series)):
             raise AskanceError(
-                f"{raw.name} has no column '{masked(spec.label_name)}', but '{masked(name)}' looks like one. "
+                f"{raw.name} has no column '{spec.label_name}', but '{name}' looks like one. "
                 "Name it with --label, or remove it if every listed row is a fraud."
             )
 
@@ -105,7 +105,7 @@ def label_file(raw: RawTable, spec: Spec, ids: pl.Series, findings: list[Finding
         first = int(strangers[0])
         message = (
             f"{counted(len(strangers), 'label')} for an id that no event has, left out "
-            f"(first: {raw.where(first)}, '{masked(listed[first])}')."
+            f"(first: {raw.where(first)}, '{listed[first]}')."
         )
         findings.append(Finding("unknown-ids", message))
     rows = _label_rows(raw, events, spec)
@@ -126,7 +126,7 @@ def guess_label_time(raw: RawTable, spec: Spec, ids: pl.Series, times: np.ndarra
 
     later = list(filter(lies_after, raw.columns))
     if len(later) > 1:
-        names = masked(", ".join(later), 200)
+        names = ", ".join(later)
         raise AskanceError(f"{raw.name} has several times ({names}). Say when labels became known with --label-time.")
     return later[0] if later else ""
 
@@ -137,7 +137,7 @@ def settle_label_settings(spec: Spec, sources: list[LabelRows], times: np.ndarra
         if not spec.label:
             raise AskanceError("Say which column holds the label, with --label COL.")
         hint = suggestion(spec.label, [*events.columns, *spec.types])
-        raise AskanceError(f"{events.name} has no column '{masked(spec.label)}' (the label). {hint}")
+        raise AskanceError(f"{events.name} has no column '{spec.label}' (the label). {hint}")
     if spec.label_time and all(source.stated_times is None for source in sources):
         require_column(spec.label_time, sources[-1].raw.columns, sources[-1].raw.name, "the label time")
     if not spec.time and (spec.label_time or spec.label_delay or spec.labels_as_of):
@@ -150,7 +150,7 @@ def settle_label_settings(spec: Spec, sources: list[LabelRows], times: np.ndarra
     if spec.label_time and spec.label_delay is None:
         waits = np.concatenate([_waits(source, spec, times) for source in sources])
         if not len(waits):
-            raise AskanceError(f"'{masked(spec.label_time)}' gives no fraud a time after its event. Use --label-delay.")
+            raise AskanceError(f"'{spec.label_time}' gives no fraud a time after its event. Use --label-delay.")
         delay = format_duration(max(int(np.quantile(waits, 0.95)), SECOND))
         parse_duration(delay)
         spec = spec.replace(label_delay=delay)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from askance.basics.errors import AskanceError, Finding, counted, masked
+from askance.basics.errors import AskanceError, Finding, counted
 from askance.spec.spec import Spec
 from askance.tables.column_types import read_column
 from askance.tables.names import require_column
@@ -35,7 +35,7 @@ def read_amounts(raw: RawTable, name: str, spec: Spec) -> np.ndarray:
     amounts = np.asarray(read_column(raw, name, "number", spec))
     if len(negative := np.flatnonzero(amounts < 0)):
         raise AskanceError(
-            f"{raw.where(negative[0], name)}: '{masked(name)}' is {amounts[negative[0]]:g}, but cannot be negative. "
+            f"{raw.where(negative[0], name)}: '{name}' is {amounts[negative[0]]:g}, but cannot be negative. "
             "Set refunds to 0, or list the value under [missing] if it means unknown."
         )
     return amounts

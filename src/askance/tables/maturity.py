@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME
-from askance.basics.errors import AskanceError, Finding, counted, masked
+from askance.basics.errors import AskanceError, Finding, counted
 from askance.spec.spec import Spec
 from askance.tables.column_types import time_style
 from askance.tables.times import describe_time, read_times
@@ -17,7 +17,7 @@ def labels_as_of(spec: Spec) -> int | None:
         return None
     as_of = int(read_times(pl.Series("labels_as_of", [spec.labels_as_of]), time_style(spec))[0][0])
     if as_of == NO_TIME:
-        raise AskanceError(f"labels_as_of '{masked(spec.labels_as_of)}' is not a time. Write it like 2025-06-30.")
+        raise AskanceError(f"labels_as_of '{spec.labels_as_of}' is not a time. Write it like 2025-06-30.")
     return as_of
 
 

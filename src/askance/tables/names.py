@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from askance.basics.columns import header_form
-from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.errors import AskanceError, suggestion
 
 _HINTS = {
     "id": "id uuid guid row index ref reference sid txid",
@@ -53,7 +53,7 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
 
 def require_column(name: str, columns: Collection[str], where: str, purpose: str) -> str:
     if (found := find_column(name, columns)) is None:
-        raise AskanceError(f"{where} has no column '{masked(name)}' ({purpose}). {suggestion(name, columns)}")
+        raise AskanceError(f"{where} has no column '{name}' ({purpose}). {suggestion(name, columns)}")
     return found
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import header_form
-from askance.basics.errors import AskanceError, Finding, masked
+from askance.basics.errors import AskanceError, Finding
 from askance.spec.spec import Spec, split_key
 from askance.tables.formats.files import read_file
 from askance.tables.formats.records import read_frame
@@ -110,7 +110,7 @@ def stack(tables: list[RawTable], are_alike: bool = True) -> RawTable:
         names |= dict.fromkeys(table.columns)
     findings = [finding for table in tables for finding in table.findings]
     for table in tables:
-        if are_alike and (absent := [masked(name) for name in names if name not in table.columns]):
+        if are_alike and (absent := [name for name in names if name not in table.columns]):
             if len(absent) > len(names) / 2:
                 raise AskanceError(f"{table.name} lacks most columns of the other files. To add columns, use --join.")
             findings.append(Finding("absent-columns", f"{table.name} lacks {', '.join(absent)}; read as missing."))
@@ -153,10 +153,10 @@ def _table_of(sheet: Sheet) -> RawTable:
             continue
         original = re.sub(r"_duplicated_\d+$", "", header)
         if original in columns:
-            raise AskanceError(f"{name} has two columns named '{masked(original)}'. Rename or remove one.")
+            raise AskanceError(f"{name} has two columns named '{original}'. Rename or remove one.")
         texts = column.dtype.categories.to_series() if isinstance(column.dtype, pl.Categorical) else column
         if len(header) > LONGEST_CELL or (texts.dtype == pl.String and (texts.str.len_bytes() > LONGEST_CELL).any()):
-            raise cell_too_long(f"{name}, column '{masked(header)}',")
+            raise cell_too_long(f"{name}, column '{header}',")
         columns[header] = column
     require_few_columns(name, len(columns))
     rows, kept = sheet.frame.height, None

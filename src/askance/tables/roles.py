@@ -5,7 +5,7 @@ import polars as pl
 
 from askance.basics.columns import NO_TIME
 from askance.basics.durations import DAY
-from askance.basics.errors import AskanceError, Finding, masked
+from askance.basics.errors import AskanceError, Finding
 from askance.basics.kernels import in_parallel
 from askance.expressions.syntax import parse
 from askance.spec.spec import ColumnType, Spec, split_key
@@ -56,9 +56,7 @@ def settle_roles(raw: RawTable, spec: Spec) -> Spec:
 
     time = _guess_time(raw, free("time"), free("number", "category"), spec) if spec.time is None else spec.time
     if time in clocks:
-        raise AskanceError(
-            f"'{masked(time)}' holds only times of day. Name the date too, as in --time DATE+{masked(time)}."
-        )
+        raise AskanceError(f"'{time}' holds only times of day. Name the date too, as in --time DATE+{time}.")
     if time and spec.clock is None and clocks and _is_date_only(raw.columns[time]):
         order = list(raw.columns)
         spec = spec.replace(clock=min(clocks, key=lambda name: abs(order.index(name) - order.index(time) - 0.1)))
@@ -95,7 +93,7 @@ def _without_absent(raw: RawTable, spec: Spec) -> Spec:
     named = dict.fromkeys([*(part for key in parts.values() for part in key), *spec.drop, *spec.types, *spec.missing])
     if not (absent := [name for name in named if name != "*" and not find_column(name, known)]):
         return spec
-    message = f"{raw.name} lacks {masked(', '.join(absent), 200)}, so the settings for them are passed over."
+    message = f"{raw.name} lacks {', '.join(absent)}, so the settings for them are passed over."
     raw.findings.append(Finding("recipe-columns", message))
     return spec.replace(
         keys=spec.keys and [key for key in spec.keys if set(parts[key]).isdisjoint(absent)],
@@ -131,8 +129,8 @@ def _guess_currency(raw: RawTable, names: list[str], amount: str) -> str | None:
     for name in names:
         if hints_at(name, "currency") and 1 < len(found := read_text(raw.columns[name], fold=True).values) <= 200:
             message = (
-                f"'{masked(name)}' holds several currencies ({masked(', '.join(found).upper())}), so "
-                f"'{masked(amount)}' is summed apart for each. If it is in one, set currency = \"\" in the spec."
+                f"'{name}' holds several currencies ({', '.join(found).upper()}), so "
+                f"'{amount}' is summed apart for each. If it is in one, set currency = \"\" in the spec."
             )
             raw.findings.append(Finding("mixed-currencies", message))
             return name
@@ -142,7 +140,7 @@ def _guess_currency(raw: RawTable, names: list[str], amount: str) -> str | None:
 def _with_real_names(raw: RawTable, spec: Spec) -> Spec:
     known = [*raw.columns, *spec.derived, *spec.attributes]
     if clashes := [name for name in spec.derived if name in raw.columns]:
-        raise AskanceError(f"{raw.name} already has a column '{masked(clashes[0])}'. Rename the derived one.")
+        raise AskanceError(f"{raw.name} already has a column '{clashes[0]}'. Rename the derived one.")
 
     def real(name: str | None, purpose: str, among: list[str] = known) -> str | None:
         return name and require_column(name, among, raw.name, purpose)
@@ -173,7 +171,7 @@ def _with_real_names(raw: RawTable, spec: Spec) -> Spec:
     for name in filter(None, (spec.time, spec.amount, spec.entity, *key_parts)):
         if name in (spec.label, spec.id, spec.label_time, spec.exposure):
             raise AskanceError(
-                f"'{masked(name)}' has two roles. The label, its time, the exposure and the id can have no other."
+                f"'{name}' has two roles. The label, its time, the exposure and the id can have no other."
             )
     return spec
 

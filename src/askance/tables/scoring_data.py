@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME
-from askance.basics.errors import AskanceError, Finding, counted, masked, suggestion
+from askance.basics.errors import AskanceError, Finding, counted, suggestion
 from askance.expressions.table import Table, sources
 from askance.spec.spec import Spec
 from askance.tables.column_types import type_table
@@ -31,7 +31,7 @@ def type_scoring_data(raw: RawTable, spec: Spec, inputs: Iterable[str], if_prese
     )
     needed = sources([*filter(None, [spec.time]), *inputs], spec.types, spec.derived)
     if absent := [name for name in [*filter(None, [spec.id]), *needed] if name not in raw.columns]:
-        names = ", ".join(f"'{masked(name)}'" for name in absent[:8]) + (", …" if len(absent) > 8 else "")
+        names = ", ".join(f"'{name}'" for name in absent[:8]) + (", …" if len(absent) > 8 else "")
         spare = [name for name in raw.columns if name not in spec.types and name != spec.id]
         hint = (
             "Training had joined files: pass theirs with --join."

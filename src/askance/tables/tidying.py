@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from askance.basics.errors import Finding, counted, masked
+from askance.basics.errors import Finding, counted
 from askance.tables.numbers import read_numbers
 from askance.tables.values import is_text
 
@@ -65,6 +65,6 @@ def blank_shifted_rows(name: str, columns: dict[str, pl.Series], numbers: np.nda
     span = f"{numbers[rows[0]] + 1:,}" + (f" to {numbers[rows[-1]] + 1:,}" if len(rows) > 1 else "")
     message = (
         f"{name} has {counted(len(rows), 'row')} whose cells are shifted to the left (row {span}), so that "
-        f"'{masked(list(columns)[-1])}' is blank. Their values count as missing. Move the cells back to use them."
+        f"'{list(columns)[-1]}' is blank. Their values count as missing. Move the cells back to use them."
     )
     findings.append(Finding("shifted-rows", message))

@@ -10,7 +10,7 @@ import polars as pl
 
 from askance.basics.columns import NO_TIME
 from askance.basics.durations import DAY, HOUR, MINUTE, SECOND
-from askance.basics.errors import AskanceError, masked
+from askance.basics.errors import AskanceError
 from askance.spec.spec import TimeUnit
 from askance.tables.values import MISSING_NUMBER, is_text
 
@@ -119,8 +119,7 @@ def settle_day_first(series: pl.Series, hint: bool | None) -> bool | None:
         return None
     cause = "mixes day-first and month-first dates" if first_is_day else "could have the day or the month first"
     raise AskanceError(
-        f"'{masked(series.name)}' {cause} ('{masked(dates[0])}'). "
-        "Say which with --day-first or --month-first (day_first in the spec)."
+        f"'{series.name}' {cause} ('{dates[0]}'). Say which with --day-first or --month-first (day_first in the spec)."
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME, time_order
-from askance.basics.errors import AskanceError, Finding, counted, masked
+from askance.basics.errors import AskanceError, Finding, counted
 from askance.expressions.table import Table, sources
 from askance.spec.spec import Spec
 from askance.tables import labels as labelling
@@ -82,13 +82,13 @@ def type_events(raw: RawTable, spec: Spec) -> TypedEvents:
     sources([*spec.derived, *filter(None, [spec.unobserved])], [*table.columns, *spec.attributes], spec.derived)
     times = table.times(spec.time) if spec.time else np.zeros(raw.rows, np.int64)
     if (times == NO_TIME).all():
-        raise AskanceError(f"'{masked(spec.time)}' holds no times. Name another column with --time.")
+        raise AskanceError(f"'{spec.time}' holds no times. Name another column with --time.")
     ids = canonical_series(raw.columns[spec.id]) if spec.id else None
     events = TypedEvents(
         spec, table, times, ids, np.arange(raw.rows) if ids is None else first_copies(ids, table, spec, raw.where)
     )
     if spec.id:
-        raw.coverage.append(Coverage(f"rows whose {masked(spec.id)} is new", int(events.is_first.sum()), raw.rows))
+        raw.coverage.append(Coverage(f"rows whose {spec.id} is new", int(events.is_first.sum()), raw.rows))
     if len(repeats := np.flatnonzero(~events.is_first)):
         message = f"{counted(len(repeats), 'row')} with a repeated id, counted once (first: {raw.where(repeats[0])})."
         raw.findings.append(Finding("repeated-ids", message))
@@ -148,9 +148,7 @@ def read_labels(
             Coverage(f"labels in {listing.name} that have an event", int((file.events >= 0).sum()), listing.rows)
         )
         if (file.events < 0).all():
-            raise AskanceError(
-                f"No id in {listing.name} is in {raw.name}. Check that both spell '{masked(spec.id)}' alike."
-            )
+            raise AskanceError(f"No id in {listing.name} is in {raw.name}. Check that both spell '{spec.id}' alike.")
     parts = [part for part in (column, file) if part is not None]
     spec = labelling.settle_label_settings(spec, parts, times, raw)
     log = labelling.combined([part.log(spec, times, findings) for part in parts])

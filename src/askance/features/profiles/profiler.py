@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from askance.basics.errors import AskanceError, masked, suggestion
+from askance.basics.errors import AskanceError, suggestion
 from askance.basics.kernels import in_parallel
 from askance.features.profiles import context, links, rhythm, trips
 from askance.features.profiles.layout import Layout, Pairs, Series
@@ -39,11 +39,9 @@ def profile_needs(feature: Feature, spec: Spec) -> tuple[str, ...]:
     """The parts that the feature must have."""
     series, choices = str(feature.series), [*SERIES, *_OTHER_STATS]
     if series not in choices:
-        raise AskanceError(f"'{masked(series)}' is not a series. {suggestion(series, choices)}")
+        raise AskanceError(f"'{series}' is not a series. {suggestion(series, choices)}")
     if feature.stat not in (stats := _OTHER_STATS.get(series, OF_NUMBERS)):
-        raise AskanceError(
-            f"'{masked(feature.stat)}' is not a summary of '{series}'. {suggestion(feature.stat, stats)}"
-        )
+        raise AskanceError(f"'{feature.stat}' is not a summary of '{series}'. {suggestion(feature.stat, stats)}")
     if not spec.entity or (series in trips.SERIES and not spec.trips):
         raise AskanceError(f"The series '{series}' needs {'[trips]' if spec.entity else 'an entity'} in the spec.")
     return SERIES[series][1] if series in SERIES else ("of", "at") if feature.stat == "share" else ("of",)

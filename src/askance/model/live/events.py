@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 
 from askance.basics.columns import NO_TIME
 from askance.basics.durations import DAY
-from askance.basics.errors import FieldError, Finding, masked, suggestion
+from askance.basics.errors import FieldError, Finding, suggestion
 from askance.expressions.table import sources
 from askance.model.history import logged_columns
 from askance.model.scoring import needs_of_policy
@@ -95,7 +95,7 @@ class Reader:
         if id is None:
             id = secrets.token_hex(12) if given_id is None and not spec.id else read_id(given_id, self.id_field)
         if spec.entity and is_strict and cells[spec.entity] is None:
-            raise FieldError(spec.entity, f"'{masked(spec.entity)}' is blank. Say whose event this is.")
+            raise FieldError(spec.entity, f"'{spec.entity}' is blank. Say whose event this is.")
         shown = fields.get(spec.entity) if spec.entity else id if given_id is None else given_id
         event = Event(id, shown, body, cells, cells[spec.time] if spec.time else 0, warnings)
         if spec.label in fields and spec.delay is not None:
@@ -121,10 +121,10 @@ class Reader:
         id, value = read_id(fields.get("id"), "id"), self._value(fields.get("label"))
         if np.isnan(value):
             wanted = "a loss from 0 up" if self.spec.target == "loss" else "true or false"
-            raise FieldError("label", f"'label' is '{masked(fields.get('label'))}'. Send {wanted}.")
+            raise FieldError("label", f"'label' is '{fields.get('label')}'. Send {wanted}.")
         known_at = self._read_time(stated := fields.get("known_at", fields.get(self.spec.label_time)))
         if known_at == NO_TIME and stated not in (None, ""):
-            raise FieldError("known_at", f"'known_at' is '{masked(stated)}', which is no time. Correct it, or omit it.")
+            raise FieldError("known_at", f"'known_at' is '{stated}', which is no time. Correct it, or omit it.")
         return Label(id, value, None if known_at == NO_TIME else known_at)
 
     def is_ahead(self, event: Event, received: int) -> bool:
@@ -168,15 +168,15 @@ class Reader:
             hint = suggestion(name, spare) if spare else ""
             if name in self.required or hint.startswith("Did") or present.isdisjoint(self.types):
                 remedy = f"{hint} Rename it." if hint.startswith("Did") else "Add it."
-                return renaming, (name, f"The event lacks '{masked(name)}', which the model needs. {remedy}"), ()
-        message = f"The event lacks {masked(', '.join(absent), 200)}, which training always had; read as missing."
+                return renaming, (name, f"The event lacks '{name}', which the model needs. {remedy}"), ()
+        message = f"The event lacks {', '.join(absent)}, which training always had; read as missing."
         return renaming, None, (Finding("absent-columns", message),) * bool(absent)
 
 
 def read_id(given: Any, field: str) -> str:
     is_plain = isinstance(given, str | int | float) and not isinstance(given, bool)
     if not is_plain or not (id := canonical(spelling(given))) or len(id) > _LONGEST_ID:
-        raise FieldError(field, f"'{masked(field)}' must be a number, or text of 1 to {_LONGEST_ID} characters.")
+        raise FieldError(field, f"'{field}' must be a number, or text of 1 to {_LONGEST_ID} characters.")
     return id
 
 
@@ -185,7 +185,7 @@ def as_json(given: Mapping) -> bytes:
         fields = {name: None if type(value).__name__ == "NaTType" else value for name, value in given.items()}
         return to_json(fields, inf_nan_mode="null", fallback=_plain)
     except (ValueError, TypeError) as error:
-        raise FieldError("", f"This cannot be written as JSON: {masked(error, 200)}") from None
+        raise FieldError("", f"This cannot be written as JSON: {error}") from None
 
 
 def _plain(value: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic_core import from_json
 
 from askance.basics.columns import NO_TIME
-from askance.basics.errors import AskanceError, Finding, logger, masked
+from askance.basics.errors import AskanceError, Finding, logger
 from askance.basics.files import checksum_of
 from askance.learners.storage import store as learner_files
 from askance.model.history import logged_columns
@@ -72,7 +72,7 @@ class Follower:
             self.behaviour.rewind(wholly=True)
             self.behaviour.archive.close()
             raise AskanceError(
-                f"This model needs {masked(', '.join(absent), 200)}, which no logged event has. Send that with each "
+                f"This model needs {', '.join(absent)}, which no logged event has. Send that with each "
                 "event for a while first, train without it, or start a new --state."
             )
         store.note("model", self.name)

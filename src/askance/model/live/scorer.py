@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from askance.basics.durations import DAY
-from askance.basics.errors import FieldError, logger, masked
+from askance.basics.errors import FieldError, logger
 from askance.model.live.behaviour import Featured
 from askance.model.live.deciding import Decider
 from askance.model.live.events import Event, Reader
@@ -83,7 +83,7 @@ class Live:
             label = self.reader.label(given)
             if not follower.knows(label.id):
                 noun = "entity" if self.spec.entity else "event"
-                raise UnknownIdError("id", f"No {noun} has the id '{masked(label.id)}'. Score it before labelling it.")
+                raise UnknownIdError("id", f"No {noun} has the id '{label.id}'. Score it before labelling it.")
             known_at = follower.now(label.id) if label.known_at is None else label.known_at
             return Entry("label", label.id, to_json({"label": label.value, "known_at": known_at}), time.time_ns())
 
@@ -222,5 +222,5 @@ def _filled(body: bytes) -> dict[str, Any]:
 
 def _require_same(body: bytes, event: Event, reader: Reader) -> None:
     if not _is_same(body, event.body):
-        message = f"The id '{masked(event.id)}' already names an event with other content. Give this one its own id."
+        message = f"The id '{event.id}' already names an event with other content. Give this one its own id."
         raise ConflictError(reader.id_field, message)

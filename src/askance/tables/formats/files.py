@@ -13,7 +13,7 @@ from typing import Any
 
 import polars as pl
 
-from askance.basics.errors import AskanceError, masked
+from askance.basics.errors import AskanceError
 from askance.tables.formats.content import Content, as_utf8, head_of, opened
 from askance.tables.formats.delimited import read_delimited
 from askance.tables.formats.records import read_json
@@ -45,7 +45,7 @@ def _explained(name: str) -> Iterator[None]:
         encoding = getattr(error, "encoding", "UTF-8")
         raise AskanceError(f"{name} is not all {encoding} text. Name its --encoding, or save it as UTF-8.") from None
     except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
-        cause = masked(getattr(error, "strerror", None) or str(error).split("\n")[0], 200)
+        cause = getattr(error, "strerror", None) or str(error).split("\n")[0]
         raise AskanceError(f"Cannot read {name}: {cause}. Check that the file is whole, and readable.") from None
 
 
@@ -64,7 +64,7 @@ def _read(name: str, content: Content, part: str | None, hints: Hints, depth: in
             if "[Content_Types].xml" in archive.namelist():
                 return read_workbook(name, content, archive, part, hints)
             member = _member(name, archive, part)
-            return _read(f"{name}#{masked(member, 200)}", archive.read(member), None, hints, depth + 1)
+            return _read(f"{name}#{member}", archive.read(member), None, hints, depth + 1)
     if magic == b"\xd0\xcf\x11\xe0":
         raise AskanceError(f"{name} is an old or password-protected workbook. Save it as a plain .xlsx or CSV.")
     if magic == b"PAR1" or named_as == "parquet":
@@ -89,8 +89,8 @@ def _member(name: str, archive: zipfile.ZipFile, chosen: str | None) -> str:
     tables = [entry for entry in members if format_of(Path(entry)) or entry.lower().endswith(".xlsx")] or members
     fitting = [entry for entry in members if chosen in (entry, Path(entry).name)] if chosen else tables
     if len(fitting) != 1:
-        listing = masked(", ".join(tables), 300) or "nothing"
+        listing = ", ".join(tables) or "nothing"
         raise AskanceError(
-            f"{name} holds {listing}. Name one file in it, as in '{name}#{masked((tables or ['data.csv'])[0])}'."
+            f"{name} holds {listing}. Name one file in it, as in '{name}#{(tables or ['data.csv'])[0]}'."
         )
     return fitting[0]

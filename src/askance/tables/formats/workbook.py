@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from askance.basics.errors import AskanceError, Finding, masked
+from askance.basics.errors import AskanceError, Finding
 from askance.tables.formats.content import Content
 from askance.tables.formats.sheet import (
     HEAD_ROWS,
@@ -34,11 +34,11 @@ def read_workbook(name: str, content: Content, archive: zipfile.ZipFile, chosen:
         header = find_header(heads[title], hints)
         body = book.load_sheet(title, header_row=None, skip_rows=header + 1, schema_sample_rows=None).to_polars()
     except fastexcel.FastExcelError as error:
-        raise AskanceError(f"Cannot read {name}: {masked(error, 200)}. Save it again as .xlsx or CSV.") from None
+        raise AskanceError(f"Cannot read {name}: {error}. Save it again as .xlsx or CSV.") from None
     names = [cell or f"__UNNAMED__{place}" for place, cell in enumerate(heads[title][header])]
     names = [f"{cell}_duplicated_{place}" if cell in names[:place] else cell for place, cell in enumerate(names)]
     columns = {cell: _whole_if_exact(column) for cell, column in zip(names, body, strict=False)}
-    return Sheet(f"{name}, sheet '{masked(title)}'", pl.DataFrame(columns), is_laid_out=True, findings=findings)
+    return Sheet(f"{name}, sheet '{title}'", pl.DataFrame(columns), is_laid_out=True, findings=findings)
 
 
 def _head(book: Any, title: str, chosen: str | None) -> list[tuple[str | None, ...]]:
@@ -60,11 +60,9 @@ def _choose(name: str, heads: dict[str, list], chosen: str | None, hints: Hints)
     fitting = [title for title, count in matches.items() if count]
     if len(fitting) == 1 and not (chosen or hints.sheet):
         return fitting[0], [
-            Finding(
-                "sheet", f"Of the sheets of {name}, only '{masked(fitting[0])}' has the named columns, so it is read."
-            )
+            Finding("sheet", f"Of the sheets of {name}, only '{fitting[0]}' has the named columns, so it is read.")
         ]
-    titles = ", ".join(f"'{masked(title)}'" for title in heads)
+    titles = ", ".join(f"'{title}'" for title in heads)
     raise AskanceError(f"{name} has the sheets {titles}. Choose one with --sheet NAME, or as in '{name}#NAME'.")
 
 
