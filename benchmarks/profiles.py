@@ -19,13 +19,13 @@ import polars as pl
 from timing import best_of, in_own_process, report, run_askance
 
 import askance
+from askance.events.batch import type_events
+from askance.events.entities import Activity, Roster
 from askance.features.profiles.profiler import Profiler
 from askance.recipes.bids import FULL_SIZE
 from askance.recipes.demos import write_demo_files
+from askance.sources.table import read_table
 from askance.spec.feature import Feature, named
-from askance.tables.entities import Activity, Roster
-from askance.tables.raw import read_table
-from askance.tables.training_data import type_events
 
 TEXT = ["auction", "merchandise", "device", "country", "ip", "url"]
 SPREAD = ["mean", "std", "min", "median", "max"]

@@ -11,7 +11,7 @@ from timing import best_of, report
 from wide import write_wide
 
 from askance import Spec
-from askance.tables.training_data import read_training_data
+from askance.tasks.per_event import read_training_data
 
 
 def main() -> None:

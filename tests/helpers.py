@@ -1,6 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
+from askance.learners.protocol import Examples
+
+FORMATS = Path(__file__).parent / "formats"
 DAY = 86_400
 START = 1_704_067_200  # 2024-01-01
 QUICK = {"parameters": {"rounds": 40}}  # For tests that are not about the learner.
@@ -46,3 +51,17 @@ def inputs(model):
 def only(*columns, stat="value"):
     """Fixed features, which spare a test the planner."""
     return {name: {"stat": stat, **({"of": name} if stat == "value" else {"by": [name]})} for name in columns}
+
+
+def count_is(live, number, second=500, card="new"):
+    return f"exactly {number}" in (live.score(event("probe", second, card), record=False)["reasons"] or "")
+
+
+def examples(seed, rows=3000, signal=1):
+    random = np.random.default_rng(seed)
+    matrix = random.normal(size=(rows, 6)).astype(np.float32)
+    matrix[:, 4], matrix[:, 5] = random.integers(0, 64, rows), random.integers(0, 3, rows)
+    margin = matrix[:, 0] * matrix[:, 1] + matrix[:, 2] + 2 * (matrix[:, 4] % 7 == 0) + matrix[:, 5] - 3
+    outcomes = random.random(rows) < 1 / (1 + np.exp(-signal * margin))
+    matrix[:, [1, 4]] = np.where(random.random((rows, 2)) < 0.1, np.nan, matrix[:, [1, 4]])
+    return Examples(matrix, outcomes.astype(float), np.ones(rows), [4, 5])

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from askance.basics.errors import AskanceError
 
 if TYPE_CHECKING:
-    from askance.api import compare, demo, export, forget, history, init, load, profile, serve, simulate, train
-    from askance.cluster.session import Cluster
-    from askance.model.model import Model
+    from askance.api.calls import compare, demo, export, forget, history, init, load, profile, serve, simulate, train
+    from askance.api.cluster import Cluster
+    from askance.api.model import Model
     from askance.spec.spec import Spec
 
 __all__ = [
@@ -30,13 +30,13 @@ __all__ = [
 ]
 
 
-_CLASSES = {"Cluster": "askance.cluster.session", "Model": "askance.model.model"}
+_CLASSES = {"Cluster": "askance.api.cluster", "Model": "askance.api.model"}
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `askance --help` does not wait for Polars, Numba and LightGBM.
     if name in __all__:
-        return getattr(import_module(_CLASSES.get(name, "askance.api")), name)
+        return getattr(import_module(_CLASSES.get(name, "askance.api.calls")), name)
     raise AttributeError(f"module 'askance' has no attribute '{name}'")
 
 

@@ -1,1 +1,1 @@
-"""What every room shares: typed columns, errors, durations, compiled kernels, progress and safe writes."""
+"""What every package shares: typed columns, text, numbers, errors, compiled kernels, progress and safe writes."""

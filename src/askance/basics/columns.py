@@ -1,7 +1,5 @@
 """Typed columns: numbers are float arrays, times are int64 nanoseconds, and text is dictionary-coded."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
@@ -150,11 +148,6 @@ def time_order(times: np.ndarray) -> np.ndarray:
         return np.argsort(times, kind="stable")
     order = pl.DataFrame({"time": times}).select(pl.arg_sort_by("time", maintain_order=True))  # Quicker than NumPy's.
     return order.to_series().to_numpy().astype(np.int64)
-
-
-def header_form(name: str) -> str:
-    """What is left of a column name without its case and separators."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def factorize(values: np.ndarray | pl.Series) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 
 from askance.basics import extras
 from askance.basics.errors import AskanceError, logger
-from askance.cli import checking, scoring, serving, training
+from askance.cli import reports, scoring, serving, training
 
 
 class _Plain(TyperGroup):
@@ -50,14 +50,14 @@ def _root(
 
 for command in (
     training.demo,
-    checking.profile,
+    reports.profile,
     training.init,
     training.train,
-    checking.compare,
+    reports.compare,
     scoring.score,
     scoring.features,
-    checking.evaluate,
-    checking.monitor,
+    reports.evaluate,
+    reports.monitor,
     serving.serve,
     serving.export,
     serving.forget,

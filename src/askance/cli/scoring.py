@@ -24,7 +24,7 @@ def score(
 ) -> None:
     """Write a score, a decision and reasons for each row."""
     from askance.model.folder import locked
-    from askance.tables.write import require_output, write_table
+    from askance.sources.output import require_output, write_table
 
     require_output(out, o.input_files(data, settings), bool(cluster))
     settings |= {"remember": remember, "explain": explain, "submission": submission}
@@ -48,7 +48,7 @@ def score(
 @o.with_options(o.NEW_ROWS)
 def features(model: o.ModelFolder, data: o.Data, out: o.OutParts, cluster: o.Cluster = None, **settings: Any) -> None:
     """Write each row's features, as the model computes them."""
-    from askance.tables.write import require_output, write_table
+    from askance.sources.output import require_output, write_table
 
     require_output(out, o.input_files(data, settings), bool(cluster))
     loaded = askance.load(model)

@@ -33,7 +33,7 @@ def export(
     only_labels: Annotated[bool, typer.Option("--only-labels", help="Write the label records, for --labels.")] = False,
 ) -> None:
     """Write a service's logged events with their labels, to train on."""
-    from askance.tables.write import require_output, write_table
+    from askance.sources.output import require_output, write_table
 
     require_output(out)
     table = askance.export(model, state=state, only_labels=only_labels)

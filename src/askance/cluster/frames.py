@@ -12,9 +12,9 @@ import polars as pl
 
 from askance.basics.columns import Column, Text, is_missing
 from askance.basics.kernels import kernel
+from askance.events.history import PREFIX, as_column
 from askance.expressions.table import Table, sources
-from askance.measures.draws import uniform_hash
-from askance.model.history import PREFIX, as_column
+from askance.metrics.sampling import uniform_hash
 from askance.spec.spec import Spec
 
 RAW = "raw:"

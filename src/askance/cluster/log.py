@@ -13,21 +13,21 @@ import polars as pl
 from askance.basics.columns import Text
 from askance.basics.errors import Finding
 from askance.basics.files import Stored
+from askance.basics.text import canonical_series
 from askance.cluster import frames
 from askance.cluster.connection import Connection
 from askance.cluster.frames import RAW, buckets_of, dealt, draws_of, packed, stored_names, table_of, unpacked
 from askance.cluster.pieces import Piece
 from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.cluster.spellings import Evidence, Spellings
-from askance.model.history import PREFIX, History, logged_columns, scan_part
-from askance.model.merging import Merge
+from askance.events.batch import Batch, type_batch
+from askance.events.history import PREFIX, History, logged_columns, scan_part
+from askance.events.joins import read_joined
+from askance.events.labels.log import LabelLog
+from askance.events.labels.tables import read_label_file
+from askance.events.merging import Merge
+from askance.sources.table import RawTable
 from askance.spec.spec import Spec
-from askance.tables.joins import read_joined
-from askance.tables.label_log import LabelLog
-from askance.tables.labels import read_label_file
-from askance.tables.raw import RawTable
-from askance.tables.scoring_data import ScoringData, type_scoring_data
-from askance.tables.values import canonical_series
 
 ROWS_PER_BUCKET = 1_000_000
 
@@ -173,10 +173,10 @@ def events_in(part: bytes, start: int, repeats: Repeats, columns: Sequence[str])
     return frame.filter(~np.isin(frame["number"].to_numpy(), repeats.askers)) if len(repeats.askers) else frame
 
 
-def batch_of(frame: pl.DataFrame, spec: Spec, where: Any = str, entity_type: Any = None) -> ScoringData:
+def batch_of(frame: pl.DataFrame, spec: Spec, where: Any = str, entity_type: Any = None) -> Batch:
     columns = {each.name.removeprefix(RAW): each for each in frame if each.name.startswith(RAW)}
     raw, ids = RawTable("the data", columns, frame.height, where), frame.get_column("id", default=None)
-    return ScoringData(raw, table_of(frame, spec), ids, frame["time"].to_numpy(), entity_type)
+    return Batch(raw, table_of(frame, spec), ids, frame["time"].to_numpy(), entity_type)
 
 
 def plain_frame(raw: RawTable) -> pl.DataFrame:
@@ -210,7 +210,7 @@ def _new_part(
     if may_lack:
         blank = pl.Series(dtype=pl.String).extend_constant(None, raw.rows)
         raw.columns = dict.fromkeys(set(spec.types) - set(spec.attributes), blank) | raw.columns
-    batch = type_scoring_data(raw, spec, inputs, ())
+    batch = type_batch(raw, spec, inputs, ())
     typed = {
         PREFIX + n: c.to_series() if isinstance(c, Text) else c
         for n, c in batch.table.columns.items()

@@ -1,4 +1,4 @@
-"""The input, cut into parts that a worker can read by itself. Parts keep the order of files and rows."""
+"""The input, cut into parts that a worker can read by itself. Artifact keep the order of files and rows."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,12 +12,12 @@ from typing import Any
 import polars as pl
 
 from askance.basics.errors import AskanceError
-from askance.tables.formats.content import head_of
-from askance.tables.formats.files import read_content, read_file
-from askance.tables.formats.records import read_frame
-from askance.tables.formats.sheet import Hints, Sheet, format_of
-from askance.tables.raw import find_paths, is_path, listed
-from askance.tables.room import shape_of
+from askance.sources.formats.content import head_of
+from askance.sources.formats.detection import read_content, read_file
+from askance.sources.formats.records import read_frame
+from askance.sources.formats.sheet import Hints, Sheet, format_of
+from askance.sources.memory import shape_of
+from askance.sources.table import find_paths, is_path, listed
 
 CELLS_PER_PART = 6_000_000
 _SMALLEST_CUT = 200_000  # Cells.

@@ -8,18 +8,19 @@ import numpy as np
 import polars as pl
 
 from askance.basics.errors import AskanceError, Finding
+from askance.basics.matching import match_rows
+from askance.basics.names import find_column, require_column
+from askance.basics.text import canonical_series
 from askance.cluster.connection import Connection
 from askance.cluster.frames import draws_of
 from askance.cluster.log import plain_frame, summed_up
 from askance.cluster.pieces import Piece
-from askance.measures.draws import uniform_hash
+from askance.events.joins import read_joined
+from askance.events.labels.tables import read_label_file
+from askance.events.labels.words import label_words, may_be_positive
+from askance.metrics.sampling import uniform_hash
+from askance.schema.roles import settle_roles
 from askance.spec.spec import Spec
-from askance.tables.joins import match_rows, read_joined
-from askance.tables.label_words import label_words, may_be_positive
-from askance.tables.labels import read_label_file
-from askance.tables.names import find_column, require_column
-from askance.tables.roles import settle_roles
-from askance.tables.values import canonical_series
 
 MOST_OTHERS, MOST_POSITIVES = 800_000, 2_000_000
 _MOST_CELLS = 100_000_000

@@ -11,29 +11,29 @@ import polars as pl
 
 from askance.basics.columns import NO_TIME
 from askance.basics.errors import logger
-from askance.cluster import sweeping
 from askance.cluster.connection import Connection
+from askance.cluster.entity_features import ClusterProfiler
+from askance.cluster.event_features import assembled, for_given_rows
 from askance.cluster.frames import RAW, packed, table_of, unpacked
+from askance.cluster.history import with_new_events
 from askance.cluster.log import Log, batch_of
 from askance.cluster.pieces import cut_into_parts
-from askance.cluster.profiling import ClusterProfiler
-from askance.cluster.remembering import with_new_events
-from askance.decisions.costs import within_capacity
 from askance.decisions.policy import Admit
+from askance.events.history import PREFIX, History
 from askance.expressions.table import Table
 from askance.features.history.engine import Events
 from askance.features.matrix import is_history, row_columns
-from askance.model.answering import Job
-from askance.model.computing import Request, check_history, check_request, entity_columns
-from askance.model.history import PREFIX, History
-from askance.model.storing import Parts
+from askance.metrics.groups import within_capacity
+from askance.model.artifact import Artifact
+from askance.scoring.output import Job
+from askance.scoring.pipeline import Request, check_history, check_request, entity_columns
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
 
 
 @dataclass(frozen=True)
 class _Work:
-    model: Parts  # Without its history.
+    model: Artifact  # Without its history.
     job: Job
 
     def finish(
@@ -44,7 +44,7 @@ class _Work:
         return self.job.frame(self.model, ids, table, columns, admit)
 
 
-def run_on_cluster(cluster: Connection, model: Parts, request: Request, job: Job) -> Iterator[pl.DataFrame]:
+def run_on_cluster(cluster: Connection, model: Artifact, request: Request, job: Job) -> Iterator[pl.DataFrame]:
     """With `remember`, the model's history is longer once the last part has been taken."""
     request, spec = replace(request, columns=job.columns), model.spec.for_new_files(request.reading)
     inputs, merges = check_request(request, spec, job.features)
@@ -80,7 +80,7 @@ def _of_events(log: Log, history: History, request: Request, work: _Work) -> Ite
     log.findings += check_history(
         request, spec, history, from_history, old, new, log.labels, log.numbering.names[log.numbering.old_parts]
     )
-    shared, swept = cluster.shared(work), sweeping.for_given_rows(log, from_history, work.job.dtype)
+    shared, swept = cluster.shared(work), for_given_rows(log, from_history, work.job.dtype)
     groups = cluster.shared([features for features, _ in swept[0]])
     inputs = [
         (log.parts[n], int(log.numbering.starts[n]), groups, [tasks for _, tasks in own], shared)
@@ -110,7 +110,7 @@ def _finished(
 ) -> pl.DataFrame:
     frame, spec, columns = unpacked(part), work.model.spec, dict[Feature, np.ndarray]()
     for features, own in zip(groups, answers, strict=True):
-        columns |= sweeping.assembled(features, own, start, frame.height, work.job.dtype)
+        columns |= assembled(features, own, start, frame.height, work.job.dtype)
     ids = {spec.id: frame[RAW + spec.id]} if spec.id else {}
     return work.finish(ids, table_of(frame, spec), frame["time"].to_numpy(), columns, admit)
 

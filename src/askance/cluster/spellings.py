@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from askance.basics.numbers import could_be_either, decimal_marks
+from askance.basics.text import is_text
+from askance.schema.times import days_and_months, settle_day_first
+from askance.sources.table import RawTable
 from askance.spec.spec import Spec
-from askance.tables.numbers import could_be_either, decimal_marks
-from askance.tables.raw import RawTable
-from askance.tables.times import days_and_months, settle_day_first
-from askance.tables.values import is_text
 
 
 @dataclass

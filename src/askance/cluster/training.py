@@ -5,24 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from askance.api.model import Model
 from askance.basics.durations import ALL_TIME
 from askance.cluster.connection import Connection
+from askance.cluster.entity_features import ClusterProfiler
+from askance.cluster.event_features import for_sample
+from askance.cluster.history import with_new_events
 from askance.cluster.log import Log
 from askance.cluster.pieces import cut_into_parts
-from askance.cluster.profiling import ClusterProfiler
-from askance.cluster.remembering import with_new_events
 from askance.cluster.sampling import sample_log
-from askance.cluster.sweeping import for_sample
+from askance.events.history import History
+from askance.events.labels.log import LabelLog
 from askance.learners.choice import learner_for
 from askance.model.baseline import has_identity
-from askance.model.history import History
-from askance.model.model import Model
-from askance.model.preparation import prepare
-from askance.model.training import train_on
-from askance.planning.workbench import Workbench
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
-from askance.tables.label_log import LabelLog
+from askance.training.pipeline import train_on
+from askance.training.preparation import prepare
+from askance.training.workbench import Workbench
 
 
 def train_on_cluster(cluster: Connection, source: Any, spec: Spec, join: Any, labels: Any) -> Model:

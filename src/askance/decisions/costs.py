@@ -1,4 +1,4 @@
-"""What each action costs, and the cheapest one within a capacity for reviews."""
+"""What each action costs, and which one is the cheapest."""
 
 from dataclasses import dataclass
 
@@ -29,13 +29,3 @@ class Costs:
         """The better of allowing and blocking, and what a review would save over it."""
         allowing, reviewing, blocking = self.expected(chances).T
         return np.where(blocking < allowing, BLOCK, ALLOW), np.minimum(allowing, blocking) - reviewing
-
-
-def within_capacity(priority: np.ndarray, days: np.ndarray, weights: np.ndarray, capacity: int) -> np.ndarray:
-    """Which rows fit when each day takes the highest priorities first. Ties go to the earlier row."""
-    order = np.lexsort((-priority, days))
-    taken = np.cumsum(weights[order])
-    before_the_day = (taken - weights[order])[np.searchsorted(days[order], days[order])]
-    fits = np.empty(len(order), bool)
-    fits[order] = taken - before_the_day <= capacity + 1e-6
-    return fits

@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from askance.basics.errors import AskanceError
-from askance.decisions.costs import ALLOW, BLOCK, REVIEW, Costs, within_capacity
+from askance.decisions.costs import ALLOW, BLOCK, REVIEW, Costs
 from askance.decisions.rules import Hits, find_hits
 from askance.expressions.syntax import quote
 from askance.expressions.table import Table
-from askance.measures.metrics import Curve
+from askance.metrics.binary import Curve
+from askance.metrics.groups import within_capacity
 from askance.spec.spec import Spec
 
 NO_DAY = -1e9

@@ -8,6 +8,7 @@ import numpy as np
 
 from askance.basics.errors import AskanceError, suggestion
 from askance.basics.masking import excerpt
+from askance.basics.text import canonical
 from askance.decisions.costs import ACTIONS, ALLOW, BLOCK
 from askance.expressions.syntax import parse
 from askance.expressions.table import Table
@@ -15,7 +16,6 @@ from askance.features.history.engine import LABEL_STATS, STATS
 from askance.features.standalone import history_features
 from askance.spec.feature import Feature, named
 from askance.spec.spec import Spec
-from askance.tables.values import canonical
 
 
 @dataclass(frozen=True)

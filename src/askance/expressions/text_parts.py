@@ -1,4 +1,4 @@
-"""Parts of structured text. Each rule gives None for a value of another shape."""
+"""Artifact of structured text. Each rule gives None for a value of another shape."""
 
 import ipaddress
 import re

@@ -1,1 +1,1 @@
-"""Typed columns to a float32 matrix."""
+"""Typed columns become a matrix here. Each kind of feature is a `FeatureKind`, and a `FeatureSet` calls them."""

@@ -7,16 +7,16 @@ import numpy as np
 from askance.basics.durations import parse_window
 from askance.basics.errors import AskanceError, suggestion
 from askance.basics.kernels import in_parallel
-from askance.features import frozen
-from askance.features.frozen import Frozen
+from askance.basics.numbers import LARGEST
+from askance.features import encodings
+from askance.features.encodings import Encoding
 from askance.features.history import engine
 from askance.features.history.engine import Events
 from askance.features.profiles.profiler import is_profile, profile_needs
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
-from askance.tables.numbers import LARGEST
 
-STATS = ("value", *frozen.STATS, *engine.STATS)
+STATS = ("value", *encodings.STATS, *engine.STATS)
 
 
 def is_history(feature: Feature) -> bool:
@@ -49,7 +49,7 @@ def row_columns(
     events: Events,
     features: Iterable[Feature],
     rows: np.ndarray,
-    tables: Mapping[Feature, Frozen],
+    tables: Mapping[Feature, Encoding],
     folds: np.ndarray | None = None,
     dtype: type = np.float32,
 ) -> dict[Feature, np.ndarray]:

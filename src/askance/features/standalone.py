@@ -9,16 +9,16 @@ import polars as pl
 from askance.basics.columns import NO_TIME, Column
 from askance.basics.errors import AskanceError, logger, suggestion
 from askance.basics.kernels import in_parallel
+from askance.basics.names import find_column, require_column
+from askance.events.labels.tables import label_column, settle_label_settings
 from askance.expressions.table import Table
 from askance.features.history.engine import FAMILY_OF, LABEL_STATS, STATS, WHOLE_NUMBERS, Events, compute_history
 from askance.features.matrix import check_feature
+from askance.schema.column_types import read_column
+from askance.schema.roles import with_clock_apart, with_time_style
+from askance.sources.table import read_table
 from askance.spec.feature import Feature, named
 from askance.spec.spec import ColumnType, Spec, split_key
-from askance.tables import labels as labelling
-from askance.tables.column_types import read_column
-from askance.tables.names import find_column, require_column
-from askance.tables.raw import read_table
-from askance.tables.roles import with_clock_apart, with_time_style
 
 
 def history_features(
@@ -72,9 +72,9 @@ def history_frame(
         if not spec.label or not (spec.label_delay or spec.label_time):
             raise AskanceError("Fraud statistics need label=, and label_delay= or label_time= to say when it is known.")
         spec = spec.replace(label=real(spec.label, "the label"))
-        carried = labelling.label_column(raw, spec, np.arange(raw.rows))
+        carried = label_column(raw, spec, np.arange(raw.rows))
         assert carried is not None
-        spec = labelling.settle_label_settings(spec, [carried], events.times, raw)
+        spec = settle_label_settings(spec, [carried], events.times, raw)
         events.labels, events.label_delay = carried.log(spec, events.times, raw.findings), spec.delay or 0
     for finding in raw.findings:
         logger.warning("%s", finding)

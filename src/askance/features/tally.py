@@ -9,7 +9,7 @@ import polars as pl
 
 from askance.basics.columns import Text
 from askance.basics.kernels import kernel
-from askance.tables.joins import match_rows
+from askance.basics.matching import match_rows
 
 
 @dataclass(frozen=True)

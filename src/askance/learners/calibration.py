@@ -67,7 +67,7 @@ class Calibration:
 def calibrated_loss(raw: np.ndarray, checks: list[Examples]) -> float:
     """The mean loss after calibration, which a shift in the base rate does not disturb."""
     outcomes, weights = (
-        np.concatenate([each.tamed for each in checks]),
+        np.concatenate([each.winsorised for each in checks]),
         np.concatenate([each.weights for each in checks]),
     )
     losses = Calibration.fit(raw, outcomes, weights, checks[0].is_loss).losses(raw, outcomes)

@@ -19,13 +19,13 @@ from askance.spec.learning import Method, Range
 from askance.spec.learning import Search as SearchSettings
 
 LEARNERS = {
-    "auto": "boosting.Boosting",
-    "boosting": "boosting.Boosting",
+    "auto": "trees.boosting.Boosting",
+    "boosting": "trees.boosting.Boosting",
     "logistic": "logistic.Logistic",
-    "forest": "random_forest.RandomForest",
-    "xgboost": "xgboost_trees.XGBoost",
-    "catboost": "catboost_trees.CatBoost",
-    "network": "network.Network",
+    "forest": "trees.random_forest.RandomForest",
+    "xgboost": "trees.xgboost_trees.XGBoost",
+    "catboost": "trees.catboost_trees.CatBoost",
+    "network": "neural.network.Network",
     "outlier": "outlier.Outlier",
 }
 _HELPERS: dict[str, dict] = {"logistic": {}, "forest": {"trees": 60, "leaves": 64}}

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from askance.basics.kernels import in_threads
-from askance.measures.splits import stratified_folds
+from askance.metrics.splits import stratified_folds
 
 Curves = dict[str, dict[str, list]]  # Each part's `rounds` and `losses`.
 
@@ -34,7 +34,7 @@ class Examples:
         """Outcomes and weights. Losses come in units of a typical one, so that penalties suit any currency."""
         if not self.is_loss:
             return self.outcomes, self.weights
-        outcomes = self.tamed / np.average(self.tamed, weights=self.weights)
+        outcomes = self.winsorised / np.average(self.winsorised, weights=self.weights)
         return outcomes, self.weights * self.counts[outcomes > 0].sum() / self.weights.sum()
 
     @property
@@ -52,7 +52,7 @@ class Examples:
         return self.weights if self.exposure is None else self.weights / self.exposure
 
     @cached_property
-    def tamed(self) -> np.ndarray:
+    def winsorised(self) -> np.ndarray:
         """The outcomes to learn from. The largest losses are capped, as each would otherwise get its own leaves."""
         if self.exposure is None or not self.outcomes.any():
             return self.outcomes

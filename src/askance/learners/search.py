@@ -14,7 +14,7 @@ from askance.basics.progress import step
 from askance.learners.calibration import Calibration
 from askance.learners.protocol import Examples, Fitted, Learner, Trial, Tuning, checked, own_trials
 from askance.learners.stack import blended
-from askance.measures.judges import LOWER_IS_BETTER, judge_of
+from askance.metrics.selection import LOWER_IS_BETTER, judge_of
 from askance.spec.learning import Search as Settings
 
 _BLEND_STEPS = 8

@@ -11,20 +11,20 @@ from askance.learners.protocol import Fitted
 KIND = "kind.txt"
 # Saved models hold the names on the left, so those never change.
 _KINDS = {
-    "trees": "trees.Trees",
+    "trees": "trees.lightgbm_trees.Trees",
     "sum": "sums.Sum",
     "linear": "logistic.Linear",
-    "votes": "random_forest.Votes",
-    "xgboost": "xgboost_trees.FittedXGBoost",
-    "catboost": "catboost_trees.FittedCatBoost",
+    "votes": "trees.random_forest.Votes",
+    "xgboost": "trees.xgboost_trees.FittedXGBoost",
+    "catboost": "trees.catboost_trees.FittedCatBoost",
     "fences": "outlier.Fences",
-    "network": "network.FittedNetwork",
+    "network": "neural.network.FittedNetwork",
 }
 
 
 def member(place: str) -> type:
     """A class of this package by `module.Class`. Its module is loaded only now."""
-    module, name = place.split(".")
+    module, name = place.rsplit(".", 1)
     return getattr(import_module(f"askance.learners.{module}"), name)
 
 

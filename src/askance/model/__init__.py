@@ -1,1 +1,1 @@
-"""Puts the rooms together: fit, score, explain, save and load."""
+"""The trained artifact and its folder."""

@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import Column, Text
-from askance.evaluation.drift import reference_of
+from askance.basics.matching import fingerprints
+from askance.events.history import parquet_bytes
 from askance.expressions.table import Table, sources
-from askance.measures.draws import uniform_hash
-from askance.measures.groups import fingerprints
-from askance.measures.metrics import Curve
-from askance.model.history import parquet_bytes
+from askance.metrics.binary import Curve
+from askance.metrics.drift import reference_of
+from askance.metrics.sampling import uniform_hash
 from askance.spec.spec import Spec
-from askance.tables.training_data import TrainingData
+from askance.tasks.data import TrainingData
 
 
 @dataclass(frozen=True)

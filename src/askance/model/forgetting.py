@@ -1,9 +1,7 @@
 """Erasing one value of a key, such as a card, from a model and from a service's state."""
 
 import secrets
-import time
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,28 +10,25 @@ from askance.basics.columns import Text, take_or_missing
 from askance.basics.errors import AskanceError
 from askance.basics.files import Stored
 from askance.basics.masking import excerpt
-from askance.features.frozen import Frozen
+from askance.basics.names import require_column
+from askance.events.history import History, parquet_bytes, scan_part
+from askance.features.encodings import Encoding
+from askance.model.artifact import Artifact
 from askance.model.baseline import has_identity
-from askance.model.history import History, parquet_bytes, scan_part
-from askance.model.live.events import Reader
-from askance.model.storing import Parts
-from askance.stores.archive import discard_archives
-from askance.stores.log import Entry, Store
-from askance.tables.cells import Cell, cell_reader, is_blank, spelling
-from askance.tables.names import require_column
+from askance.schema.cells import Cell, cell_reader, is_blank, spelling
 
 
-def read_key(model: Parts, column: str, value: Any) -> tuple[str, Cell]:
+def read_key(model: Artifact, column: str, value: Any) -> tuple[str, Cell]:
     column = require_column(column, model.spec.types, "The model", "the key to forget")
     if is_blank(cell := cell_reader(column, model.spec.types[column], model.spec)(value)):
         raise AskanceError(f"The value of '{column}' is blank. Give the one to forget.")
     return column, cell
 
 
-def forget_in_model(model: Parts, column: str, cell: Cell) -> int:
+def forget_in_model(model: Artifact, column: str, cell: Cell) -> int:
     """Its events and labels go. Counts that the trees rely on stay, under a random name. Returns how many went."""
     history, spec, text, alias = model.history, model.spec, spelling(cell), f"forgotten {secrets.token_hex(8)}"
-    is_gone = _events_of(history, column, cell)
+    is_gone = events_holding(history, column, cell)
     numbers = _renumbering(is_gone)
     history = replace(history, parts=_without(history, is_gone), labels=history.labels.renumbered(numbers))
     if roster := history.roster:
@@ -59,35 +54,7 @@ def forget_in_model(model: Parts, column: str, cell: Cell) -> int:
     return int(is_gone.sum())
 
 
-def forget_in_state(model: Parts, store: Store, folder: Path | None, column: str, cell: Cell) -> int:
-    """Before `forget_in_model`, since its events in the model's history may have labels here."""
-    ids: Any = [] if (known := model.history.ids) is None else known.filter(_events_of(model.history, column, cell))
-    reader, read = Reader(model), cell_reader(column, model.spec.types[column], model.spec)
-
-    def is_its(entry: Entry) -> bool:
-        try:
-            return bool(read(reader.named_fields(entry.body).get(column)) == cell)
-        except AskanceError:
-            return False
-
-    with store.together():
-        events = [entry for entry in store.entries() if entry.kind == "event" and is_its(entry)]
-        named = (
-            {*ids, *(entry.id for entry in events)}
-            if not model.spec.entity
-            else {cell}
-            if column == model.spec.entity
-            else set()
-        )
-        store.erase([*events, *(entry for entry in store.entries() if entry.kind == "label" and entry.id in named)])
-        count = str(int(store.note("erasures") or 0) + 1)
-        store.note("erasures", count)
-        store.append([Entry("erasure", count, b"{}", time.time_ns())])  # Running replicas then apply the log afresh.
-        discard_archives(folder)
-    return len(events)
-
-
-def _events_of(history: History, column: str, cell: Cell) -> np.ndarray:
+def events_holding(history: History, column: str, cell: Cell) -> np.ndarray:
     return _holds(history.columns[column], cell) if column in history.columns else np.zeros(len(history.times), bool)
 
 
@@ -110,7 +77,7 @@ def _without(history: History, is_gone: np.ndarray) -> tuple[Stored, ...]:
     return tuple(parts)
 
 
-def _anonymous(table: Frozen, column: str, text: str, alias: str) -> Frozen:
+def _anonymous(table: Encoding, column: str, text: str, alias: str) -> Encoding:
     if column not in table.feature.by:
         return table
     place = table.feature.by.index(column)

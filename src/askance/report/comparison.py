@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from askance.evaluation.learning_curve import READINGS
-from askance.measures.judges import TITLES
-from askance.report import figures
+from askance.learners.learning_curve import READINGS
+from askance.metrics.selection import TITLES
+from askance.report import plots
 from askance.report.page import Card, render
 from askance.report.performance import distrust
 from askance.report.results import Result
@@ -69,7 +69,7 @@ class Comparison(Result):
         sections = {"": [distrust(self.data["findings"], "No check found a problem.")]}
         for split in splits:
             contenders = split["contenders"]
-            chart = figures.intervals({each["name"]: each["figures"][main] for each in contenders}, TITLES[main])
+            chart = plots.intervals({each["name"]: each["figures"][main] for each in contenders}, TITLES[main])
             cards = [Card(TITLES[main], "Bars are 95% intervals.", chart, wide=True)]
             cards += [Card(title, table=rows, wide=True) for title, rows in self._tables(split).items() if rows]
             if "confusion" in contenders[0]:
@@ -86,12 +86,12 @@ def _curve_cards(contender: dict[str, Any]) -> list[Card]:
     cards = []
     if curve := contender["learning_curve"]:
         series = {"own rows": (curve["rows"], curve["own"]), "other rows": (curve["rows"], curve["others"])}
-        chart = figures.lines(series, "rows fitted on", TITLES[curve["metric"]], markers=True)
+        chart = plots.lines(series, "rows fitted on", TITLES[curve["metric"]], markers=True)
         cards.append(Card(f"Learning curve of {contender['name']}", READINGS.get(curve["reading"], ""), chart))
     if training := contender["training"]:
         series = {name: (curve["rounds"], curve["losses"]) for name, curve in training.items()}
         cards.append(
-            Card(f"Training of {contender['name']}", ", ".join(training), figures.lines(series, "rounds", "loss"))
+            Card(f"Training of {contender['name']}", ", ".join(training), plots.lines(series, "rounds", "loss"))
         )
     return cards
 

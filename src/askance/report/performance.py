@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from askance.report import figures
+from askance.report import plots
 from askance.report.page import Card
 from askance.report.text import cost_rows, figure_rows, money, rule_rows, share
 from askance.spec.spec import Spec
@@ -95,7 +95,7 @@ def curve_cards(spec: Spec, result: dict[str, Any]) -> list[Card]:
         Card(
             "Calibration",
             "Do the scores mean what they say?",
-            figures.lines(series, "mean score", "observed", True),
+            plots.lines(series, "mean score", "observed", True),
             table,
         )
     )
@@ -109,7 +109,7 @@ def curve_cards(spec: Spec, result: dict[str, Any]) -> list[Card]:
             Card(
                 "Over time",
                 "A period without both classes has no bar.",
-                figures.bars(names, values, "average precision"),
+                plots.bars(names, values, "average precision"),
                 table,
             )
         )
@@ -121,7 +121,7 @@ def curve_cards(spec: Spec, result: dict[str, Any]) -> list[Card]:
         text = f"Of each day's highest-scoring {(spec.keys or [''])[0]} values, the share that had a fraud that day."
         table = [["keys a day", "precision"], *([str(each["k"]), f"{each['precision']:.1%}"] for each in top)]
         cards.append(
-            Card("Precision in the top keys a day", text, figures.bars(names, values, "precision", ".0%"), table)
+            Card("Precision in the top keys a day", text, plots.bars(names, values, "precision", ".0%"), table)
         )
     return cards
 
@@ -138,8 +138,8 @@ def _ranking_cards(points: dict[str, list[float]]) -> list[Card]:
         {"model": ([0, *false], [0, *recall]), "chance": (_ENDS, _ENDS)},
     )
     return [
-        Card("Precision and recall", "", figures.lines(pr, "recall", "precision"), table),
-        Card("ROC", "", figures.lines(roc, "false positive rate", "recall"), table),
+        Card("Precision and recall", "", plots.lines(pr, "recall", "precision"), table),
+        Card("ROC", "", plots.lines(roc, "false positive rate", "recall"), table),
     ]
 
 
@@ -155,13 +155,13 @@ def _loss_cards(result: dict[str, Any]) -> list[Card]:
         Card(
             "Lorenz curve",
             "Highest scores first.",
-            figures.lines(lorenz, "share of exposure", "share of losses"),
+            plots.lines(lorenz, "share of exposure", "share of losses"),
             table,
         ),
         Card(
             "Lift by decile",
             "Tenths of exposure, highest scores first.",
-            figures.bars(tenths, rates, "loss per unit"),
+            plots.bars(tenths, rates, "loss per unit"),
             table,
         ),
     ]

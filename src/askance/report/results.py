@@ -9,8 +9,8 @@ from typing import Any
 
 from askance.basics.files import replacing
 from askance.basics.masking import masked_data
-from askance.measures.judges import TITLES
-from askance.report import figures
+from askance.metrics.selection import TITLES
+from askance.report import plots
 from askance.report.page import Card, render
 from askance.report.performance import curve_cards, decision_cards, distrust, tiles
 from askance.report.text import decision_sections, figure_rows, money, sections_text, share
@@ -157,7 +157,7 @@ class Monitoring(Result):
             Card(
                 each["column"],
                 "",
-                figures.bars(each["bins"], {"training": each["before"], "now": each["now"]}, "share", ".0%"),
+                plots.bars(each["bins"], {"training": each["before"], "now": each["now"]}, "share", ".0%"),
             )
             for each in shown[:12]
         ]
@@ -217,19 +217,19 @@ class Profile(Result):
             volume = {part: [each[part] for each in data["over_time"]] for part in ("rows", "labelled")}
             rates = [each["positive"] / each["labelled"] if each["labelled"] else None for each in data["over_time"]]
             in_time = [
-                Card("Volume", "", figures.bars(names, volume, "events")),
-                Card("Share of positives", "", figures.bars(names, {"positive": rates}, "of labelled", ".1%")),
+                Card("Volume", "", plots.bars(names, volume, "events")),
+                Card("Share of positives", "", plots.bars(names, {"positive": rates}, "of labelled", ".1%")),
             ]
         by_class = [
-            Card(each["name"], "", figures.bars(each["bins"], each["shares"], "share of the class", ".0%"))
+            Card(each["name"], "", plots.bars(each["bins"], each["shares"], "share of the class", ".0%"))
             for each in data["distributions"]
         ]
         related, together = data["correlations"], []
         if len(related["columns"]) > 1:
-            heat = figures.heat_map(related["columns"], related["columns"], related["matrix"], -1, 1)
+            heat = plots.heat_map(related["columns"], related["columns"], related["matrix"], -1, 1)
             together = [
                 Card("Rank correlations", "", heat, wide=True),
-                Card("Scatter matrix", "Up to 400 of each class.", figures.scatter_matrix(data["scatter"]), wide=True),
+                Card("Scatter matrix", "Up to 400 of each class.", plots.scatter_matrix(data["scatter"]), wide=True),
             ]
         sections = {"": first, "Over time": in_time, "Distributions by class": by_class, "Numbers together": together}
         sections["Columns"] = [Card("Every column", table=self._columns(), wide=True)]

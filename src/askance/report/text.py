@@ -4,9 +4,9 @@ from typing import Any
 
 from askance.basics.durations import format_duration
 from askance.basics.masking import masked_data
-from askance.evaluation import trust
-from askance.measures.judges import TITLES
-from askance.measures.metrics import Figures
+from askance.checks.trust import TRUST_CODES
+from askance.metrics.binary import Figures
+from askance.metrics.selection import TITLES
 from askance.spec.spec import Spec
 
 _STRONGEST = 8
@@ -36,7 +36,7 @@ def training_summary(spec: Spec, metrics: dict[str, Any], policy: str) -> str:
             "Lift by decile, highest scores first": [
                 [f"{decile['lift']:.2f}" for decile in metrics.get("deciles", [])]
             ],
-            "Caution": [[finding["message"]] for finding in metrics["findings"] if finding["code"] in trust.CODES],
+            "Caution": [[finding["message"]] for finding in metrics["findings"] if finding["code"] in TRUST_CODES],
             **learnt,
             **decision_sections(spec, metrics["decisions"], policy),
             **findings,

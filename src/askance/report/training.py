@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from askance.report import figures
+from askance.report import plots
 from askance.report.page import Card, render
 from askance.report.performance import curve_cards, decision_cards, distrust, tiles
 from askance.report.text import UNMEASURED, roles, search_rows, split_rows
@@ -52,7 +52,7 @@ def training_page(spec: Spec, metrics: dict[str, Any]) -> str:
 def _importance_card(metrics: dict[str, Any]) -> Card:
     importance = [(name, part) for name, part in metrics["importance"].items()]
     table = [["feature", "share"], *([name, f"{part:.1%}"] for name, part in importance[:100])]
-    return Card("Importance", "Each feature's share of what was learnt.", figures.ranking(dict(importance[:12])), table)
+    return Card("Importance", "Each feature's share of what was learnt.", plots.ranking(dict(importance[:12])), table)
 
 
 def _learning_cards(spec: Spec, metrics: dict[str, Any]) -> list[Card]:
@@ -67,7 +67,7 @@ def _learning_cards(spec: Spec, metrics: dict[str, Any]) -> list[Card]:
             Card(
                 "Training curve",
                 f"Loss of: {', '.join(curves)}.",
-                figures.lines(series, "rounds", "loss"),
+                plots.lines(series, "rounds", "loss"),
                 table,
             )
         )
@@ -83,7 +83,7 @@ def _learning_cards(spec: Spec, metrics: dict[str, Any]) -> list[Card]:
             Card(
                 f"Effect of {effect['feature']}",
                 "",
-                figures.bars(effect["bins"], {"push": effect["push"]}, f"push on the {scale}"),
+                plots.bars(effect["bins"], {"push": effect["push"]}, f"push on the {scale}"),
                 table,
             )
         )
@@ -113,7 +113,7 @@ def _case_cards(spec: Spec, charts: dict[str, Any]) -> list[Card]:
             Card(
                 "Percentile ranks",
                 text,
-                figures.heat_map(names, ranks["features"], ranks["ranks"], 0, 100),
+                plots.heat_map(names, ranks["features"], ranks["ranks"], 0, 100),
                 table,
                 wide=True,
             )
@@ -123,8 +123,6 @@ def _case_cards(spec: Spec, charts: dict[str, Any]) -> list[Card]:
             [*routes["positive"], *routes["negative"]],
             "Each trip is drawn from its own start, so no place is shown. Drag to zoom.",
         )
-        cards.append(
-            Card(f"Routes of {spec.nouns[1]}", text, figures.routes(routes["positive"], everyone, figures.ORANGE))
-        )
-        cards.append(Card("Routes of the others", text, figures.routes(routes["negative"], everyone, figures.BLUE)))
+        cards.append(Card(f"Routes of {spec.nouns[1]}", text, plots.routes(routes["positive"], everyone, plots.ORANGE)))
+        cards.append(Card("Routes of the others", text, plots.routes(routes["negative"], everyone, plots.BLUE)))
     return cards

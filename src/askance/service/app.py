@@ -14,43 +14,44 @@ from starlette.requests import ClientDisconnect
 
 from askance.basics.errors import AskanceError, FieldError, logger
 from askance.basics.masking import excerpt
-from askance.model.live.scorer import ConflictError, UnknownIdError
-from askance.model.storing import Parts
-from askance.service import pages, schema
-from askance.service.desk import BusyError, Desk
+from askance.live.live import ConflictError, UnknownIdError
+from askance.model.artifact import Artifact
+from askance.service import pages
+from askance.service.batcher import BusyError, RequestBatcher
 from askance.service.guard import Guard
+from askance.service.openapi import MOST_BYTES, MOST_ITEMS, label_operation, score_operation
 from askance.stores.log import StoreError
 
 _STATUS = {ConflictError: 409, UnknownIdError: 404, FieldError: 422, StoreError: 503, BusyError: 503, AskanceError: 409}
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def build_app(desk: Desk, load: Callable[[], Parts], token: str | None = None) -> Guard:
+def build_app(batcher: RequestBatcher, load: Callable[[], Artifact], token: str | None = None) -> Guard:
     """`load` gives the model that a reload puts in charge."""
-    app, metrics = FastAPI(docs_url=None, redoc_url=None), desk.metrics
+    app, metrics = FastAPI(docs_url=None, redoc_url=None), batcher.metrics
 
     @app.post("/v1/score", summary="Score one event, or an array of them in order")
     async def score(request: Request) -> Response:
         body = await _body(request)
-        answers = await desk.score(body, _size(body), **_flags(request))
+        answers = await batcher.score(body, _size(body), **_flags(request))
         return Response(to_json(answers), media_type="application/json")
 
     @app.post("/v1/labels", summary="Label one event or entity, or an array of them")
     async def labels(request: Request) -> Response:
         body = await _body(request)
-        metrics.labels.inc(count := await desk.submit(lambda live: live.labels(body), _size(body)))
+        metrics.labels.inc(count := await batcher.submit(lambda live: live.labels(body), _size(body)))
         return JSONResponse({"labelled": count})
 
     @app.post("/v1/reload", summary="Put the model that is now in the served folder in charge")
     async def reload() -> dict[str, str]:
-        live = await desk.take_over(load)
+        live = await batcher.take_over(load)
         logger.info("The model is reloaded.", extra={"facts": {"model": live.name}})
         return {"model": live.name}
 
     @app.get("/healthz", summary="200 while the service can reach its state")
     async def health() -> dict[str, str]:
-        await desk.submit(lambda live: live.store.note("log"), 0)
-        return {"status": "ok", "model": desk.live.name}
+        await batcher.submit(lambda live: live.store.note("log"), 0)
+        return {"status": "ok", "model": batcher.live.name}
 
     @app.get("/metrics", summary="Prometheus metrics", response_class=Response)
     async def show_metrics() -> Response:
@@ -80,14 +81,14 @@ def build_app(desk: Desk, load: Callable[[], Parts], token: str | None = None) -
 
     def openapi() -> dict[str, Any]:
         document = get_openapi(title="askance", version=version("askance"), routes=app.routes)
-        document["paths"]["/v1/score"]["post"] |= schema.scoring(desk.live.reader)
-        document["paths"]["/v1/labels"]["post"] |= schema.labelling(desk.live.reader)
+        document["paths"]["/v1/score"]["post"] |= score_operation(batcher.live.reader)
+        document["paths"]["/v1/labels"]["post"] |= label_operation(batcher.live.reader)
         return document
 
     app.add_exception_handler(AskanceError, refuse)
     app.add_exception_handler(HTTPException, refuse)
     app.openapi = openapi  # type: ignore[method-assign]
-    pages.add_pages(app, desk)
+    pages.add_pages(app, batcher)
 
     async def with_short_cut(scope: Any, receive: Any, send: Any) -> None:
         """Scoring skips the framework's layers, which would take a fifth of its time."""
@@ -110,16 +111,16 @@ async def _body(request: Request) -> Any:
     try:
         async for chunk in request.stream():
             content += chunk
-            if len(content) > schema.MOST_BYTES:
-                raise HTTPException(413, f"The body is over {schema.MOST_BYTES // 10**6} MB. Send smaller arrays.")
+            if len(content) > MOST_BYTES:
+                raise HTTPException(413, f"The body is over {MOST_BYTES // 10**6} MB. Send smaller arrays.")
         return from_json(content.removeprefix(b"\xef\xbb\xbf"))
     except (ValueError, ClientDisconnect) as error:
         raise HTTPException(400, f"The body is not JSON: {error}.") from None
 
 
 def _size(body: Any) -> int:
-    if (size := len(body) if isinstance(body, list) else 1) > schema.MOST_ITEMS:
-        raise HTTPException(413, f"The array has over {schema.MOST_ITEMS:,} items. Send smaller ones.")
+    if (size := len(body) if isinstance(body, list) else 1) > MOST_ITEMS:
+        raise HTTPException(413, f"The array has over {MOST_ITEMS:,} items. Send smaller ones.")
     return size
 
 

@@ -15,16 +15,16 @@ from pydantic_core import from_json
 
 from askance.basics.columns import NO_TIME
 from askance.basics.masking import excerpt
-from askance.model.live.exporting import export_events
-from askance.model.live.scorer import Live, UnknownIdError
-from askance.model.wording import number
+from askance.features.wording import number
+from askance.live.export import export_events
+from askance.live.live import Live, UnknownIdError
 from askance.report import page
-from askance.service.desk import Desk
-from askance.service.schema import example_event
+from askance.schema.cells import is_blank, spelling
+from askance.schema.times import describe_time
+from askance.service.batcher import RequestBatcher
+from askance.service.openapi import example_event
+from askance.sources.output import write_stream
 from askance.stores.log import Entry
-from askance.tables.cells import is_blank, spelling
-from askance.tables.times import describe_time
-from askance.tables.write import write_stream
 
 _SHOWN = 100
 _FOLDERS = Path(__file__).parent / "templates", Path(page.__file__).parent
@@ -32,31 +32,31 @@ _TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader(_FOLDERS), autoes
 Queue = Literal["review", "block"]
 
 
-def add_pages(app: FastAPI, desk: Desk) -> None:
+def add_pages(app: FastAPI, batcher: RequestBatcher) -> None:
     @app.get("/review", summary="The review queue, by expected loss", response_class=HTMLResponse)
     async def queue(queue: Queue = "review") -> Response:
-        return _render("queue", queue=queue, **await desk.submit(lambda live: _queue(live, queue)))
+        return _render("queue", queue=queue, **await batcher.submit(lambda live: _queue(live, queue)))
 
     @app.get("/review/next", include_in_schema=False)
     async def next_case(queue: Queue = "review") -> Response:
-        _, cases = await desk.submit(lambda live: live.store.cases(queue, 1))
+        _, cases = await batcher.submit(lambda live: live.store.cases(queue, 1))
         query = urlencode({"queue": queue, **({"id": cases[0].event} if cases else {})})
         return RedirectResponse(f"case?{query}" if cases else f"../review?{query}")
 
     @app.get("/review/case", summary="One event, with its reasons and its key's timeline", response_class=HTMLResponse)
     async def case(id: str, queue: Queue = "review") -> Response:
-        return _render("case", queue=queue, **await desk.submit(lambda live: _case(live, id)))
+        return _render("case", queue=queue, **await batcher.submit(lambda live: _case(live, id)))
 
     @app.get("/review/export.csv", summary="Logged events with their labels, to train on", response_class=Response)
     async def export() -> Response:
-        file, live = io.BytesIO(), desk.live
+        file, live = io.BytesIO(), batcher.live
         await asyncio.to_thread(lambda: write_stream(export_events(live.model, live.store), file, "csv"))
         headers = {"Content-Disposition": 'attachment; filename="events.csv"', "Cache-Control": "no-store"}
         return Response(file.getvalue(), media_type="text/csv", headers=headers)
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> Response:
-        reader = desk.live.reader
+        reader = batcher.live.reader
         example = json.dumps(example_event(reader), indent=1, ensure_ascii=False)
         return _render("docs", paths=app.openapi()["paths"], reader=reader, example=example)
 

@@ -11,6 +11,7 @@ import numpy as np
 from askance.basics.columns import codes_of, time_order
 from askance.basics.durations import parse_window
 from askance.basics.kernels import CORES, in_parallel
+from askance.events.labels.log import LabelLog
 from askance.expressions.table import Table
 from askance.features.history import change, distinct, frauds, moments, recency
 from askance.features.history.family import Family
@@ -18,7 +19,6 @@ from askance.features.history.grouping import Grouping, gather
 from askance.features.history.label_records import Timeline
 from askance.features.history.window import sweep_reach
 from askance.spec.feature import Feature
-from askance.tables.label_log import LabelLog
 
 _WORTH_NARROWING = 1000  # Events.
 FAMILIES = (moments.FAMILY, distinct.FAMILY, recency.FAMILY, change.FAMILY, frauds.COUNTS, frauds.LATEST)

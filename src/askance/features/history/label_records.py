@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from askance.basics.columns import NO_TIME, time_order
+from askance.events.labels.log import LabelLog, known_after
 from askance.features.history.frauds import EVENT, KINDS, MATURED_FRAUD, MATURED_GOOD, REPORT, WITHDRAWAL
-from askance.tables.label_log import LabelLog, known_after
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import numpy as np
 
 from askance.basics.columns import NO_TIME
 from askance.basics.durations import HOUR
+from askance.events.labels.log import LabelLog
 from askance.features.history.frauds import EVENT, KINDS, MATURED_GOOD
 from askance.features.history.label_records import Timeline
 from askance.features.history.resuming import Sweeps
-from askance.tables.label_log import LabelLog
 
 NOWHERE = np.empty(0)  # For features that nobody wants.
 _MARK_EVERY, _MARKS_LAST = 256, HOUR

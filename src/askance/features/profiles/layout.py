@@ -10,8 +10,9 @@ import numpy as np
 from askance.basics.columns import Text, time_order
 from askance.basics.durations import SECOND
 from askance.basics.kernels import kernel
+from askance.basics.matching import rows_by_key
+from askance.events.entities import Activity
 from askance.spec.spec import Spec
-from askance.tables.entities import Activity
 
 Shared = TypeVar("Shared")
 
@@ -82,23 +83,6 @@ class Layout:
             if key not in self._shared:
                 self._shared[key] = make(self, *arguments)
         return self._shared[key]
-
-
-@kernel
-def rows_by_key(codes: np.ndarray, order: np.ndarray, keys: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of each key in the given order, and their bounds. Code -1 is left out."""
-    bounds = np.zeros(keys + 1, np.int64)
-    for code in codes:
-        bounds[code + 1] += code >= 0
-    for key in range(keys):
-        bounds[key + 1] += bounds[key]
-    cursors, rows = bounds.copy(), np.empty(bounds[-1], np.int64)
-    for row in order:
-        code = codes[row]
-        if code >= 0:
-            rows[cursors[code]] = row
-            cursors[code] += 1
-    return rows, bounds
 
 
 @kernel

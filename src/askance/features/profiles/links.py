@@ -6,8 +6,9 @@ import numpy as np
 
 from askance.basics.columns import NO_TIME, time_order
 from askance.basics.kernels import kernel, read_only
-from askance.features.profiles.layout import Layout, Pairs, rows_by_key
-from askance.tables.entities import Activity
+from askance.basics.matching import rows_by_key
+from askance.events.entities import Activity
+from askance.features.profiles.layout import Layout, Pairs
 
 STATS = ("count", "shared_values", "bad_share", "bad_values")
 WITH_LABELS = STATS[2:]

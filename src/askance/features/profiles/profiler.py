@@ -9,14 +9,14 @@ import polars as pl
 
 from askance.basics.errors import AskanceError, suggestion
 from askance.basics.kernels import in_parallel
+from askance.basics.matching import match_rows
+from askance.events.entities import Activity
 from askance.features.profiles import context, links, rhythm, trips
 from askance.features.profiles.layout import Layout, Pairs, Series
 from askance.features.profiles.links import Links
 from askance.features.profiles.summaries import OF_COUNTS, OF_NUMBERS, summarise, summarise_counts
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
-from askance.tables.entities import Activity
-from askance.tables.joins import match_rows
 
 # Each series of numbers, and the parts of a feature that it needs.
 SERIES: dict[str, tuple[Callable[[Layout, Feature], Series], tuple[str, ...]]] = {

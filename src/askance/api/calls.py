@@ -1,0 +1,240 @@
+"""The public calls."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from askance.basics.errors import AskanceError, logger
+from askance.basics.files import replacing
+from askance.sources.table import is_path, listed
+from askance.spec.spec import Spec
+from askance.spec.toml_file import read_spec, spec_text
+
+if TYPE_CHECKING:  # Each call imports what it needs, so that `history` does not wait for LightGBM.
+    from askance.api.model import Model
+    from askance.report.comparison import Comparison
+    from askance.report.results import Profile
+
+SpecSource = Spec | str | os.PathLike | None
+
+
+def train(
+    data: Any,
+    *,
+    spec: SpecSource = None,
+    join: Any = None,
+    labels: Any = None,
+    cluster: str | None = None,
+    **settings: Any,
+) -> "Model":
+    """Learn from events. `data`, `join` and `labels` are paths, globs or frames, or lists of them.
+
+    `settings` are the keys of askance.toml, such as `label`, `time`, `keys` and `label_delay`. They override `spec`.
+    What neither gives is guessed. `cluster` is a Dask scheduler's address, or "local".
+    """
+    if cluster:
+        from askance.cluster.connection import connected
+        from askance.cluster.training import train_on_cluster
+
+        resolved = _resolve(spec, join, labels, settings)
+        with connected(cluster) as connection:
+            return train_on_cluster(connection, data, *resolved)
+    from askance.training.pipeline import train_model
+
+    return train_model(data, *_resolve(spec, join, labels, settings))
+
+
+def compare(
+    data: Any,
+    *,
+    learners: str | Sequence[str] = (),
+    resamplings: str | Sequence[str] = (),
+    holdouts: float | Sequence[float] = (),
+    curves: bool = True,
+    spec: SpecSource = None,
+    join: Any = None,
+    labels: Any = None,
+    **settings: Any,
+) -> "Comparison":
+    """Judge each learner with each resampling on the same rows, for each share of rows held out.
+
+    Without `learners` or `resamplings`, the methods are the spec's `contenders`. The rest is as for `train`.
+    """
+    from askance.report.comparison import Comparison
+    from askance.training.comparison import compare_methods, contenders_of
+
+    resolved = _resolve(spec, join, labels, settings)
+    if resolved[0].is_unlabelled:
+        raise AskanceError("Comparing needs labels. Say which column holds them, with --label COL.")
+    contenders = contenders_of(resolved[0], listed(learners), listed(resamplings))
+    return Comparison(*compare_methods(data, *resolved, contenders, listed(holdouts), curves))
+
+
+def load(path: str | os.PathLike) -> "Model":
+    """Open a model folder, and check every stored file against its checksum."""
+    from askance.api.model import Model
+
+    return Model.load(path)
+
+
+def init(
+    data: Any,
+    *,
+    out: str | os.PathLike | None = None,
+    spec: SpecSource = None,
+    join: Any = None,
+    labels: Any = None,
+    **settings: Any,
+) -> Spec:
+    """Guess each column's role. With `out`, write them as a commented TOML file, which must be new."""
+    from askance.training.inspection import guess_spec
+
+    if out is not None and Path(out).exists():
+        raise AskanceError(f"{out} exists, and may hold your edits. Remove it, or choose another name with --out.")
+    guessed, reasons, findings = guess_spec(data, *_resolve(spec, join, labels, settings))
+    for finding in findings:
+        logger.warning("%s", finding)
+    if out is not None:
+        text = spec_text(guessed.with_paths(lambda file: os.path.relpath(file, Path(out).parent)), reasons)
+        with replacing(Path(out)) as file:
+            file.write(text.encode())
+    return guessed
+
+
+def profile(data: Any, *, spec: SpecSource = None, join: Any = None, labels: Any = None, **settings: Any) -> "Profile":
+    """Describe the data as `train` would read it. A label is optional."""
+    from askance.report.results import Profile
+    from askance.training.inspection import profile_data
+
+    resolved = _resolve(spec, join, labels, settings)
+    return Profile(resolved[0], profile_data(data, *resolved))
+
+
+def history(
+    data: Any,
+    *,
+    time: str,
+    key: str | Sequence[str],
+    windows: str | Sequence[str] = ("1h", "1d", "7d"),
+    values: str | Sequence[str] = (),
+    stats: str | Sequence[str] | None = None,
+    distinct: str | Sequence[str] = (),
+    **settings: Any,
+) -> pl.DataFrame:
+    """Each row's history, from the earlier events of its key, in the frame's own row order.
+
+    A list of keys gives features for each; "card+shop" is one composite key. Fraud statistics need `label`, and
+    `label_delay` or `label_time`.
+
+    >>> frame = {"at": ["2025-01-01 10:00", *["2025-01-01 10:05"] * 2], "card": ["a"] * 3, "usd": [1, 2, 4]}
+    >>> history(frame, time="at", key="card", windows="1h", values="usd", stats="sum").to_dict(as_series=False)
+    {'card_usd_sum_1h': [0.0, 1.0, 3.0]}
+    """
+    from askance.features.standalone import history_frame
+
+    spec = Spec.of({"time": time, "keys": listed(key), "windows": listed(windows), **settings})
+    usual = ["count", "sum", "mean"] if values else ["count"]
+    return history_frame(data, spec, usual if stats is None else listed(stats), listed(values), listed(distinct))
+
+
+def serve(
+    model: str | os.PathLike,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    state: str | os.PathLike | None = None,
+    token: str | None = None,
+    retention: str | None = None,
+    traffic: Iterable[Mapping] = (),
+) -> None:
+    """Serve a model folder until interrupted. `state` is a folder or a Redis address; by default, MODEL-state."""
+    from askance.service.server import run_service
+
+    run_service(lambda: load(model), host, port, state or _usual_state(model), token, retention, traffic)
+
+
+def export(
+    model: str | os.PathLike, *, state: str | os.PathLike | None = None, only_labels: bool = False
+) -> pl.DataFrame:
+    """A service's logged events with their labels, or the labels alone. The service may be running."""
+    from askance.live.export import export_events, export_labels
+    from askance.stores.opening import open_store
+
+    loaded = load(model)
+    with closing(open_store(state or _usual_state(model), must_exist=True, reads_only=True)) as store:
+        return (export_labels if only_labels else export_events)(loaded, store)
+
+
+def forget(
+    model: str | os.PathLike,
+    keys: Mapping[str, Any] | Iterable[tuple[str, Any]],
+    *,
+    state: str | os.PathLike | None = None,
+) -> dict[str, Any]:
+    """Erase some columns' values from a model folder and its service's state. Returns how many events each lost."""
+    from askance.live.erasure import forget_in_state
+    from askance.model.folder import locked
+    from askance.model.forgetting import read_key
+    from askance.stores.opening import folder_of, open_store
+
+    with locked(Path(model)):
+        loaded, logged = load(model), None
+        pairs = list(keys.items() if isinstance(keys, Mapping) else keys)
+        cells, place = [read_key(loaded, *pair) for pair in pairs], state or _usual_state(model)
+        if state or Path(place).exists():
+            with closing(open_store(place, must_exist=True)) as store:
+                logged = sum(forget_in_state(loaded, store, folder_of(place), *cell) for cell in cells)
+        remembered = sum(loaded.forget(*pair) for pair in pairs)
+        loaded.save(model)
+    return {"history": remembered, "state": logged}
+
+
+def simulate(name: str = "cards", rows: int | None = None, seed: int = 0) -> dict[str, pl.DataFrame]:
+    """A demo's simulated tables, by name."""
+    from askance.recipes import demos
+
+    return demos.simulate(name, rows, seed)
+
+
+def demo(name: str = "cards", rows: int | None = None, out: str | os.PathLike = "askance-demo") -> "Model":
+    """Simulate data into `out`, train on it, and write `model` and `scores.csv` there."""
+    from askance.recipes.demos import find_demo, write_demo_files
+    from askance.sources.output import write_table
+
+    recipe, folder = find_demo(name), Path(out)
+    write_demo_files(name, rows, folder)
+    model = train(recipe.path(recipe.files[0], folder), **recipe.with_files(recipe.train, folder))
+    model.save(folder / "model")
+    scores = model.score(recipe.path(recipe.scored, folder), **recipe.with_files(recipe.score, folder))
+    write_table(scores, folder / "scores.csv")
+    return model
+
+
+def _usual_state(model: str | os.PathLike) -> str:
+    """Beside the model rather than in it, so that it outlives a model that is replaced."""
+    return f"{os.path.abspath(model)}-state"  # noqa: PTH100
+
+
+def _resolve(source: SpecSource, join: Any, labels: Any, settings: dict[str, Any]) -> tuple[Spec, Any, Any]:
+    """The spec with its overrides, and the files or frames to join and to take labels from."""
+    base = Spec.of({}) if source is None else source if isinstance(source, Spec) else read_spec(Path(source))
+    given = {name: value for name, value in settings.items() if value is not None}
+    if "recipe" in given:
+        from askance.recipes.catalogue import recipe_spec
+
+        base = recipe_spec(given["recipe"]).replace(**{name: getattr(base, name) for name in base.settings()})
+    if join is not None:
+        given["join"] = [os.fspath(each) for each in listed(join) if is_path(each)]
+    if labels is not None:
+        files = [os.fspath(each) for each in listed(labels) if is_path(each)]
+        given["labels"] = files if len(files) > 1 else next(iter(files), None)
+    spec = base.overridden(given)
+    if spec.learner == "outlier" and spec.label is None and labels is None and not spec.labels:
+        spec = spec.replace(label="")
+    if spec.is_unlabelled and (spec.resampling != "none" or spec.search or spec.budget):
+        raise AskanceError("Resampling and search need labels. Leave them out, or name the label with --label COL.")
+    return spec, spec.join if join is None else join, (spec.labels or None) if labels is None else labels

@@ -1,0 +1,55 @@
+"""What users hold of a cluster."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from askance.api.model import Model
+from askance.cluster.connection import connected
+from askance.cluster.scoring import run_on_cluster
+from askance.scoring.output import Job
+from askance.scoring.pipeline import Request
+from askance.sources.output import require_output, write_parts
+
+
+class Cluster:
+    """`with askance.Cluster(address) as cluster:`, where the address is a Dask scheduler's or "local".
+
+    The methods take what the model's own do. With `out`, they write a file or a folder of Parquet parts and return the
+    number of rows; without it they return a frame, which must fit in memory.
+    """
+
+    def __init__(self, address: str) -> None:
+        self.address, self._stack = address, ExitStack()
+
+    def __enter__(self) -> "Cluster":
+        self._connection = self._stack.enter_context(connected(self.address))
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
+
+    def score(
+        self,
+        model: Model,
+        data: Any,
+        *,
+        out: str | os.PathLike | None = None,
+        explain: bool = False,
+        submission: bool = False,
+        **options: Any,
+    ) -> Any:
+        return self._run(model, Request.of(data, **options), Job.of_scores(model, explain, submission), out)
+
+    def features(self, model: Model, data: Any, *, out: str | os.PathLike | None = None, **options: Any) -> Any:
+        return self._run(model, Request.of(data, **options), Job.of_features(model), out)
+
+    def _run(self, model: Model, request: Request, job: Job, out: str | os.PathLike | None) -> Any:
+        frames = run_on_cluster(self._connection, model, request, job)
+        if out is None:
+            return pl.concat(frames, how="vertical_relaxed")
+        require_output(Path(out), may_be_folder=True)
+        return write_parts(frames, Path(out))

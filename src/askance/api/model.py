@@ -1,0 +1,131 @@
+"""A trained model, as users hold it."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from askance.basics.errors import AskanceError, suggestion
+from askance.decisions.policy import check_policy
+from askance.model.artifact import Artifact, from_contents, to_contents, to_notes
+from askance.model.folder import read_folder, write_folder
+from askance.report.results import Evaluation, Monitoring
+from askance.report.text import training_summary
+from askance.scoring.evaluation import evaluate_model
+from askance.scoring.monitoring import monitor_model
+from askance.scoring.output import Job, features_for, policy_of
+from askance.scoring.pipeline import Request
+from askance.scoring.predictions import Rows, needs_of_policy
+from askance.spec.policy import POLICY
+from askance.spec.spec import Spec
+from askance.spec.toml_file import read_spec
+
+if TYPE_CHECKING:
+    from askance.live.live import Live
+
+
+@dataclass(repr=False, eq=False)
+class Model(Artifact):
+    """Made by `askance.train` or `askance.load`. `metrics` is what metrics.json holds.
+
+    The methods that take rows also take `join`, `labels`, `entities` and `allow_gap`, and `sheet`, `encoding`,
+    `decimal` and `day_first` for files that do not settle those themselves.
+    """
+
+    _notes_in: Path | None = field(default=None, init=False)  # The folder whose askance.toml agrees with this object.
+    _is_report_stale: bool = field(default=False, init=False)
+
+    def score(
+        self, data: Any, *, remember: bool = False, explain: bool = False, submission: bool = False, **options: Any
+    ) -> pl.DataFrame:
+        """One row per input row or entity, in order: the id, `score`, `decision` and `reasons`.
+
+        Flagged rows get reasons, and with `explain` all do. With `remember`, the rows and their labels join this
+        object's history; `save` writes it. A `submission` has only the two columns that the spec's contest asks for.
+        """
+        job = Job.of_scores(self, explain, submission)
+        computed = job.compute(self, Request.of(data, remember=remember, **options))
+        scores = job.frame(self, computed.ids, computed.table, computed.columns)
+        if remember:
+            self.history = computed.remembered()
+        return scores
+
+    def features(self, data: Any, **options: Any) -> pl.DataFrame:
+        """The id, the features that the model uses, and the standard history of each key or profile of each entity."""
+        job = Job.of_features(self)
+        computed = job.compute(self, Request.of(data, **options))
+        return job.frame(self, computed.ids, computed.table, computed.columns)
+
+    def contributions(self, data: Any, **options: Any) -> pl.DataFrame:
+        """Each feature's SHAP value, and a `(baseline)`. They add up to the score's log-odds, or a loss's logarithm."""
+        computed = features_for(self, Request.of(data, **options), list(self.spec.features.values()), np.float32)
+        matrices = Rows(self.spec, computed.table, computed.columns).matrices(
+            np.arange(computed.table.rows), "Explaining"
+        )
+        names = [*self.spec.features, "(baseline)"]
+        parts = [np.empty((0, len(names))), *(self.learner.contributions(matrix) for _, matrix in matrices)]
+        values = np.concatenate(parts) * self.calibration.slope
+        values[:, -1] += self.calibration.intercept
+        return pl.DataFrame({**computed.ids, **dict(zip(names, values.T, strict=True))})
+
+    def evaluate(self, data: Any, *, baseline: str | None = None, **options: Any) -> Evaluation:
+        """Figures and a backtest on newly labelled rows. `baseline` names a column with another score to compare."""
+        return Evaluation(self.spec, evaluate_model(self, Request.of(data, **options), baseline))
+
+    def monitor(self, data: Any, **options: Any) -> Monitoring:
+        """Drift of inputs and scores, without labels."""
+        return Monitoring(self.spec, monitor_model(self, Request.of(data, **options)))
+
+    def live(self, state: str | os.PathLike | None = None) -> "Live":
+        """A scorer of single events, which adds each to its history.
+
+        `state` is a folder or a Redis address for its log. Without one, the log ends with the process.
+        """
+        from askance.live.live import Live
+
+        return Live.open(replace(self), state)
+
+    def with_policy(self, source: str | os.PathLike | None = None, **settings: Any) -> "Model":
+        """This model with the whole policy of a TOML file, or with other `decisions`, `rules`, `allow` or `block`."""
+        if unknown := [name for name in settings if name not in POLICY]:
+            raise AskanceError(f"'{unknown[0]}' is no part of the policy. {suggestion(unknown[0], POLICY)}")
+        spec = self.spec
+        for given, names in ((source and read_spec(Path(source)), POLICY), (Spec.of(settings), settings)):
+            spec = spec.replace(**{name: getattr(given, name) for name in names}) if given else spec
+        check_policy(spec)
+        needs_of_policy(spec)
+        return replace(self, spec=spec)
+
+    def forget(self, column: str, value: Any) -> int:
+        """Erase a key's events and its name from this object; `save` writes that. Returns how many events went."""
+        from askance.model.forgetting import forget_in_model, read_key
+
+        self._is_report_stale = True
+        return forget_in_model(self, *read_key(self, column, value))
+
+    def summary(self) -> str:
+        """Roles, split, figures, decisions and the strongest features, as `askance train` prints them."""
+        return training_summary(self.spec, self.metrics, policy_of(self).describe())
+
+    def __repr__(self) -> str:
+        return f"<askance.Model on {len(self.spec.features)} features; see summary()>"
+
+    def save(self, path: str | os.PathLike, *, discard_history: bool = False) -> None:
+        """Write the folder whole or not at all. It may replace a model, but no other folder."""
+        path = Path(path)
+        may_hold_edits = self._notes_in == path.resolve() and (path / "askance.toml").exists()
+        notes = to_notes(self, path, may_hold_edits) if not may_hold_edits or self._is_report_stale else {}
+        write_folder(path, to_contents(self, path), notes, discard_history)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike) -> "Model":
+        """The policy comes from the folder's askance.toml, where it may have been edited."""
+        path = Path(path)
+        model = cls(**vars(from_contents(read_folder(path), path)))
+        if (path / "askance.toml").exists():
+            model = model.with_policy(path / "askance.toml")
+        model._notes_in = path.resolve()
+        return model

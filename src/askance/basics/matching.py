@@ -1,0 +1,71 @@
+"""Finding the rows that have equal values."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import NO_TIME, Column, Text, codes_of, factorize
+from askance.basics.kernels import kernel
+
+
+def match_rows(wanted: list[pl.Series], among: list[pl.Series]) -> np.ndarray:
+    """For each wanted row, the first row with the same canonical values, or -1."""
+    size = len(among[0])
+    parts = [pl.concat([theirs.alias(""), ours.alias("")]) for ours, theirs in zip(wanted, among, strict=True)]
+    codes, firsts = factorize(parts[0] if len(parts) == 1 else _combination(parts))
+    rows = np.append(firsts, size)[codes[size:]]
+    return np.where(rows < size, rows, -1)
+
+
+def _combination(parts: list[pl.Series]) -> np.ndarray:
+    codes = codes_of([Text(factorize(part)[0], ()) for part in parts]).astype(np.int64)
+    codes[codes < 0] = NO_TIME
+    return codes
+
+
+def fingerprints(columns: Iterable[Column], rows: int) -> np.ndarray:
+    """One number per row, the same for equal rows."""
+    mixed = np.zeros(rows, np.uint64)
+    for column in columns:
+        bits = column.codes if isinstance(column, Text) else column
+        if bits.dtype.kind == "f":  # One pattern of bits for each of NaN and zero.
+            bits = (np.where(np.isnan(bits), np.inf, bits).astype(np.float64) + 0.0).view(np.int64)
+        mixed = (mixed ^ bits.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+    return (mixed >> np.uint64(2)).astype(np.int64)
+
+
+def finder(values: Sequence[str]) -> Callable[[str], int | None]:
+    """A value's last place. Millions of them stay in Polars, behind their sorted hashes."""
+    if len(values) < 200_000:
+        return {value: place for place, value in enumerate(values)}.get
+    hashes = np.fromiter(map(hash, values), np.int64, len(values))
+    order = np.argsort(hashes, kind="stable")
+    hashes = hashes[order]
+
+    def find(value: str) -> int | None:
+        at = int(hashes.searchsorted(wanted := hash(value), "right"))
+        while (at := at - 1) >= 0 and hashes.item(at) == wanted:
+            if values[order.item(at)] == value:
+                return order.item(at)
+        return None
+
+    return find
+
+
+@kernel
+def rows_by_key(codes: np.ndarray, order: np.ndarray, keys: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of each key in the given order, and their bounds. Code -1 is left out."""
+    bounds = np.zeros(keys + 1, np.int64)
+    for code in codes:
+        bounds[code + 1] += code >= 0
+    for key in range(keys):
+        bounds[key + 1] += bounds[key]
+    cursors, rows = bounds.copy(), np.empty(bounds[-1], np.int64)
+    for row in order:
+        code = codes[row]
+        if code >= 0:
+            rows[cursors[code]] = row
+            cursors[code] += 1
+    return rows, bounds

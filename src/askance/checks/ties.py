@@ -1,0 +1,36 @@
+"""Rows that share a time, in an order that tells the label."""
+
+import numpy as np
+
+from askance.basics.errors import Finding
+from askance.metrics.sampling import row_draws
+from askance.tasks.data import TrainingData
+
+
+def shuffle_telling_ties(data: TrainingData) -> None:
+    """In a file sorted by label, frauds would always follow their key's good rows of the same time."""
+    if not data.spec.row_time or not _order_tells_label(data.times, data.outcomes):
+        return
+    data.reorder(np.lexsort((row_draws(data.times, data.spec.seed + 1), data.times)))
+    message = (
+        "Among rows of the same time, the order in the file predicts the label, which it will not do live. "
+        "Those rows were shuffled. Finer times would give better history."
+    )
+    data.findings.append(Finding("sorted-ties", message))
+
+
+def _order_tells_label(times: np.ndarray, outcomes: np.ndarray) -> bool:
+    """A rank test within each time, pooled."""
+    labelled = ~np.isnan(outcomes)
+    times, frauds = times[labelled], np.flatnonzero(outcomes[labelled] > 0)
+    starts, first_fraud, counts = np.unique(
+        np.searchsorted(times, times[frauds]), return_index=True, return_counts=True
+    )
+    if not len(starts):
+        return False
+    sizes = np.searchsorted(times, times[starts], "right") - starts
+    pairs = counts * (sizes - counts)
+    excess = np.add.reduceat(frauds, first_fraud) - counts * (starts + (sizes - 1) / 2)
+    # Each tie is scaled by its size, so that one huge tie does not decide alone.
+    shift, most = abs((excess / sizes).sum()), (pairs / sizes).sum() / 2
+    return bool(shift > 0.3 * most and shift > 4 * np.sqrt((pairs * (sizes + 1.0) / sizes**2).sum() / 12))

@@ -1,1 +1,0 @@
-"""Checks on the data and the result. They return findings and draw nothing."""

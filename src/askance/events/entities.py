@@ -1,0 +1,153 @@
+"""Entities, and whose each event is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from askance.basics.columns import NO_TIME, Column, Text, concatenate, is_missing, take_or_missing
+from askance.basics.durations import ALL_TIME
+from askance.basics.errors import AskanceError
+from askance.basics.names import require_column
+from askance.basics.text import read_text
+from askance.events.labels.tables import mark_listed_frauds
+from askance.expressions.table import Table
+from askance.schema.column_types import read_column
+from askance.sources.table import RawTable, read_table
+from askance.spec.spec import Spec
+
+_CLASH = "{} (listed)"
+
+
+@dataclass(frozen=True)
+class Roster:
+    """One row per entity."""
+
+    names: list[str]  # Canonical text.
+    attributes: dict[str, Column]
+    as_of: np.ndarray  # NO_TIME where there is no cut.
+    outcomes: np.ndarray  # 1, 0 or NaN.
+
+    @classmethod
+    def bare(cls, names: Sequence[str]) -> "Roster":
+        return cls(list(names), {}, np.full(len(names), NO_TIME), np.full(len(names), np.nan, np.float32))
+
+    def places(self, names: Sequence[str]) -> np.ndarray:
+        index = {name: place for place, name in enumerate(self.names)}
+        return np.array([index.get(name, -1) for name in names], np.int64)
+
+    def extended(self, other: "Roster") -> "Roster":
+        """These entities, then the new ones of `other`. What one side lacks comes from the other, or is missing."""
+        new, own = np.flatnonzero(self.places(other.names) < 0), other.places(self.names)
+        attributes = {name: take_or_missing(column, np.r_[own, new]) for name, column in other.attributes.items()}
+        for name, column in self.attributes.items():
+            rest = (
+                other.attributes[name][new]
+                if name in other.attributes
+                else take_or_missing(column, np.full(len(new), -1))
+            )
+            attributes[name] = concatenate(column, rest)
+        outcomes = np.where(np.isnan(self.outcomes), take_or_missing(other.outcomes, own), self.outcomes)
+        names = [*self.names, *(other.names[place] for place in new)]
+        return Roster(names, attributes, np.r_[self.as_of, other.as_of[new]], np.r_[outcomes, other.outcomes[new]])
+
+    def take(self, places: np.ndarray) -> "Roster":
+        attributes = {name: column[places] for name, column in self.attributes.items()}
+        return Roster([self.names[at] for at in places.tolist()], attributes, self.as_of[places], self.outcomes[places])
+
+    def table(self, spec: Spec) -> Table:
+        return Table(self.attributes, len(self.names), spec.derived, spec.timezone)
+
+
+@dataclass(frozen=True)
+class Activity:
+    """Events in order of arrival, and a roster of everyone that they or a list name."""
+
+    table: Table
+    times: np.ndarray
+    owners: np.ndarray  # Each event's place in the roster, or -1.
+    roster: Roster
+    labelled_at: np.ndarray  # The `as_of` that each entity's label belongs to.
+
+    @classmethod
+    def of(cls, table: Table, times: np.ndarray, roster: Roster, spec: Spec) -> "Activity":
+        named = table.text((str(spec.entity),))
+        roster = roster.extended(Roster.bare(named.values))
+        return cls(table, times, named.spread(roster.places(named.values), -1, np.int32), roster, roster.as_of)
+
+    @property
+    def cuts(self) -> np.ndarray:
+        """The last instant that each entity's profile may see."""
+        return np.where(self.roster.as_of == NO_TIME, ALL_TIME, self.roster.as_of)
+
+    def head(self, events: int) -> "Activity":
+        """All the events of the first few entities, about so many."""
+        totals = np.bincount(self.owners + 1, minlength=2)[1:].cumsum()
+        return self.of_first(int(np.searchsorted(totals, events)) + 1)
+
+    def of_first(self, entities: int) -> "Activity":
+        rows = np.flatnonzero(self.owners < entities)
+        return replace(self, table=self.table.take(rows), times=self.times[rows], owners=self.owners[rows])
+
+    def seen_by(self) -> np.ndarray:
+        """The owners, with -1 for an event after its owner's cut. One without a time may lie after it."""
+        if (self.roster.as_of == NO_TIME).all():
+            return self.owners
+        times = np.where(self.times == NO_TIME, ALL_TIME, self.times)
+        return np.where(times <= self.cuts[self.owners], self.owners, np.int32(-1))
+
+
+def read_entity_file(source: Any, spec: Spec) -> RawTable:
+    raw = read_table(source, spec, are_alike=False)
+    raw.respell([*filter(None, [spec.entity, spec.label, spec.as_of, spec.exposure]), *spec.types])
+    mark_listed_frauds(raw, spec)
+    return raw
+
+
+def rename_clashes(listing: RawTable, event_columns: set[str], spec: Spec) -> None:
+    """An entity's own `country` is another column than its events' `country`."""
+    clashes = event_columns - {spec.entity, spec.label, spec.as_of, spec.exposure}
+    listing.columns = {
+        _CLASH.format(name) if name in clashes else name: column for name, column in listing.columns.items()
+    }
+
+
+def read_roster(raw: RawTable, spec: Spec, attributes: list[str], named: Text | None = None) -> tuple[Roster, Text]:
+    """The entities that a table names, and which of them each row is about."""
+    if named is None:
+        entity = require_column(str(spec.entity), raw.columns, raw.name, "the entity")
+        named = read_text(raw.columns[entity], sentinels=spec.sentinels(entity))
+    roster = Roster.bare(named.values)
+    for name in attributes:
+        roster.attributes[name] = agreed(raw, name, read_column(raw, name, spec.types[name], spec), named)
+    if spec.as_of and spec.as_of in raw.columns:
+        as_of = agreed(raw, spec.as_of, read_column(raw, spec.as_of, "time", spec), named)
+        roster = replace(roster, as_of=np.asarray(as_of))
+    return roster, named
+
+
+def filled_rows(column: Column, named: Text) -> np.ndarray:
+    """For each entity, its last row with a value, or -1."""
+    rows = np.flatnonzero(~is_missing(column) & (named.codes >= 0))
+    last = np.full(len(named.values), -1)
+    np.maximum.at(last, named.codes[rows], rows)
+    return last
+
+
+def disagreements(column: Column, named: Text) -> np.ndarray:
+    values = column.codes if isinstance(column, Text) else column
+    others = filled_rows(column, named)[named.codes] if named.values else named.codes
+    return np.flatnonzero((values != values[others]) & ~is_missing(column) & (named.codes >= 0))
+
+
+def agreed(raw: RawTable, name: str, column: Column, named: Text) -> Column:
+    """The one value that each entity's rows give, blanks aside."""
+    last = filled_rows(column, named)
+    if len(odd := disagreements(column, named)):
+        row, entity = int(odd[0]), int(named.codes[odd[0]])
+        raise AskanceError(
+            f"The rows of '{named.values[entity]}' disagree on '{name}' ({raw.where(row, name)} and "
+            f"{raw.where(last[entity], name)}). Give each entity one value, or leave out --entity to score each event."
+        )
+    return take_or_missing(column, last)

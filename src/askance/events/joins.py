@@ -1,0 +1,64 @@
+"""Left joins that keep the rows as they are."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from askance.basics.errors import AskanceError, Finding
+from askance.basics.matching import match_rows
+from askance.basics.names import find_column, header_form
+from askance.basics.text import canonical_series
+from askance.sources.table import Coverage, RawTable, listed, read_table, stack
+from askance.spec.spec import Spec
+
+
+def read_joined(data: Any, join: Any, spec: Spec) -> RawTable:
+    """Sources in `join` that have the same columns are stacked, then joined as one."""
+    alike: dict[frozenset[str], list[RawTable]] = {}
+    table = read_table(data, spec)
+    for source in listed(join):
+        other = read_table(source, spec)
+        alike.setdefault(frozenset(map(header_form, other.columns)), []).append(other)
+    for others in alike.values():
+        _join(table, stack(others), spec.id)
+    return table
+
+
+def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:
+    other.respell(table.columns)
+    shared = [name for name in table.columns if name in other.columns]
+    if not shared:
+        raise AskanceError(f"{other.name} shares no column with {table.name}. Give the column to join on one name.")
+    partial = [name for name in shared if name in table.lacking]  # Some files, such as an export, came joined.
+    shared = [name for name in shared if name not in partial] or shared
+    by_id = find_column(id_column, shared) if id_column else None
+    on = [by_id] if by_id else shared
+    keys = [canonical_series(other.columns[name]) for name in on]
+    own = match_rows(keys, keys)
+    if len(repeats := np.flatnonzero((own >= 0) & (own != np.arange(other.rows)))):
+        value = ", ".join(f"{name} '{key[int(repeats[0])]}'" for name, key in zip(on, keys, strict=True))
+        raise AskanceError(
+            f"{other.where(repeats[0])} repeats {value}, so the join would multiply rows. Keep one row for each."
+        )
+    matches = match_rows([canonical_series(table.columns[name]) for name in on], keys)
+    table.findings += other.findings
+    found = matches[matches >= 0]
+    table.coverage.append(Coverage(f"rows with a match in {other.name}", len(found), table.rows))
+    table.coverage.append(
+        Coverage(f"rows of {other.name} that match", int(np.count_nonzero(np.bincount(found))), other.rows)
+    )
+    if table.rows and (matches < 0).all():
+        message = f"No row of {other.name} matches on {', '.join(on)}, so its columns are all missing."
+        table.findings.append(Finding("empty-join", message))
+    if ignored := [name for name in shared if name not in on]:
+        message = f"{', '.join(ignored)} stand in both {table.name} and {other.name}; the first is used."
+        table.findings.append(Finding("shared-columns", message))
+    rows = pl.Series(matches).set(pl.Series(matches < 0), None)
+    for name in [name for name in other.columns if name not in shared]:
+        if name in partial:
+            table.fill_lacking(name, other.columns.pop(name).gather(rows))
+            continue
+        table.columns[name] = other.columns.pop(name).gather(rows)
+        table.decimals[name] = other.decimals.get(name)
+        table.joined[name] = lambda row: other.where(matches[row])

@@ -1,0 +1,1 @@
+"""Labels, their spellings, and the times at which they become known."""

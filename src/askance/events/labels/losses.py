@@ -1,0 +1,54 @@
+"""Labels that are amounts, mostly zero, and the exposure that they arose from."""
+
+import numpy as np
+
+from askance.basics.errors import AskanceError, Finding, counted
+from askance.basics.names import require_column
+from askance.basics.numbers import read_numbers
+from askance.schema.column_types import read_column
+from askance.sources.table import RawTable
+from askance.spec.spec import Spec
+
+_MOST_CLASSES = 4  # A few whole numbers may be the codes of classes, so those are asked about.
+
+
+def settle_target(spec: Spec, tables: list[RawTable]) -> Spec:
+    """Whether the label says yes or no, or is a loss."""
+    target = spec.target or ("loss" if spec.exposure or spec.hurdle else None)
+    holders = [raw for raw in tables if spec.label in raw.columns]
+    if target is None and spec.positive is None and holders:
+        series = holders[-1].columns[str(spec.label)]
+        read = read_numbers(series, spec.missing.get(str(spec.label), []))
+        numbers, strays = read.values, read.strays
+        amounts = np.unique(numbers[numbers > 0])
+        is_varied = len(amounts) > _MOST_CLASSES or (len(amounts) > 1 and (amounts % 1 > 0).any())
+        target = "loss" if is_varied and len(strays) <= 0.05 * len(series) else None
+    if target == "fraud" and (spec.exposure or spec.hurdle):
+        raise AskanceError("Exposure and the hurdle model are for losses. Remove them, or set --target loss.")
+    if target == "loss" and not holders:
+        require_column(spec.label or "label", tables[-1].columns, tables[-1].name, "the loss")
+    return spec.replace(target=target or "fraud")
+
+
+def read_amounts(raw: RawTable, name: str, spec: Spec) -> np.ndarray:
+    """Losses or exposures, NaN where unknown."""
+    amounts = np.asarray(read_column(raw, name, "number", spec))
+    if len(negative := np.flatnonzero(amounts < 0)):
+        raise AskanceError(
+            f"{raw.where(negative[0], name)}: '{name}' is {amounts[negative[0]]:g}, but cannot be negative. "
+            "Set refunds to 0, or list the value under [missing] if it means unknown."
+        )
+    return amounts
+
+
+def outcomes_of(losses: np.ndarray) -> np.ndarray:
+    """1 for any loss, 0 for none, NaN for unknown."""
+    return np.where(np.isnan(losses), np.nan, losses > 0).astype(np.float32)
+
+
+def without_exposure(exposure: np.ndarray, outcomes: np.ndarray, findings: list[Finding]) -> np.ndarray:
+    unusable = ~(exposure > 0) & ~np.isnan(outcomes)
+    if unusable.any():
+        message = f"{counted(unusable.sum(), 'row')} with a zero or blank exposure, not trained or judged on."
+        findings.append(Finding("no-exposure", message))
+    return unusable

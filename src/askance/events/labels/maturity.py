@@ -1,0 +1,84 @@
+"""Which events are too recent for their labels to have arrived."""
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import NO_TIME
+from askance.basics.errors import AskanceError, Finding, counted
+from askance.schema.column_types import time_style
+from askance.schema.times import describe_time, read_times
+from askance.spec.spec import Spec
+
+_EVIDENCE = 8.0  # Log-likelihood ratio; about as unlikely as seeing no fraud where 8 were due.
+
+
+def labels_as_of(spec: Spec) -> int | None:
+    if spec.labels_as_of is None:
+        return None
+    as_of = int(read_times(pl.Series("labels_as_of", [spec.labels_as_of]), time_style(spec))[0][0])
+    if as_of == NO_TIME:
+        raise AskanceError(f"labels_as_of '{spec.labels_as_of}' is not a time. Write it like 2025-06-30.")
+    return as_of
+
+
+def find_immature(
+    times: np.ndarray, outcomes: np.ndarray, spec: Spec, as_of: int | None
+) -> tuple[np.ndarray, list[Finding]]:
+    """`times` are in order. `as_of` is when the labels were gathered, if that is known."""
+    labelled = ~np.isnan(outcomes) & (times != NO_TIME)
+    if not labelled.any():
+        return np.zeros(len(times), bool), []
+    end = int(times[-1])
+    start, cause = end + 1, ""
+    if as_of is not None:
+        start = as_of - (spec.delay or 0) + 1
+        cause = f"labels take {spec.label_delay or '0s'} and were gathered by {_when(as_of, spec)}"
+    mature = labelled & (times < start)
+    if spec.labels_as_of is None and (collapse := _collapse(times[mature], outcomes[mature], spec.delay, as_of)):
+        start, cause = collapse
+    immature = labelled & (times >= start)
+    if not immature.any():
+        return immature, []
+    message = (
+        f"{counted(immature.sum(), 'row')} from {_when(times[immature][0], spec)} to {_when(end, spec)} are history "
+        f"only, not trained or judged on: {cause}. If their labels are final, set labels_as_of to a later time."
+    )
+    if not (labelled & ~immature).any():
+        raise AskanceError(f"No row is old enough to train on: {cause}. Add older data, or shorten --label-delay.")
+    return immature, [Finding("immature-labels", message)]
+
+
+def _when(time: int, spec: Spec) -> str:
+    return describe_time(time, spec.time_unit, spec.timezone)
+
+
+def _collapse(times: np.ndarray, outcomes: np.ndarray, delay: int | None, as_of: int | None) -> tuple[int, str] | None:
+    """Where frauds all but stop until the end or, within the last label delay, fall by half."""
+    if len(times) < 20:
+        return None
+    frauds = np.concatenate([[0], np.cumsum(outcomes, dtype=np.float64)])
+
+    def fall(cuts: np.ndarray, share: float) -> np.ndarray:
+        """Evidence that the rate after each cut is below `share` of the rate before it."""
+        cuts = np.maximum(cuts, 1)
+        seen, due = frauds[-1] - frauds[cuts], frauds[cuts] / cuts * (len(times) - cuts)
+        # Frauds come in bursts, so a quiet spell counts for less than independent rows would.
+        evidence = (due - seen + seen * np.log(np.maximum(seen, 1e-9) / np.maximum(due, 1e-9))) / burstiness
+        return np.where(seen < share * due, evidence, 0)
+
+    earlier = np.diff(frauds[np.linspace(0, len(times) // 2, 21).astype(int)])
+    burstiness = max(1.0, float(np.mean(np.diff(earlier) ** 2) / 2 / max(earlier.mean(), 1e-9)))
+    cuts = np.unique(np.searchsorted(times, times[np.flatnonzero(outcomes)], "right"))
+    cuts = cuts[(cuts >= len(times) // 3) & (cuts < len(times))]
+    options = []
+    if len(cuts) and (evidence := fall(cuts, 0.1)).max() > _EVIDENCE:
+        options.append(int(cuts[evidence.argmax()]))
+    if delay and as_of is None:
+        recent = np.searchsorted(times, times[-1] - np.array([delay, delay // 2, delay // 4]), "right")
+        if recent[0] >= len(times) // 3 and fall(recent, 0.5).max() > _EVIDENCE:
+            options.append(int(recent[0]))
+    if not options:
+        return None
+    cut = min(options)
+    before, after = frauds[cut] / cut, (frauds[-1] - frauds[cut]) / (len(times) - cut)
+    return int(times[cut]), f"the fraud rate falls there from {before:.2%} to {after:.2%}"

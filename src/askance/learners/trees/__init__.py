@@ -1,0 +1,1 @@
+"""Learners made of decision trees, and the kernels that score and explain their trees."""

@@ -1,0 +1,1 @@
+"""Live scoring: one event log, followed by one or more scorers."""

@@ -1,0 +1,201 @@
+"""Events and labels as they are posted, checked and typed."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic_core import from_json, to_json
+
+from askance.basics.columns import NO_TIME
+from askance.basics.durations import DAY
+from askance.basics.errors import FieldError, Finding, suggestion
+from askance.basics.names import respellings
+from askance.basics.text import canonical
+from askance.events.history import logged_columns
+from askance.events.labels.words import label_meaning
+from askance.expressions.table import sources
+from askance.model.artifact import Artifact
+from askance.schema.cells import Cell, cell_reader, key_text, spelling
+from askance.scoring.predictions import needs_of_policy
+
+_MOST_FIELDS, _LONGEST_ID = 10_000, 500
+
+
+@dataclass(slots=True)
+class Event:
+    id: str  # Canonical text.
+    shown_id: Any  # What the answer calls it: the id or the entity, as it was sent.
+    body: bytes
+    cells: dict[str, Cell]
+    time: int
+    warnings: tuple[Finding, ...] = ()
+    label: "Label | None" = None  # If it carries its own.
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    id: str
+    value: float  # 1 or 0, or a loss.
+    known_at: int | None = None
+
+
+class Reader:
+    def __init__(self, model: Artifact) -> None:
+        self.spec = spec = model.spec.for_new_files({})
+        columns, features = needs_of_policy(spec)
+        inputs = [name for feature in (*spec.features.values(), *features.values()) for name in feature.inputs]
+        roles = filter(
+            None, [spec.time, spec.entity, spec.amount, *(part for key in spec.key_columns() for part in key)]
+        )
+        names = sources([*roles, *columns, *inputs, *logged_columns(spec)], spec.types, spec.derived)
+        self.types = {name: spec.types[name] for name in names}
+        self.id_field = spec.id or ("id" if "id" not in spec.types else "event_id")
+        self.required = [
+            name for name in (spec.id, spec.time, spec.entity, spec.amount) if name and name not in spec.derived
+        ]
+        self.never_blank = [name for name in names if model.baseline.columns.get(name, {}).get("missing") == 0]
+        keys = [(spec.entity,)] if spec.entity else spec.key_columns()
+        self.timeline_parts = next((key for key in keys if set(key) <= set(self.types)), ())
+        self._readers = {name: cell_reader(name, kind, spec) for name, kind in self.types.items()}
+        self._read_time = cell_reader(spec.label_time or "known_at", "time", spec)
+        self._read_loss = cell_reader("label", "number", spec)
+        self._layout = lru_cache(maxsize=256)(self._lay_out)
+        self._meaning = lru_cache(maxsize=64)(lambda word: label_meaning(pl.Series([word]), spec.positive))
+
+    def read(self, given: Any) -> Event:
+        """Whatever Python objects it holds become JSON first, so that a replay of the log reads the same."""
+        if not isinstance(given, Mapping):
+            raise FieldError("", "An event is an object with the training file's column names.")
+        body = as_json(given)
+        return self.typed(body, None, is_strict=True)
+
+    def typed(self, body: bytes, id: str | None, is_strict: bool = False) -> Event:
+        """Events from the log are not refused: what this model cannot read in them is missing."""
+        spec, fields = self.spec, self.fields(body)
+        renaming, problem, warnings = self._layout(tuple(fields))
+        if problem and is_strict:
+            raise FieldError(*problem)
+        if renaming:
+            fields = {renaming.get(name, name): value for name, value in fields.items()}
+        if spec.clock in fields and spec.time:
+            fields[spec.time] = fields.get(spec.time), fields[str(spec.clock)]
+        cells = {}
+        for name, read in self._readers.items():
+            try:
+                cells[name] = read(fields.get(name))
+            except FieldError:
+                if is_strict:
+                    raise
+                cells[name] = read(None)
+        given_id = fields.get(self.id_field)
+        if id is None:
+            id = secrets.token_hex(12) if given_id is None and not spec.id else read_id(given_id, self.id_field)
+        if spec.entity and is_strict and cells[spec.entity] is None:
+            raise FieldError(spec.entity, f"'{spec.entity}' is blank. Say whose event this is.")
+        shown = fields.get(spec.entity) if spec.entity else id if given_id is None else given_id
+        event = Event(id, shown, body, cells, cells[spec.time] if spec.time else 0, warnings)
+        if spec.label in fields and spec.delay is not None:
+            event.label = self._carried(id, fields)
+        return event
+
+    def fields(self, body: bytes) -> dict[str, Any]:
+        """Nested objects give dotted names, as in files."""
+        fields = from_json(body)
+        return _flattened(fields) if body.count(b"{") > 1 else fields
+
+    def named_fields(self, body: bytes) -> dict[str, Any]:
+        """Under the model's spelling of their names."""
+        fields = self.fields(body)
+        renaming = self._layout(tuple(fields))[0]
+        return {renaming.get(name, name): value for name, value in fields.items()}
+
+    def label(self, given: Any) -> Label:
+        if not isinstance(given, Mapping):
+            raise FieldError("", 'A label is an object, such as {"id": "t17", "label": true}.')
+        fields = from_json(as_json(given))
+        fields = {respellings(fields, ["known_at"]).get(name, name): value for name, value in fields.items()}
+        id, value = read_id(fields.get("id"), "id"), self._value(fields.get("label"))
+        if np.isnan(value):
+            wanted = "a loss from 0 up" if self.spec.target == "loss" else "true or false"
+            raise FieldError("label", f"'label' is '{fields.get('label')}'. Send {wanted}.")
+        known_at = self._read_time(stated := fields.get("known_at", fields.get(self.spec.label_time)))
+        if known_at == NO_TIME and stated not in (None, ""):
+            raise FieldError("known_at", f"'known_at' is '{stated}', which is no time. Correct it, or omit it.")
+        return Label(id, value, None if known_at == NO_TIME else known_at)
+
+    def is_ahead(self, event: Event, received: int) -> bool:
+        return event.time > received + DAY and self.spec.time_unit != "ticks"
+
+    def timeline_key(self, event: Event) -> str | None:
+        return key_text([event.cells[part] for part in self.timeline_parts]) or None
+
+    def _value(self, given: Any) -> float:
+        if self.spec.target != "loss":
+            return (
+                float(given) if isinstance(given, bool) else np.nan if given is None else self._meaning(spelling(given))
+            )
+        loss = np.nan if isinstance(given, bool) else self._read_loss(given)
+        return loss if loss >= 0 else np.nan
+
+    def _carried(self, id: str, fields: dict[str, Any]) -> Label | None:
+        """As in a file, "good" here withdraws no report of fraud, and so changes nothing."""
+        try:
+            value, known_at = (
+                self._value(fields[str(self.spec.label)]),
+                self._read_time(fields.get(str(self.spec.label_time))),
+            )
+        except FieldError:
+            return None
+        return Label(id, value, None if known_at == NO_TIME else known_at) if value > 0 else None
+
+    def _lay_out(self, names: tuple[str, ...]) -> tuple[dict[str, str], tuple[str, str] | None, tuple[Finding, ...]]:
+        """A field that is left out is blank. That is refused for the main roles and for likely typing mistakes."""
+        spec = self.spec
+        if len(names) > _MOST_FIELDS:
+            return {}, ("", f"An event has over {_MOST_FIELDS:,} fields. Send only the model's."), ()
+        known = [*spec.types, *filter(None, [self.id_field, spec.label, spec.label_time, spec.clock, spec.exposure])]
+        renaming = respellings(names, known)
+        present, spare = (
+            {renaming.get(name, name) for name in names},
+            [n for n in names if n not in (*known, *renaming)],
+        )
+        absent = [name for name in dict.fromkeys([*self.required, *self.never_blank]) if name not in present]
+        for name in absent:
+            hint = suggestion(name, spare) if spare else ""
+            if name in self.required or hint.startswith("Did") or present.isdisjoint(self.types):
+                remedy = f"{hint} Rename it." if hint.startswith("Did") else "Add it."
+                return renaming, (name, f"The event lacks '{name}', which the model needs. {remedy}"), ()
+        message = f"The event lacks {', '.join(absent)}, which training always had; read as missing."
+        return renaming, None, (Finding("absent-columns", message),) * bool(absent)
+
+
+def read_id(given: Any, field: str) -> str:
+    is_plain = isinstance(given, str | int | float) and not isinstance(given, bool)
+    if not is_plain or not (id := canonical(spelling(given))) or len(id) > _LONGEST_ID:
+        raise FieldError(field, f"'{field}' must be a number, or text of 1 to {_LONGEST_ID} characters.")
+    return id
+
+
+def as_json(given: Mapping) -> bytes:
+    try:  # pandas' blank time claims to be a datetime.
+        fields = {name: None if type(value).__name__ == "NaTType" else value for name, value in given.items()}
+        return to_json(fields, inf_nan_mode="null", fallback=_plain)
+    except (ValueError, TypeError) as error:
+        raise FieldError("", f"This cannot be written as JSON: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.datetime64):
+        return None if np.isnat(value) else str(value)
+    return value.item() if isinstance(value, np.generic) else None if str(value) == "<NA>" else str(value)
+
+
+def _flattened(fields: dict[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in fields.items():
+        flat |= {f"{name}.{n}": v for n, v in _flattened(value).items()} if isinstance(value, dict) else {name: value}
+    return flat

@@ -1,0 +1,1 @@
+"""Splits, samples, metrics, curves and drift."""

@@ -1,0 +1,137 @@
+"""The numbers behind the charts of performance. Their size does not grow with the data."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from askance.basics.durations import DAY
+from askance.decisions.policy import Policy
+from askance.expressions.table import Table
+from askance.metrics.binary import Curve
+from askance.metrics.groups import within_capacity
+from askance.schema.times import describe_time
+from askance.spec.spec import Spec
+
+_POINTS = 150
+_PERIODS = 10
+
+
+@dataclass(frozen=True)
+class Scored:
+    table: Table  # The score, and what the policy reads.
+    outcomes: np.ndarray  # 1 or 0, or a loss per unit of exposure.
+    weights: np.ndarray  # With the exposure.
+    counts: np.ndarray  # How many rows each one stands for.
+    amounts: np.ndarray | None
+    times: np.ndarray | None
+    keys: np.ndarray | None  # Codes of the first key.
+    is_new_key: np.ndarray | None
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.table.numbers("score")
+
+    @property
+    def is_fraud(self) -> np.ndarray:
+        return self.outcomes > 0
+
+
+def curves(scored: Scored, policy: Policy) -> dict[str, Any]:
+    result: dict[str, Any] = {"thresholds": _thresholds(scored, policy), "calibration": _calibration(scored)}
+    if scored.times is not None:
+        result["over_time"] = [
+            {"from": name, **_quality(scored, rows)} for name, rows in periods(scored.times, policy.spec)
+        ]
+    if scored.is_new_key is not None:
+        sides = {"new": scored.is_new_key, "known": ~scored.is_new_key}
+        result["by_key"] = {name: _quality(scored, np.flatnonzero(rows)) for name, rows in sides.items()}
+    if scored.times is not None and scored.keys is not None and policy.spec.time_unit != "ticks":
+        result["top_keys"] = _top_keys(scored, scored.times, scored.keys)
+    return result
+
+
+def periods(times: np.ndarray, spec: Spec, count: int = _PERIODS) -> list[tuple[str, np.ndarray]]:
+    """Equal spans of time, each with its start and its rows. A few absurd times do not stretch them."""
+    low, high = np.quantile(times, [0.001, 0.999], method="nearest")
+    length = (int(high) - int(low)) // count + 1
+    numbers = np.clip((times - low) // length, 0, count - 1)
+    names = [describe_time(int(low) + number * length, spec.time_unit, spec.timezone) for number in range(count)]
+    names = [re.sub(r" \d\d:\d\d$", "", name) if length >= DAY else name for name in names]
+    return [(name, np.flatnonzero(numbers == number)) for number, name in enumerate(names)]
+
+
+def _thresholds(scored: Scored, policy: Policy) -> dict[str, list[float]]:
+    """From the highest score down: rows flagged, frauds among them, and the money that flagging them saves."""
+    negated, levels = np.unique(-scored.scores, return_inverse=True)
+    parts = {"alerts": np.ones(len(levels)), "frauds": scored.is_fraud * 1.0}
+    if costs := policy.costs(scored.table):  # Flagged rows are reviewed or, without reviews, blocked.
+        handling = np.where(
+            np.isfinite(costs.review), costs.review, np.nan_to_num(costs.wrong_block, posinf=0) * ~scored.is_fraud
+        )
+        parts["saved"] = costs.missed * scored.is_fraud - handling
+    elif scored.amounts is not None:
+        parts["saved"] = scored.amounts * scored.is_fraud
+    totals = {name: np.bincount(levels, scored.counts * part).cumsum() for name, part in parts.items()}
+    by_volume = np.searchsorted(totals["alerts"], np.geomspace(1, totals["alerts"][-1], _POINTS))
+    by_recall = np.searchsorted(totals["frauds"], np.linspace(0, totals["frauds"][-1], _POINTS))
+    own = np.searchsorted(negated, -policy.threshold, "right") - 1
+    points = np.unique(np.clip([*by_volume, *by_recall, own], 0, len(negated) - 1))
+    return {
+        "score": (-negated[points]).tolist(),
+        **{name: total[points].round(2).tolist() for name, total in totals.items()},
+    }
+
+
+def _calibration(scored: Scored) -> list[dict[str, float]]:
+    """Bins that each expect about as many frauds, since most rows score near zero."""
+    order = np.argsort(scored.scores, kind="stable")
+    expected = np.cumsum((scored.scores * scored.weights)[order])
+    count = int(np.clip(scored.is_fraud.sum() // 15, 3, 10))
+    bins = np.split(order, np.unique(np.searchsorted(expected, np.linspace(0, expected[-1], count + 1)[1:-1])))
+    parts = {"predicted": scored.scores, "observed": scored.outcomes}
+    return [
+        {name: float(np.average(part[rows], weights=scored.weights[rows])) for name, part in parts.items()}
+        for rows in bins
+        if len(rows)
+    ]
+
+
+def _quality(scored: Scored, rows: np.ndarray) -> dict[str, Any]:
+    """Rows of one class get no figures."""
+    is_fraud, counts = scored.is_fraud[rows], scored.counts[rows]
+    facts = {
+        "rows": float(counts.sum()),
+        "frauds": float(counts[is_fraud].sum()),
+        "average_precision": None,
+        "roc_auc": None,
+    }
+    if is_fraud.any() and not is_fraud.all():
+        curve = Curve.of(is_fraud * 1.0, scored.scores[rows], counts)
+        facts |= {"average_precision": curve.average_precision(), "roc_auc": curve.roc_auc()}
+    return facts
+
+
+def _top_keys(scored: Scored, times: np.ndarray, keys: np.ndarray) -> list[dict[str, float]]:
+    """Each day, analysts check the k keys with the highest scores. How many of those had a fraud that day?"""
+    days = times // DAY - times.min() // DAY
+    pairs, pair_of = np.unique(days * (int(keys.max()) + 1) + keys, return_inverse=True)
+    order = np.argsort(scored.scores, kind="stable")
+    best = np.zeros(len(pairs), np.int64)
+    np.maximum.at(best, pair_of[order], np.arange(len(order)))
+    leaders, had_fraud = order[best], np.bincount(pair_of, scored.is_fraud) > 0
+    result = []
+    for size in (5, 10, 20, 50, 100, 200):
+        counts = scored.counts[leaders] * within_capacity(
+            scored.scores[leaders], days[leaders], scored.counts[leaders], size
+        )
+        if counts.any():
+            result.append({"k": size, "precision": float(np.average(had_fraud, weights=counts))})
+    return result
+
+
+def decile_edges(values: np.ndarray) -> np.ndarray:
+    """The upper ends of about ten equally filled bins. Blanks sort past the last."""
+    filled = np.sort(values[~np.isnan(values)])
+    return np.unique(np.r_[filled[len(filled) // 10 :: len(filled) // 10 + 1], filled[-1:]])

@@ -1,0 +1,65 @@
+"""How good some expected losses are. `rates` are losses per unit of exposure, and `weights` include the exposure."""
+
+import numpy as np
+
+from askance.metrics.binary import Figures, Weighed, with_intervals
+
+LOSS_METRICS = {
+    "gini": "Normalised Gini",
+    "deviance": "Tweedie deviance",
+    "total_ratio": "Predicted over observed total",
+}
+
+
+def tweedie_deviances(rates: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """With power 1.5."""
+    return 4 * (np.sqrt(rates) - np.sqrt(expected)) ** 2 / np.sqrt(expected)
+
+
+def _levels(scores: np.ndarray) -> np.ndarray:
+    return np.unique(-scores, return_inverse=True)[1]
+
+
+def _lorenz(levels: np.ndarray, rates: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The shares of exposure and of losses from the highest score down. Tied scores are one step."""
+    exposure, losses = (np.r_[0, np.bincount(levels, part).cumsum()] for part in (weights, weights * rates))
+    return exposure / exposure[-1], losses / losses[-1]
+
+
+def loss_figures(rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray) -> Weighed:
+    ours, perfect, deviances = _levels(ranking), _levels(rates), tweedie_deviances(rates, expected)
+
+    def figures(weights: np.ndarray) -> list[float]:
+        observed = (rates * weights).sum()
+        if not observed:
+            return [np.nan] * len(LOSS_METRICS)
+        area, best = (np.trapezoid(*_lorenz(levels, rates, weights)[::-1]) - 0.5 for levels in (ours, perfect))
+        gini = area / best if best > 0 else np.nan
+        return [gini, (deviances * weights).sum() / weights.sum(), (expected * weights).sum() / observed]
+
+    return figures
+
+
+def measure_losses(
+    rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray, weights: np.ndarray, groups: np.ndarray, seed: int
+) -> Figures:
+    figures = loss_figures(rates, expected, ranking)
+    flat = np.average(tweedie_deviances(rates, np.average(rates, weights=weights)), weights=weights)
+    return with_intervals(dict(zip(LOSS_METRICS, [0, flat, 1], strict=True)), figures, weights, groups, seed)
+
+
+def loss_curves(rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray, weights: np.ndarray) -> dict[str, list]:
+    """The Lorenz curve at each hundredth of exposure, and each tenth's rates, highest scores first."""
+    levels = _levels(ranking)
+    exposure, losses = _lorenz(levels, rates, weights)
+    predicted = _lorenz(levels, expected, weights)[1]
+    tenths = np.linspace(0, 1, 11)
+    lift, predicted_lift = (np.diff(np.interp(tenths, exposure, shares)) * 10 for shares in (losses, predicted))
+    observed_mean, predicted_mean = (np.average(part, weights=weights) for part in (rates, expected))
+    return {
+        "lorenz": np.interp(np.linspace(0, 1, 101), exposure, losses).tolist(),
+        "deciles": [
+            {"lift": float(own), "observed": float(own * observed_mean), "predicted": float(other * predicted_mean)}
+            for own, other in zip(lift, predicted_lift, strict=True)
+        ],
+    }

@@ -1,1 +1,0 @@
-"""Scoring one event at a time, with the features of batch scoring."""

@@ -1,0 +1,163 @@
+"""One value, typed as its column would be.
+
+Plain spellings take a short cut, since a call into Polars costs more than a whole live score may. Any other goes
+through the reader of files.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from askance.basics.columns import NO_TIME, Column, Text, number_text
+from askance.basics.errors import AskanceError, FieldError
+from askance.basics.numbers import LARGEST, read_numbers
+from askance.basics.text import canonical, folded
+from askance.expressions.table import Table
+from askance.schema.column_types import read_column
+from askance.schema.times import EARLIEST, LATEST, scale_of, strptime_formats
+from askance.sources.table import RawTable
+from askance.spec.spec import ColumnType, Spec
+
+Cell = Any  # Text or None; a float, NaN if missing; or a time as an int, NO_TIME if missing.
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
+_ISO = re.compile(r"[0-9]{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?", re.ASCII)
+_MOST_TRIES = 5
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+
+
+def cell_reader(name: str, kind: ColumnType, spec: Spec) -> Callable[[Any], Cell]:
+    """It takes what JSON can hold. The time may also be a pair, of a date and a time of day."""
+    readers: dict[str, Callable] = {"number": _number_reader, "time": _TimeReader}
+    return readers.get(kind, _text_reader)(name, kind, spec)
+
+
+def spelling(value: Any) -> str:
+    if type(value) is str:
+        return value
+    if isinstance(value, bool):
+        return str(value).lower()
+    return number_text(value) if isinstance(value, float) else str(value)
+
+
+def cell_of(column: Column, row: int) -> Cell:
+    if isinstance(column, Text):
+        return column.values[code] if (code := column.codes[row]) >= 0 else None
+    return column.item(row)
+
+
+def column_of(cell: Cell) -> Column:
+    if isinstance(cell, float | int):
+        return np.array([cell])
+    return Text(np.full(1, -1, np.int32), []) if cell is None else Text(np.zeros(1, np.int32), [cell])
+
+
+def one_row(cells: Mapping[str, Cell], names: Iterable[str], spec: Spec) -> Table:
+    return Table({name: column_of(cells[name]) for name in names}, 1, spec.derived, spec.timezone)
+
+
+def is_blank(cell: Cell) -> bool:
+    return cell is None or cell != cell or (cell == NO_TIME and isinstance(cell, int))
+
+
+def key_text(cells: list[Cell]) -> str | None:
+    """As `Table.text` joins them."""
+    if len(cells) == 1 and type(cells[0]) is str:
+        return cells[0]
+    return None if any(map(is_blank, cells)) else "\x1f".join(map(spelling, cells))
+
+
+def _text_reader(name: str, kind: ColumnType, spec: Spec) -> Callable[[Any], Cell]:
+    absent = {str(canonical(sentinel)).casefold() for sentinel in spec.sentinels(name)}
+
+    @lru_cache(maxsize=2048, typed=True)
+    def read(value: Any) -> Cell:
+        text = None if value is None else canonical(spelling(value))
+        if text is None or (absent and folded(text) in absent):
+            return None
+        return folded(text) if kind == "category" else text
+
+    return lambda value: read(str(value) if isinstance(value, list | dict) else value)
+
+
+def _number_reader(name: str, kind: ColumnType, spec: Spec) -> Callable[[Any], Cell]:
+    absent = set(read_numbers(pl.Series(sentinels)).values.tolist()) if (sentinels := spec.sentinels(name)) else set()
+    as_in_files = _file_reader(name, kind, spec)
+
+    def read(value: Any) -> Cell:
+        if value is None:
+            return np.nan
+        if type(value) is float and not absent and -LARGEST <= value <= LARGEST:
+            return value
+        if not isinstance(value, float | int):
+            if not _PLAIN_NUMBER.fullmatch(value := str(value)):
+                return as_in_files(value)
+            value = float(value)
+        return np.nan if abs(value) > LARGEST or value in absent else float(value)
+
+    return read
+
+
+class _TimeReader:
+    """It learns the spelling in use: the first format of Python's that agrees with the reader of files."""
+
+    def __init__(self, name: str, kind: ColumnType, spec: Spec) -> None:
+        self.spec, self.zone, self.as_in_files = spec, ZoneInfo(spec.timezone), _file_reader(name, kind, spec)
+        self.is_plain, self.format, self.tries = not spec.sentinels(name), "", 0
+
+    def __call__(self, value: Any) -> Cell:
+        if type(value) is str and self.is_plain and (time := self._date(value, self.format)) is not None:
+            return time
+        parts = [None if part is None else spelling(part) for part in (value if type(value) is tuple else [value])]
+        if None in parts:
+            return NO_TIME
+        text = " ".join(parts)  # type: ignore[arg-type]
+        is_number = type(value) in (int, float) or _PLAIN_NUMBER.fullmatch(text)
+        if self.is_plain and (time := self._count(text) if is_number else self._date(text, self.format)) is not None:
+            return time
+        try:
+            time = self.as_in_files(*parts)
+        except FieldError:
+            if is_number:  # An absurd time, rather than something else.
+                return NO_TIME
+            raise
+        if not is_number and time != NO_TIME and (tries := self.tries) < _MOST_TRIES:
+            fitting = (each for each in strptime_formats(self.spec.day_first) if self._date(text, each) == time)
+            self.format, self.tries = next(fitting, self.format), tries + 1
+        return time
+
+    def _count(self, text: str) -> int | None:
+        if len(text) > 30 or not (scale := scale_of(number := float(text), self.spec.time_unit)):
+            return None
+        return (int(text) if text.isdecimal() else int(number // 1)) * scale + round(number % 1 * scale / 1000) * 1000
+
+    def _date(self, text: str, format: str) -> int | None:
+        if not (is_iso := _ISO.fullmatch(text)) and not format:
+            return None
+        try:
+            instant = datetime.fromisoformat(text) if is_iso else datetime.strptime(text, format)
+        except ValueError:
+            return None
+        time = ((instant if instant.tzinfo else instant.replace(tzinfo=self.zone)) - _EPOCH) // _MICROSECOND * 1000
+        return time if EARLIEST <= time <= LATEST else NO_TIME
+
+
+def _file_reader(name: str, kind: ColumnType, spec: Spec) -> Callable[..., Cell]:
+    @lru_cache(maxsize=1024)
+    def read(text: str | None, *clock: str | None) -> Cell:
+        texts = zip((name, str(spec.clock)), (text, *clock), strict=False)
+        raw = RawTable("the event", {n: pl.Series([t], dtype=pl.String) for n, t in texts}, 1, lambda _: "the event")
+        try:
+            cell = cell_of(read_column(raw, name, kind, spec), 0)
+        except AskanceError as error:
+            raise FieldError(name, str(error)) from None
+        if any(finding.code == "unreadable-values" for finding in raw.findings):
+            raise FieldError(name, f"'{name}' is '{text}', which is not a {kind}. Correct it, or send null.")
+        return cell
+
+    return read

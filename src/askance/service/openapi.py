@@ -1,0 +1,79 @@
+"""The OpenAPI descriptions of bodies, with the model's own fields. The scorer, not these, does the checking."""
+
+from typing import Any
+
+from askance.live.reader import Reader
+
+MOST_ITEMS, MOST_BYTES = 1000, 4_000_000
+_KINDS = {"number": ["number", "string"], "time": ["string", "number"], "category": ["string", "number", "boolean"]}
+_ID = {"type": ["string", "number"]}
+_ERRORS = {
+    400: "The body is not JSON.",
+    404: "No event has this id.",
+    409: "The id already names other content.",
+    413: f"Over {MOST_ITEMS:,} items or {MOST_BYTES // 10**6} MB.",
+    415: "The content type is not application/json.",
+    422: "A field is missing or wrong.",
+    503: "Too busy, or the store is full or away. Send it again.",
+}
+_ERROR = {
+    "type": "object",
+    "properties": {"error": {"type": "string"}, "field": {"type": "string"}, "item": {"type": "integer"}},
+}
+_ANSWER = {
+    "type": "object",
+    "required": ["id", "score", "decision", "reasons", "model"],
+    "properties": {
+        "id": {},
+        "score": {"type": "number"},
+        "decision": {"enum": ["allow", "review", "block"]},
+        "reasons": {"type": ["string", "null"]},
+        "model": {"type": "string"},
+        "warnings": {"type": "array", "items": {"type": "string"}},
+    },
+}
+
+
+def example_event(reader: Reader) -> dict[str, Any]:
+    time = 86400 if reader.spec.time_unit not in (None, "epoch") else "2025-01-31T12:00:00Z"
+    values = {"number": 1.5, "time": time, "category": "a", "key": "a"}
+    return {reader.id_field: "e1"} | {name: values[kind] for name, kind in reader.types.items()}
+
+
+def score_operation(reader: Reader) -> dict[str, Any]:
+    fields = {
+        name: {"type": [*_KINDS.get(kind, _KINDS["category"]), "null"], "description": kind}
+        for name, kind in reader.types.items()
+    }
+    event: dict[str, Any] = {
+        "type": "object",
+        "required": reader.required,
+        "properties": {reader.id_field: _ID, **fields},
+    }
+    flags = {"record": "Set false to leave history alone.", "explain": "Set true for reasons on allowed events too."}
+    parameters = [{"name": n, "in": "query", "description": d, "schema": {"type": "boolean"}} for n, d in flags.items()]
+    event |= {"examples": [example_event(reader)]}
+    return _operation(event, _one_or_many(_ANSWER), 404) | {"parameters": parameters}
+
+
+def label_operation(reader: Reader) -> dict[str, Any]:
+    value = (
+        {"type": "number", "minimum": 0} if reader.spec.target == "loss" else {"type": ["boolean", "integer", "string"]}
+    )
+    fields = {"id": _ID, "label": value, "known_at": {"type": [*_KINDS["time"], "null"]}}
+    label = {"type": "object", "required": ["id", "label"], "properties": fields}
+    return _operation(label, {"type": "object", "properties": {"labelled": {"type": "integer"}}}, 409)
+
+
+def _one_or_many(item: dict[str, Any]) -> dict[str, Any]:
+    return {"oneOf": [item, {"type": "array", "items": item, "maxItems": MOST_ITEMS}]}
+
+
+def _json(schema: dict[str, Any], **more: Any) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema}}, **more}
+
+
+def _operation(item: dict[str, Any], answer: dict[str, Any], never: int) -> dict[str, Any]:
+    errors = {str(status): _json(_ERROR, description=text) for status, text in _ERRORS.items() if status != never}
+    responses = {"200": _json(answer, description="Done."), **errors}
+    return {"requestBody": _json(_one_or_many(item), required=True), "responses": responses}

@@ -1,0 +1,1 @@
+"""Files and frames become raw columns here, and results become files."""

@@ -1,0 +1,188 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from askance.basics.errors import AskanceError, Finding, counted
+from askance.basics.numbers import decimal_marks
+from askance.schema.hints import hints_at
+from askance.sources.formats.content import Content, chunks_of, head_of, opened
+from askance.sources.formats.formulas import as_before_neutralising
+from askance.sources.formats.sheet import (
+    HEAD_ROWS,
+    LONGEST_CELL,
+    Hints,
+    Sheet,
+    cell_too_long,
+    find_header,
+    require_few_columns,
+)
+
+_SEPARATORS = ",;\t|"
+_SAMPLE_ROWS = 1000
+_PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,11})(\.[0-9]+)?([eE]-[0-9]+)?$"
+_LONGEST_PLAIN = 1e12  # Longer numbers may be card numbers or exact times.
+_LARGE = 20_000_000  # Bytes, from which repeated text is worth coding on the way in.
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    title_lines: int
+    title_separators: int
+    has_quotes: bool
+    is_plain: bool  # Whether Polars can take it as it stands.
+
+
+def read_delimited(name: str, content: Content, hints: Hints) -> Sheet:
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_CELL))
+    layout = _layout(name, content, hints)
+    if layout.is_plain:
+        try:
+            sheet = _parse(name, content, layout, hints)
+            if _rows_are_whole(content, layout, sheet.frame):
+                return sheet
+        except (pl.exceptions.ComputeError, pl.exceptions.SchemaError):
+            pass  # Going row by row mends the file, or names the line.
+    mended, findings = _row_by_row(name, content, layout)
+    return replace(_parse(name, mended, replace(layout, title_lines=0), hints), findings=findings)
+
+
+def _layout(name: str, content: Content, hints: Hints) -> _Layout:
+    import clevercsv
+
+    head = head_of(content, 2 * LONGEST_CELL).decode("utf-8-sig", "ignore").replace("\0", "")
+    lines = list(islice(io.StringIO(head, newline=""), HEAD_ROWS))
+    require_few_columns(name, max(map(lines[0].count, _SEPARATORS)) + 1)
+    shown = max(1, min(20, 10_000 // len(lines[len(lines) // 2])))
+    sample = "\n".join(line.rstrip("\r\n")[:20_000] for line in lines[: shown + 5])
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(_SEPARATORS))
+    separator = (dialect and dialect.delimiter) or ","
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = [(row, reader.line_num) for row in reader]
+    header = find_header([row for row, _ in rows], hints)
+    require_few_columns(name, len(rows[header][0]))
+    title = lines[: rows[header - 1][1]] if header else []
+    is_plain = not re.search(f'\r[^\n]|{re.escape(separator)} +"', "".join(lines)) and not any(
+        '"' in line for line in title
+    )
+    return _Layout(separator, len(title), "".join(title).count(separator), '"' in head, is_plain)
+
+
+def _parse(name: str, content: Content, layout: _Layout, hints: Hints) -> Sheet:
+    """Plain numbers are parsed on the way in, which a wide file needs to fit in memory. The rest stays text."""
+
+    def scan(numbers: list[str]) -> pl.LazyFrame:
+        return pl.scan_csv(
+            content,
+            separator=layout.separator,
+            skip_lines=layout.title_lines,
+            infer_schema=False,
+            null_values="" if layout.has_quotes else None,
+            schema_overrides=dict.fromkeys(numbers, pl.Float64),
+            glob=False,
+        )
+
+    sample = scan([]).head(_SAMPLE_ROWS).collect()
+    marks = decimal_marks(pl.concat([column.alias("") for column in sample[:100]]))
+    decimal = hints.decimal or ("," if "," in marks else "." if marks else "?" if layout.separator == ";" else None)
+    has_points = sample.select(pl.all().str.contains(".", literal=True).any()).row(0, named=True)
+    numbers = [
+        name for name in _plain_numbers(sample, has_points) if not hints.keeps_text(name) and decimal in (".", None)
+    ]
+    repeated = []
+    if (len(content) if isinstance(content, bytes) else content.stat().st_size) > _LARGE:
+        texts = sample.drop(numbers)
+        repeated = [
+            pl.nth(sample.get_column_index(c.name))
+            for c in texts
+            if c.n_unique() < 0.9 * len(sample) and not hints_at(c.name, "time")
+        ]
+
+    def read(numbers: list[str]) -> pl.DataFrame:
+        coded = [column.cast(pl.Categorical(pl.Categories.random())) for column in repeated]
+        return scan(numbers).with_columns(coded).collect()
+
+    def places(names: list[str]) -> pl.Expr:
+        return pl.nth([sample.get_column_index(name) for name in names])
+
+    try:
+        frame = read(numbers)
+    except pl.exceptions.ComputeError:
+        lost = (places(numbers).cast(pl.Float64, strict=False).is_null() & places(numbers).is_not_null()).any()
+        numbers = [column.name for column in scan([]).select(lost).collect() if not column.item()]
+        frame = read(numbers)
+    whole = [name for name in numbers if not has_points[name]]
+    if long := [top.name for top in frame.select(places(whole).max()) if (top.item() or 0) >= _LONGEST_PLAIN]:
+        frame = frame.with_columns(scan([]).select(places(long)).collect())
+    return Sheet(name, as_before_neutralising(frame), decimal, is_laid_out=True)
+
+
+def _plain_numbers(sample: pl.DataFrame, has_points: dict[str, bool]) -> list[str]:
+    plain = sample.select(pl.all().str.contains(_PLAIN_NUMBER).all())
+
+    def may_be_code(name: str) -> bool:
+        return (hints_at(name, "id") or hints_at(name, "key")) and not has_points[name]
+
+    return [column.name for column in plain if column.item() and not may_be_code(column.name)]
+
+
+def _rows_are_whole(content: Content, layout: _Layout, frame: pl.DataFrame) -> bool:
+    """Polars pads a short row in silence, so count the separators outside quotes."""
+    if frame.width < 2 or not frame.to_series(-1).has_nulls():
+        return True
+    found, is_quoted = -layout.title_separators, False
+    for chunk in chunks_of(content):
+        raw = np.frombuffer(chunk, np.uint8)
+        separators = raw == ord(layout.separator)
+        if is_quoted or b'"' in chunk:
+            quoted = np.logical_xor.accumulate(raw == ord('"')) ^ is_quoted
+            separators, is_quoted = separators & ~quoted, bool(quoted[-1])
+        found += int(np.count_nonzero(separators))
+    rows, odd = divmod(found, frame.width - 1)
+    return not odd and (
+        rows > frame.height or rows > frame.select(pl.any_horizontal(pl.all().is_not_null()).sum()).item()
+    )
+
+
+def _row_by_row(name: str, content: Content, layout: _Layout) -> tuple[bytes, list[Finding]]:
+    """The same table as strict CSV, without a last line that was cut off."""
+    mended, short = io.StringIO(), []
+    writer = csv.writer(mended, delimiter=layout.separator)
+    line, last_start, width, text = layout.title_lines, 0, 0, ""
+    with io.TextIOWrapper(opened(content), "utf-8-sig", newline="") as file:
+        lines = (text := each for each in islice(file, layout.title_lines, None))
+        reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
+        try:
+            for row in reader:
+                first, line = line + 1, layout.title_lines + reader.line_num
+                width = width or len(row)
+                if any(row[width:]):
+                    raise AskanceError(
+                        f"{name}, line {first:,} has {len(row)} cells, but the header has {width}. "
+                        f"Put quotes around cells that hold {layout.separator!r}."
+                    )
+                if line - first > HEAD_ROWS and len(row) < width:
+                    raise AskanceError(f"{name}, line {first:,}: a quote is never closed. Close it, or remove it.")
+                if any(row):
+                    last_start, last_line, last_size = mended.tell(), first, len(row)
+                    short += [first] if len(row) < width else []
+                writer.writerow(row[:width] + [""] * (width - len(row)))
+        except csv.Error:
+            raise cell_too_long(f"{name}, line {line + 1:,}") from None
+    findings = []
+    if short and short[-1] == last_line and (last_size == 1 or not text.endswith(("\n", "\r"))):
+        mended.truncate(last_start)
+        findings.append(
+            Finding("cut-off", f"{name}, line {short.pop():,} is the last and is cut off, so it is left out.")
+        )
+    if short:
+        message = f"{counted(len(short), 'row')} with fewer cells than the header (first: {name}, line {short[0]:,})."
+        findings.append(Finding("short-rows", f"{message} The last columns are taken to be blank there."))
+    return mended.getvalue().encode(), findings

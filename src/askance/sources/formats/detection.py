@@ -1,0 +1,96 @@
+"""Unpacking a file, and telling its format from its first bytes."""
+
+import gzip
+import io
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from askance.basics.errors import AskanceError
+from askance.sources.formats.content import Content, as_utf8, head_of, opened
+from askance.sources.formats.delimited import read_delimited
+from askance.sources.formats.records import read_json
+from askance.sources.formats.sheet import Hints, Sheet, format_of
+from askance.sources.formats.workbook import read_workbook
+
+
+def read_file(path: Path, part: str | None, hints: Hints) -> Sheet:
+    """`part` is a workbook's sheet or an archive's member. The path `-` is standard input."""
+    name = "standard input" if str(path) == "-" else str(path)
+    with _explained(name):
+        if str(path) == "-":
+            return _read(name, _drained(sys.stdin.buffer), part, hints)
+        return _read(name, path if path.is_file() else path.read_bytes(), part, hints)
+
+
+def read_content(name: str, content: bytes, hints: Hints) -> Sheet:
+    with _explained(name):
+        return _read(name, content, None, hints)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except pl.exceptions.NoDataError:
+        raise AskanceError(f"{name} is empty. Give a file with a header and at least one row.") from None
+    except UnicodeError as error:
+        encoding = getattr(error, "encoding", "UTF-8")
+        raise AskanceError(f"{name} is not all {encoding} text. Name its --encoding, or save it as UTF-8.") from None
+    except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
+        cause = getattr(error, "strerror", None) or str(error).split("\n")[0]
+        raise AskanceError(f"Cannot read {name}: {cause}. Check that the file is whole, and readable.") from None
+
+
+@lru_cache(maxsize=1)
+def _drained(stream: Any) -> bytes:
+    return stream.read()
+
+
+def _read(name: str, content: Content, part: str | None, hints: Hints, depth: int = 0) -> Sheet:
+    magic, named_as = head_of(content, 4), format_of(Path(name))
+    if magic[:2] == b"\x1f\x8b" and depth < 2:
+        with opened(content) as file, gzip.open(file) as unpacked:
+            return _read(name, unpacked.read(), part, hints, depth + 1)
+    if magic in (b"PK\x03\x04", b"PK\x05\x06") and depth < 2:
+        with opened(content) as file, zipfile.ZipFile(file) as archive:
+            if "[Content_Types].xml" in archive.namelist():
+                return read_workbook(name, content, archive, part, hints)
+            member = _member(name, archive, part)
+            return _read(f"{name}#{member}", archive.read(member), None, hints, depth + 1)
+    if magic == b"\xd0\xcf\x11\xe0":
+        raise AskanceError(f"{name} is an old or password-protected workbook. Save it as a plain .xlsx or CSV.")
+    if magic == b"PAR1" or named_as == "parquet":
+        return Sheet(name, pl.read_parquet(io.BytesIO(content) if isinstance(content, bytes) else content, glob=False))
+    text = as_utf8(content, hints.encoding)
+    start = head_of(text, 4096).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if not start:
+        raise pl.exceptions.NoDataError
+    if named_as in ("json", "jsonl") or start[:1] == b"{" or (start[:1] == b"[" and start[1:].lstrip()[:1] == b"{"):
+        return read_json(name, text)
+    if len(start.translate(None, bytes(range(1, 9)) + b"\0")) < 0.98 * len(start):
+        raise AskanceError(
+            f"{name} is not a table that askance reads. Use CSV, xlsx, Parquet or JSON, plain, gzip or zip."
+        )
+    return read_delimited(name, text, hints)
+
+
+def _member(name: str, archive: zipfile.ZipFile, chosen: str | None) -> str:
+    members = [
+        entry for entry in archive.namelist() if not entry.endswith("/") and not Path(entry).name.startswith(".")
+    ]
+    tables = [entry for entry in members if format_of(Path(entry)) or entry.lower().endswith(".xlsx")] or members
+    fitting = [entry for entry in members if chosen in (entry, Path(entry).name)] if chosen else tables
+    if len(fitting) != 1:
+        listing = ", ".join(tables) or "nothing"
+        raise AskanceError(
+            f"{name} holds {listing}. Name one file in it, as in '{name}#{(tables or ['data.csv'])[0]}'."
+        )
+    return fitting[0]

@@ -1,0 +1,121 @@
+"""JSON in any usual arrangement, and frames or rows that are already in memory."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import polars as pl
+
+from askance.basics.errors import AskanceError, Finding
+from askance.sources.formats.content import Content, head_of
+from askance.sources.formats.sheet import DEEPEST_JSON, Sheet, require_few_columns
+
+_SPACE = re.compile(r"\s*")
+
+
+def read_json(name: str, content: Content) -> Sheet:
+    """One object a line, an array of objects, or an object around such an array."""
+    text, findings = head_of(content).decode("utf-8-sig"), []
+    decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).raw_decode  # No digit is lost.
+
+    def records() -> Iterator[Any]:
+        first = start = _SPACE.match(text).end()  # type: ignore[union-attr]
+        while start < len(text):
+            try:
+                value, end = decode(text, start)
+            except json.JSONDecodeError as error:
+                if start == first or "\n" in text[start:]:
+                    raise AskanceError(
+                        f"{name}, line {error.lineno:,}, column {error.colno:,} is not valid JSON: {error.msg}. "
+                        "Remove any comment or trailing comma there."
+                    ) from None
+                findings.append(
+                    Finding("cut-off", f"{name}, line {error.lineno:,} is the last and is cut off, so it is left out.")
+                )
+                return
+            except RecursionError:
+                raise _too_deep(name) from None
+            is_first, start = start == first, _SPACE.match(text, end).end()  # type: ignore[union-attr]
+            if is_first and start == len(text) and isinstance(value, dict):
+                tables = [
+                    part for part in value.values() if isinstance(part, list) and part and isinstance(part[0], dict)
+                ]
+                value = tables[0] if len(tables) == 1 and len(value) <= 4 else value
+            yield from value if isinstance(value, list) else [value]
+
+    return Sheet(name, from_records(records(), name), findings=findings)
+
+
+def read_frame(frame: Any) -> pl.DataFrame:
+    """A Polars, pandas or Arrow frame, or plain rows or columns."""
+    if isinstance(frame, pl.LazyFrame):
+        return frame.collect()
+    if isinstance(frame, pl.DataFrame):
+        return frame
+    if type(frame).__module__.startswith("pandas") and hasattr(frame, "columns"):
+        if frame.columns.has_duplicates:
+            raise AskanceError(
+                f"The frame has two columns named '{frame.columns[frame.columns.duplicated()][0]}'. Rename one."
+            )
+        if any(name is not None and name not in frame.columns for name in frame.index.names):
+            frame = frame.reset_index()
+        return pl.DataFrame({str(name): _from_pandas(column) for name, column in frame.items()})
+    if isinstance(frame, list):
+        return from_records(frame, "The list")
+    try:
+        return pl.DataFrame(frame, strict=False)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise AskanceError(f"Cannot read a {type(frame).__name__} as a table. Give a path or a data frame.") from error
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    if column.dtype != object:
+        return pl.Series(column.reset_index(drop=True).rename(""), nan_to_null=True)
+    return pl.Series(
+        [None if value is None else str(value) for value in column.where(column.notna(), None)], dtype=pl.String
+    )
+
+
+def from_records(records: Iterable[Any], name: str) -> pl.DataFrame:
+    """A nested object's fields become columns such as `card.country`."""
+    columns: dict[str, list[str | None]] = {}
+    rows = 0
+
+    def add(record: dict, prefix: str, depth: int) -> None:
+        for key, value in record.items():
+            if type(value) is not str and value is not None:
+                if isinstance(value, dict | list) and _depth(value, DEEPEST_JSON - depth) + depth > DEEPEST_JSON:
+                    raise _too_deep(f"{name}, row {rows + 1:,}")
+                if isinstance(value, dict):
+                    add(value, f"{prefix}{key}.", depth + 1)
+                    continue
+                value = str(value)
+            cells = columns.get(column := f"{prefix}{key}")
+            if cells is None:
+                cells = columns[column] = []
+                require_few_columns(name, len(columns))
+            if len(cells) != rows:
+                cells[rows:] = [None] * (rows - len(cells))
+            cells.append(value)
+
+    for record in records:
+        if not isinstance(record, dict):
+            raise AskanceError(f"{name}, row {rows + 1:,}: expected an object of column names and values.")
+        add(record, "", 1)
+        rows += 1
+    return pl.DataFrame(
+        {key: pl.Series(cells + [None] * (rows - len(cells)), dtype=pl.String) for key, cells in columns.items()}
+    )
+
+
+def _depth(value: Any, most: int) -> int:
+    if most < 0 or not isinstance(value, dict | list):
+        return 0
+    return 1 + max(
+        (_depth(part, most - 1) for part in (value.values() if isinstance(value, dict) else value)), default=0
+    )
+
+
+def _too_deep(where: str) -> AskanceError:
+    return AskanceError(f"{where} nests over {DEEPEST_JSON} levels deep, which is the limit. Flatten it.")

@@ -1,0 +1,60 @@
+"""Whether a job will fit in memory, judged from its files before they are read."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from askance.basics.errors import AskanceError, logger
+from askance.sources.formats.content import head_of
+
+_WORTH_A_LOOK = 20_000_000  # Bytes.
+# The least and the most that a job has been seen to need, per cell and per row.
+_PER_CELL, _PER_ROW = (8, 14), (100, 700)
+
+
+def memory_size() -> float:
+    """The machine's, or less where a container or `ulimit -v` says so."""
+    sizes = [float("inf")]
+    with suppress(AttributeError, ImportError, ValueError):
+        import resource
+
+        sizes += [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), resource.getrlimit(resource.RLIMIT_AS)[0]]
+    for file in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            sizes.append(int(Path("/sys/fs/cgroup", file).read_text()))
+    return min(size for size in sizes if size > 0)
+
+
+def require_memory_for_files(paths: list[Path]) -> None:
+    files = [path for path in paths if path.is_file()]
+    if sum(file.stat().st_size for file in files) > _WORTH_A_LOOK:
+        shapes = [shape_of(file) for file in files]
+        require_memory("the data", sum(rows for rows, _ in shapes), max(columns for _, columns in shapes))
+
+
+def require_memory(what: str, rows: int, columns: int) -> None:
+    least, most = (rows * (row + columns * cell) for cell, row in zip(_PER_CELL, _PER_ROW, strict=True))
+    size = memory_size()
+    message = (
+        f"With about {rows:,} rows, {what} takes {least / 1e9:.1f} to {most / 1e9:.1f} GB, and this machine has "
+        f"{size / 1e9:.1f}. `train`, `score` and `features` can work through it in parts, with --cluster local."
+    )
+    if least > size:
+        raise AskanceError(message)
+    if most > size:
+        logger.warning("%s", message)
+
+
+def shape_of(file: Path) -> tuple[int, int]:
+    """Rows and columns: exact for Parquet, roughly for text, and a low guess for anything packed."""
+    with suppress(OSError, pl.exceptions.PolarsError):
+        head, size = head_of(file, 2**16), file.stat().st_size
+        if head.startswith(b"PAR1"):
+            table = pl.scan_parquet(file, glob=False)
+            return table.select(pl.len()).collect().item(), len(table.collect_schema())
+        if head.startswith((b"\x1f\x8b", b"PK")) or not (lines := head.count(b"\n")):
+            return size // 30, 8
+        return size * lines // len(head), max(map(head.count, b",;\t|")) // lines + 1
+    return 0, 0

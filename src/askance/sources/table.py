@@ -1,0 +1,209 @@
+"""Sources (paths, globs, folders, frames) to one table that knows where each row came from."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from askance.basics.errors import AskanceError, Finding
+from askance.basics.names import header_form, is_unnamed, respellings
+from askance.sources.formats.detection import read_file
+from askance.sources.formats.records import read_frame
+from askance.sources.formats.sheet import LONGEST_CELL, Hints, Sheet, cell_too_long, format_of, require_few_columns
+from askance.sources.memory import require_memory_for_files
+from askance.sources.tidying import blank_shifted_rows, event_rows
+from askance.spec.spec import Spec, split_key
+
+
+@dataclass(frozen=True)
+class Coverage:
+    what: str
+    found: int
+    of: int
+
+
+@dataclass
+class RawTable:
+    """Columns as they were read, before anything is known of their meaning."""
+
+    name: str
+    columns: dict[str, pl.Series]
+    rows: int
+    locate: Callable[[int], str]
+    joined: dict[str, Callable[[int], str]] = field(default_factory=dict)  # How to locate a joined column's rows.
+    findings: list[Finding] = field(default_factory=list)
+    coverage: list[Coverage] = field(default_factory=list)
+    decimals: dict[str, str | None] = field(default_factory=dict)  # What each column's file says of its decimal mark.
+    currencies: dict[str, str] = field(default_factory=dict)  # The sign that a column was found to have.
+    lacking: dict[str, np.ndarray] = field(default_factory=dict)  # The rows whose file has no such column.
+
+    def where(self, row: int, column: str = "") -> str:
+        return self.joined.get(column, self.locate)(int(row))
+
+    def respell(self, wanted: Collection[str]) -> None:
+        renaming = respellings(self.columns, wanted)
+        self.columns = {renaming.get(name, name): column for name, column in self.columns.items()}
+        self.decimals = {renaming.get(name, name): mark for name, mark in self.decimals.items()}
+        self.joined = {renaming.get(name, name): locate for name, locate in self.joined.items()}
+        self.lacking = {renaming.get(name, name): rows for name, rows in self.lacking.items()}
+
+    def fill_lacking(self, name: str, values: pl.Series) -> None:
+        """Give these values to the rows whose file has no such column."""
+        rows = np.arange(self.rows) + self.rows * self.lacking[name]
+        self.columns[name] = _stacked([self.columns[name], values]).gather(rows)
+
+
+def listed(sources: Any) -> list[Any]:
+    """One source or several. A list of dicts is one source."""
+    several = isinstance(sources, list | tuple) and not (sources and isinstance(sources[0], dict))
+    return list(sources) if several else [] if sources is None else [sources]
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def read_table(sources: Any, spec: Spec, text_columns: Iterable[str] = (), are_alike: bool = True) -> RawTable:
+    """Stack the sources in the order given. The `text_columns`, and those with a role, keep their spelling."""
+    keys = [part for key in [*(spec.keys or []), spec.time or ""] for part in (key, *split_key(key, ()))]
+    typed = [name for name, kind in spec.types.items() if kind != "number"]
+    roles = [
+        spec.id,
+        None if spec.target == "loss" else spec.label,
+        spec.label_time,
+        spec.entity,
+        spec.as_of,
+        spec.clock,
+    ]
+    forms = frozenset(header_form(name) for name in (*roles, *keys, *typed, *text_columns) if name)
+    hints, sheets = Hints(forms, spec.sheet, spec.encoding, spec.decimal), []
+    found = [(source, *(find_paths(source) if is_path(source) else ([], None))) for source in listed(sources)]
+    require_memory_for_files([path for _, paths, _ in found for path in paths])
+    for source, paths, part in found:
+        if paths:
+            sheets += [read_file(path, part, hints) for path in paths]
+        elif callable(source):  # A piece of a cluster's input.
+            sheets.append(source(hints))
+        else:
+            sheets.append(Sheet("the frame", read_frame(source), spec.decimal))
+    if not sheets:
+        raise AskanceError("No data was given. Name at least one file or frame.")
+    return stack([_table_of(sheet) for sheet in sheets], are_alike)
+
+
+def stack(tables: list[RawTable], are_alike: bool = True) -> RawTable:
+    """Files of events `are_alike`, so one that lacks a column is told of. Files of labels need not be."""
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    tables = [table for table in tables if table.rows] or [first]
+    names: dict[str, None] = {}
+    for table in tables:
+        table.respell(names)
+        names |= dict.fromkeys(table.columns)
+    findings = [finding for table in tables for finding in table.findings]
+    for table in tables:
+        if are_alike and (absent := [name for name in names if name not in table.columns]):
+            if len(absent) > len(names) / 2:
+                raise AskanceError(f"{table.name} lacks most columns of the other files. To add columns, use --join.")
+            findings.append(Finding("absent-columns", f"{table.name} lacks {', '.join(absent)}; read as missing."))
+    marks = {name: {table.decimals.get(name) for table in tables} for name in names}
+    decimals = {
+        name: found.pop() if len(found) == 1 else "?" if found & {",", "?"} else None for name, found in marks.items()
+    }
+    starts = np.cumsum([0, *(table.rows for table in tables)])
+
+    def locate(row: int) -> str:
+        part = int(np.searchsorted(starts, row, "right")) - 1
+        return tables[part].locate(row - int(starts[part]))
+
+    absences = {name: [name not in table.columns for table in tables] for name in names}
+    lacking = {name: np.repeat(absent, np.diff(starts)) for name, absent in absences.items() if any(absent)}
+    columns = {
+        name: _stacked([t.columns.pop(name, pl.Series([None]).new_from_index(0, t.rows)) for t in tables])
+        for name in names
+    }
+    name, rows = f"{first.name} (and other files)", int(starts[-1])
+    return RawTable(name, columns, rows, locate, findings=findings, decimals=decimals, lacking=lacking)
+
+
+def _stacked(parts: list[pl.Series]) -> pl.Series:
+    if any(part.dtype == pl.String for part in parts):  # Else 1.234 could pass for thousands among the text.
+        parts = [
+            part.cast(pl.String).str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}e0") if part.dtype.is_float() else part
+            for part in parts
+        ]
+    types = {part.dtype for part in parts} - {pl.Null}
+    common = types.pop() if len(types) == 1 else pl.String  # Text loses no digit.
+    return pl.concat([part.cast(common) for part in parts])
+
+
+def _table_of(sheet: Sheet) -> RawTable:
+    name, columns, findings = sheet.name, {}, list(sheet.findings)
+    for column in _flattened(sheet.frame):
+        header = column.name.strip()
+        if is_unnamed(header):
+            continue
+        original = re.sub(r"_duplicated_\d+$", "", header)
+        if original in columns:
+            raise AskanceError(f"{name} has two columns named '{original}'. Rename or remove one.")
+        texts = column.dtype.categories.to_series() if isinstance(column.dtype, pl.Categorical) else column
+        if len(header) > LONGEST_CELL or (texts.dtype == pl.String and (texts.str.len_bytes() > LONGEST_CELL).any()):
+            raise cell_too_long(f"{name}, column '{header}',")
+        columns[header] = column
+    require_few_columns(name, len(columns))
+    rows, kept = sheet.frame.height, None
+    if sheet.is_laid_out and columns:
+        events = event_rows(name, columns, findings)
+        if len(events) < rows:
+            rows, kept, columns = (
+                len(events),
+                events,
+                {header: column.gather(events) for header, column in columns.items()},
+            )
+        blank_shifted_rows(name, columns, events, findings)
+
+    is_excerpt = sheet.is_excerpt  # `locate` must not keep the sheet's frame alive.
+
+    def locate(row: int) -> str:
+        return name if is_excerpt else f"{name}, row {(row if kept is None else kept[row]) + 1:,}"
+
+    return RawTable(name, columns, rows, locate, findings=findings, decimals=dict.fromkeys(columns, sheet.decimal))
+
+
+def _flattened(frame: pl.DataFrame) -> Iterable[pl.Series]:
+    for column in frame:
+        if column.dtype == pl.Struct:
+            yield from (inner.alias(f"{column.name}.{inner.name}") for inner in _flattened(column.struct.unnest()))
+        elif column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+            yield pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
+        else:
+            yield column.cast(pl.String) if column.dtype in (pl.Enum, pl.Time) else column
+
+
+def find_paths(source: str | os.PathLike) -> tuple[list[Path], str | None]:
+    """The files, and the sheet or member that follows a #."""
+    path = Path(source).expanduser()
+    if os.fspath(source) == "-":
+        return [path], None
+    whole, mark, part = str(path).rpartition("#")
+    if mark and not path.exists() and Path(whole).is_file():
+        return [Path(whole)], part
+    if path.is_dir():
+        found = [
+            file
+            for file in path.iterdir()
+            if (format_of(file) or file.suffix.lower() in (".xlsx", ".zip"))
+            and not file.name.startswith((".", "_", "~$"))
+        ]
+    else:
+        found = [path] if path.exists() else [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    if not found:
+        raise AskanceError(f"There is no data file at {source}. Check the path.")
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))), None

@@ -1,0 +1,82 @@
+"""The roles that only an entity's events have: contexts, and the readings of a trip."""
+
+import numpy as np
+
+from askance.basics.columns import NO_TIME, Text, kind_of
+from askance.basics.errors import AskanceError
+from askance.basics.names import require_column
+from askance.events.entities import Activity
+from askance.expressions.table import Table, sources
+from askance.schema.hints import hints_at
+from askance.spec.spec import Spec, Trips
+
+_RANGES = {
+    "latitude": (-90, 90),
+    "longitude": (-180, 360),
+    "speed": (-1, 400),
+    "heading": (-1, 360),
+    "height": (-1500, 30_000),
+    "phone": (0, 1),
+}
+
+
+def settle_entity_roles(activity: Activity, spec: Spec) -> Spec:
+    table = activity.table
+    usable = [name for name in table.columns if name not in (spec.entity, spec.time, *spec.drop)]
+    if (spec.as_of or (spec.trips and spec.trips.readings())) and not spec.time:
+        raise AskanceError("`as_of` and trips need each event's time. Name that column with --time COL.")
+    if spec.context is None:
+        context = _guess_context(activity, usable, spec)
+    else:
+        context = [
+            require_column(name, [*table.columns, *spec.derived], "The data", "a context")
+            for name in spec.context
+            if name
+        ]
+    trips = (
+        _guess_trips(table, usable) if spec.trips is None and spec.time and spec.time_unit != "ticks" else spec.trips
+    )
+    for role, reading in (trips.readings() if trips else {}).items():
+        sources([reading], table.columns, spec.derived)
+        if kind_of(table[reading]) != "number":
+            raise AskanceError(f"The {role} '{reading}' is not a number. Name another column, or an expression.")
+    return spec.replace(context=context, trips=trips)
+
+
+def _guess_context(activity: Activity, names: list[str], spec: Spec) -> list[str]:
+    """A place where entities meet: its values are shared, and are named so or each last only a while."""
+    timed = np.flatnonzero(activity.times != NO_TIME)
+    timed = timed[:: len(timed) // 1_000_000 + 1]
+    times, owners = activity.times[timed].astype(np.float64), activity.owners[timed].astype(np.float64)
+    found = []
+    for name in names:
+        column = activity.table[name]
+        if not isinstance(column, Text) or not 10 <= len(column.values) <= len(column) / 4:
+            continue
+        codes = column.codes[timed] + 1
+        is_shared, lasts = _ranges(codes, owners) > 0, _ranges(codes, times)
+        if is_shared.mean() > 0.5 and (hints_at(name, "context") or (spec.time and lasts.mean() < 0.3 * np.ptp(times))):
+            found.append((not hints_at(name, "context"), lasts.mean(), name))
+    return [name for *_, name in sorted(found)[:2]]
+
+
+def _ranges(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row, the range of the values of its code."""
+    low, high = np.full(codes.max() + 1, np.inf), np.full(codes.max() + 1, -np.inf)
+    np.minimum.at(low, codes, values)
+    np.maximum.at(high, codes, values)
+    return (high - low)[codes]
+
+
+def _guess_trips(table: Table, names: list[str]) -> Trips | None:
+    """Both the name and the values must fit. Speed alone could be a connection's."""
+    found = {}
+    for role, (low, high) in _RANGES.items():
+        for name in names:
+            if role not in found and hints_at(name, role) and kind_of(table[name]) == "number":
+                values = table.numbers(name, slice(None, None, table.rows // 10_000 + 1))
+                if ((values < low) | (values > high)).mean() < (0.2 if role != "phone" else 1e-9):
+                    found[role] = name
+    if not {"latitude", "longitude"} <= set(found):
+        found = {role: name for role, name in found.items() if role not in ("latitude", "longitude")}
+    return Trips.model_validate(found) if "latitude" in found or ("speed" in found and len(found) > 1) else None

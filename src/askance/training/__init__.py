@@ -1,0 +1,1 @@
+"""Training, which `pipeline.py` tells from top to bottom, and the commands that share its first steps."""

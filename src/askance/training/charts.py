@@ -1,0 +1,100 @@
+"""What the report shows of single features, cases, entities and routes."""
+
+from typing import Any
+
+import numpy as np
+
+from askance.basics.durations import SECOND, format_duration
+from askance.basics.masking import excerpt
+from askance.features.profiles.layout import Layout
+from askance.features.profiles.track import FASTEST, Track
+from askance.features.wording import number
+from askance.learners.protocol import Fitted
+from askance.metrics.curves import decile_edges
+from askance.scoring.predictions import Rows
+from askance.tasks.data import TrainingData
+
+_CASES, _EFFECTS, _ROUTES = 12, 6, 12
+_KM_PER_DEGREE = 111.195
+
+
+def effects(rows: Rows, learner: Fitted, outcomes: np.ndarray, strongest: list[str]) -> list[dict[str, Any]]:
+    """The mean push of each strong feature, by its value. Frauds are over-sampled, so that rare values show."""
+    sides = np.flatnonzero(outcomes > 0), np.flatnonzero(outcomes == 0)
+    sample = np.sort(
+        np.concatenate([side[:: len(side) // most + 1] for side, most in zip(sides, (200, 400), strict=True)])
+    )
+    matrix = np.concatenate([part for _, part in rows.matrices(sample, "Explaining")])
+    pushes, result = learner.contributions(matrix), []
+    for name in strongest[:_EFFECTS]:
+        feature, column = rows.spec.features[name], list(rows.spec.features).index(name)
+        values = matrix[:, column]
+        if feature.is_code:
+            edges, text = np.unique(values[values <= 8]), rows.table.text(feature.by)
+            names = [
+                excerpt(text.values[text.codes[sample[values == code][0]]], 20) if code else "(rare)" for code in edges
+            ]
+            values = np.where(values > 8, np.nan, values)
+        else:
+            edges = decile_edges(values)
+            is_time = feature.stat.startswith("seconds_") and rows.spec.time_unit != "ticks"
+            names = [f"≤ {format_duration(int(edge * SECOND)) if is_time else number(edge)}" for edge in edges.tolist()]
+        bins = np.searchsorted(edges, values)
+        used, last = np.unique(bins), "(other)" if feature.is_code else "(missing)"
+        means = [round(float(pushes[bins == place, column].mean()), 3) for place in used]
+        result.append({"feature": name, "bins": [[*names, last][place] for place in used], "push": means})
+    return result
+
+
+def top_cases(
+    rows: Rows, learner: Fitted, scores: np.ndarray, outcomes: np.ndarray, names: list[str]
+) -> list[dict[str, Any]]:
+    """`names` go with `highest(scores)`."""
+    top = highest(scores)
+    reasons = dict(zip(np.sort(top).tolist(), rows.reasons(learner, np.sort(top)), strict=True))
+    return [
+        {"id": excerpt(name), "score": float(scores[row]), "outcome": float(outcomes[row]), "reasons": reasons[row]}
+        for name, row in zip(names, top.tolist(), strict=True)
+    ]
+
+
+def highest(scores: np.ndarray) -> np.ndarray:
+    return np.argsort(-scores, kind="stable")[:_CASES]
+
+
+def percentile_ranks(rows: Rows, chosen: np.ndarray, names: list[str], strongest: list[str]) -> dict[str, Any]:
+    def ranks(name: str) -> list[float | None]:
+        values = rows.columns[rows.spec.features[name]]
+        known = np.sort(values[~np.isnan(values)])
+        own = values[chosen]
+        middle = (np.searchsorted(known, own) + np.searchsorted(known, own, "right")) / 2
+        return [None if np.isnan(v) else round(100 * rank / len(known)) for v, rank in zip(own, middle, strict=True)]
+
+    features = [name for name in strongest if not rows.spec.features[name].is_code][:10]
+    return {
+        "entities": [excerpt(name, 14) for name in names],
+        "features": features,
+        "ranks": [*map(ranks, features)],
+    }
+
+
+def route_paths(data: TrainingData, layout: Layout) -> dict[str, list[dict[str, list]]]:
+    """The first trips of some drivers of each class, in kilometres from each trip's start, so that no home is shown."""
+    track = layout.shared(Track.of)
+
+    def route(driver: int) -> dict[str, list]:
+        own = slice(track.bounds[driver], min(track.bounds[driver + 1], track.bounds[driver] + 500))
+        part = Track(layout, track.rows[own], track.bounds[:0], track.seconds[own])
+        latitude, is_start = part.reading("latitude", -90, 90), np.isnan(part.seconds)
+        steps = part.step(part.reading("longitude", -180, 360)) * np.cos(np.radians(latitude)), part.step(latitude)
+        is_sound = np.hypot(*steps) * _KM_PER_DEGREE < FASTEST * part.seconds / 3600
+        starts = np.flatnonzero(is_start)
+
+        def path(step: np.ndarray) -> list[float | None]:
+            trips = np.split(np.where(is_sound, step * _KM_PER_DEGREE, 0), starts[1:])
+            return [point for trip in trips for point in (*trip.cumsum().round(1).tolist(), None)]
+
+        return {"x": path(steps[0]), "y": path(steps[1])}
+
+    sides = {"positive": data.outcomes > 0, "negative": data.outcomes == 0}
+    return {name: [route(driver) for driver in np.flatnonzero(side)[:_ROUTES]] for name, side in sides.items()}
