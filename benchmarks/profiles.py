@@ -24,6 +24,7 @@ from askance.events.entities import Activity, Roster
 from askance.features.profiles.profiler import Profiler
 from askance.recipes.bids import FULL_SIZE
 from askance.recipes.demos import write_demo_files
+from askance.sources.inputs import sources_of
 from askance.sources.table import read_table
 from askance.spec.feature import Feature, named
 
@@ -66,7 +67,7 @@ print(time.perf_counter() - start, table.shape[1])
 
 
 def with_askance(bids: pl.DataFrame) -> pd.DataFrame:
-    events = type_events(read_table(bids.drop("bid_id"), SPEC), SPEC)
+    events = type_events(read_table(sources_of(bids.drop("bid_id")), SPEC), SPEC)
     activity = Activity.of(events.table, events.times, Roster.bare([]), events.spec)
     columns = Profiler(activity, events.spec).columns(FEATURES.values(), np.arange(len(activity.roster.names)))
     return pd.DataFrame({name: columns[feature] for name, feature in FEATURES.items()}, activity.roster.names)

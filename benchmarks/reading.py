@@ -11,6 +11,7 @@ from timing import best_of, report
 from wide import write_wide
 
 from askance import Spec
+from askance.sources.inputs import Inputs
 from askance.tasks.per_event import read_training_data
 
 
@@ -20,7 +21,7 @@ def main() -> None:
         write_wide(path, rows=470_000, columns=394)
         contenders = {
             "read_csv": lambda: pl.read_csv(path),
-            "askance": lambda: read_training_data(path, Spec.of({"label": "fraud"})),
+            "askance": lambda: read_training_data(Inputs.of(path), Spec.of({"label": "fraud"})),
         }
         report(f"{path.stat().st_size / 1e6:.0f} MB, 394 columns", best_of(3, contenders, runs=2))
 

@@ -4,6 +4,9 @@ import numpy as np
 import polars as pl
 
 from askance.learners.protocol import Examples
+from askance.sources.inputs import Inputs
+from askance.spec.spec import Spec
+from askance.tasks.per_event import read_training_data
 
 FORMATS = Path(__file__).parent / "formats"
 DAY = 86_400
@@ -65,3 +68,7 @@ def examples(seed, rows=3000, signal=1):
     outcomes = random.random(rows) < 1 / (1 + np.exp(-signal * margin))
     matrix[:, [1, 4]] = np.where(random.random((rows, 2)) < 0.1, np.nan, matrix[:, [1, 4]])
     return Examples(matrix, outcomes.astype(float), np.ones(rows), [4, 5])
+
+
+def training_data(data, labels=None, **settings):
+    return read_training_data(Inputs.of(data, labels=labels), Spec.of(settings))

@@ -5,15 +5,14 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
-from helpers import DAY, figure, findings, instants, only, plain_log
+from helpers import DAY, figure, findings, instants, only, plain_log, training_data
 
 import askance
-from askance import AskanceError, Spec
-from askance.tasks.per_event import read_training_data
+from askance import AskanceError
 
 
 def read(frame, labels=None, **settings):
-    return read_training_data(frame, Spec.of(settings), labels=labels)
+    return training_data(frame, labels=labels, **settings)
 
 
 def test_a_file_of_chargebacks_only():

@@ -14,6 +14,7 @@ from askance.events.entities import Activity, Roster
 from askance.features.profiles import links
 from askance.features.profiles.profiler import Profiler
 from askance.features.profiles.summaries import OF_COUNTS, OF_NUMBERS
+from askance.sources.inputs import sources_of
 from askance.sources.table import read_table
 from askance.spec.feature import Feature, named
 
@@ -90,7 +91,7 @@ def random_log(seed):
 def profile(events, people, features):
     types = {"lot": "key", "ip": "key", "v": "number"}
     spec = Spec.of({"entity": "who", "time": "t", "time_unit": "ticks", "id": "", "keys": [], "types": types})
-    typed = type_events(read_table(events, spec), spec)
+    typed = type_events(read_table(sources_of(events), spec), spec)
     labels = people["bad"].cast(pl.Float32).to_numpy()
     roster = Roster(people["who"].to_list(), {}, people["as_of"].fill_null(NO_TIME).to_numpy(), labels)
     columns = Profiler(Activity.of(typed.table, typed.times, roster, typed.spec), typed.spec).columns(

@@ -10,6 +10,7 @@ from askance import Spec
 from askance.events.batch import type_events
 from askance.events.entities import Activity, Roster
 from askance.features.profiles.profiler import Profiler
+from askance.sources.inputs import sources_of
 from askance.sources.table import read_table
 from askance.spec.feature import Feature
 
@@ -26,7 +27,7 @@ def drive(series, stat, minutes, timezone="UTC", unit="km/h", **readings):
     )
     trips = {**{name: name for name in readings}, "speed_unit": unit}
     spec = Spec.of({"entity": "driver", "time": "at", "id": "", "keys": [], "trips": trips, "timezone": timezone})
-    typed = type_events(read_table(frame, spec), spec)
+    typed = type_events(read_table(sources_of(frame), spec), spec)
     feature, activity = Feature(stat, series=series), Activity.of(typed.table, typed.times, Roster.bare([]), typed.spec)
     return Profiler(activity, typed.spec).columns([feature], np.arange(1))[feature].item()
 

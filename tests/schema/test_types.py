@@ -5,13 +5,12 @@ import json
 
 import polars as pl
 import pytest
-from helpers import QUICK, only, plain_log
+from helpers import QUICK, only, plain_log, training_data
 from polars.testing import assert_frame_equal
 
 import askance
-from askance import AskanceError, Spec
+from askance import AskanceError
 from askance.sources.output import write_table
-from askance.tasks.per_event import read_training_data
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.csv.gz", "a.parquet", "a.jsonl", "a.jsonl.gz"])
@@ -69,7 +68,7 @@ def test_one_code_in_three_spellings_is_one_key(tmp_path):
 
 def test_a_late_decimal_is_a_number_and_a_later_word_is_reported(tmp_path):
     (tmp_path / "a.csv").write_text("amount,fraud\n" + "1,0\n" * 200_000 + "2.5,1\nabc,1\n")
-    data = read_training_data(tmp_path / "a.csv", Spec.of({"label": "fraud"}))
+    data = training_data(tmp_path / "a.csv", label="fraud")
     assert data.table.numbers("amount")[-2] == 2.5
     assert "row 200,002, 'abc'" in data.findings[0].message
 

@@ -13,22 +13,22 @@ import forms
 import numpy as np
 import polars as pl
 import pytest
-from helpers import QUICK, findings, only, plain_log
+from helpers import QUICK, findings, only, plain_log, training_data
 
 import askance
 from askance import AskanceError, Spec
 from askance.basics.columns import NO_TIME
 from askance.events.batch import type_events
 from askance.schema.column_types import read_column
+from askance.sources.inputs import sources_of
 from askance.sources.table import read_table
-from askance.tasks.per_event import read_training_data
 
 
 @pytest.fixture
 def read(tmp_path):
     def call(content, name="a.csv", **settings):
         (tmp_path / name.split("#")[0]).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / name, Spec.of(settings))
+        return read_table(sources_of(tmp_path / name), Spec.of(settings))
 
     return call
 
@@ -99,7 +99,7 @@ def test_a_currency_column_keeps_sums_apart():
 def test_stray_words_are_counted_and_sentinels_are_missing():
     log = plain_log().with_columns(pl.col("amount").cast(pl.String))
     log = log.with_columns(log["amount"].scatter(range(7, 150), "pending").scatter(0, "-999"))
-    data = read_training_data(log, Spec.of({"label": "fraud", "missing": {"amount": [-999]}}))
+    data = training_data(log, label="fraud", missing={"amount": [-999]})
     assert np.isnan(data.table.numbers("amount")).sum() == 144
     assert "143 values" in data.findings[0].message
     assert "row 8, 'pending'" in data.findings[0].message
@@ -125,7 +125,7 @@ def test_day_and_month_come_from_the_whole_column_or_are_asked_for(read):
     ],
 )
 def test_rarer_spellings_of_a_time(cell):
-    assert column(read_table({"at": [cell]}, Spec.of({})), "at", "time") == ["2024-09-03 13:05:00"]
+    assert column(read_table(sources_of({"at": [cell]}), Spec.of({})), "at", "time") == ["2024-09-03 13:05:00"]
 
 
 @pytest.mark.parametrize("settings", [{}, {"time": "day"}, {"time": "day+hour"}])
@@ -176,7 +176,7 @@ def test_a_narrow_label_file_with_group_names_exponents_and_a_total(tmp_path):
     log = plain_log(100)
     rows = "".join(f"{name},{fraud:e}\n" for name, fraud in log.select("id", "fraud").iter_rows())
     (tmp_path / "labels.csv").write_text(f"Details,Values\nid,fraud\n{rows}Total,{log['fraud'].sum()}\n")
-    data = read_training_data(log.drop("fraud"), Spec.of({"label": "fraud"}), labels=tmp_path / "labels.csv")
+    data = training_data(log.drop("fraud"), labels=tmp_path / "labels.csv", label="fraud")
     assert data.outcomes.tolist() == log["fraud"].to_list()
 
 
@@ -189,7 +189,7 @@ def test_a_workbook_with_two_sheets_and_shifted_rows(read, tmp_path):
     with pytest.raises(AskanceError, match=r"'May', 'June'.*--sheet"):
         read(book, "a.xlsx", label="CBK")
     assert read(book, "a.xlsx#June").rows == 5
-    data = read_training_data(tmp_path / "a.xlsx", Spec.of({"label": "CBK", "sheet": "May"}))
+    data = training_data(tmp_path / "a.xlsx", label="CBK", sheet="May")
     assert "sheet 'May' has 12 rows whose cells are shifted to the left (row 389 to 400)" in data.findings[0].message
     assert data.table.numbers("Valor").tolist() == log["amount"][:388].to_list()
     assert data.times.tolist() == log["at"][:388].dt.epoch("ns").to_list()
@@ -219,9 +219,7 @@ def test_keys_rounded_by_a_spreadsheet_are_reported(read):
 
 def test_letter_case_parts_tokens_but_not_names():
     keys = {"user": ["a0Xb", "a0xB"] * 150, "shop": ["Acme", "ACME ", "acme"] * 100}
-    table = read_training_data(
-        plain_log(300).with_columns(pl.DataFrame(keys)), Spec.of({"label": "fraud", "keys": [*keys]})
-    ).table
+    table = training_data(plain_log(300).with_columns(pl.DataFrame(keys)), label="fraud", keys=[*keys]).table
     assert [len(table[name].values) for name in keys] == [2, 1]
 
 

@@ -3,14 +3,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import figure, findings, only
+from helpers import figure, findings, only, training_data
 from polars.testing import assert_frame_equal
 from sklearn.metrics import mean_tweedie_deviance
 
 import askance
-from askance import AskanceError, Spec
+from askance import AskanceError
 from askance.metrics.losses import loss_curves, measure_losses
-from askance.tasks.per_event import read_training_data
 
 
 def policies(rows=12_000, seed=0):
@@ -75,7 +74,7 @@ def test_lorenz_and_lift_on_paper():
 def test_a_file_of_claims_adds_up_per_policy():
     frame = policies(100)[0].drop("claims")
     claims = pl.DataFrame({"policy_id": [3, 3, 7], "paid": [10.5, 4.0, 2.25]})
-    data = read_training_data(frame, Spec.of({"label": "paid"}), labels=claims)
+    data = training_data(frame, labels=claims, label="paid")
     assert {row: loss for row, loss in enumerate(data.losses) if loss} == {3: 14.5, 7: 2.25}
     assert data.outcomes.sum() == 2
 

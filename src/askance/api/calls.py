@@ -10,7 +10,8 @@ import polars as pl
 
 from askance.basics.errors import AskanceError, logger
 from askance.basics.files import replacing
-from askance.sources.table import is_path, listed
+from askance.sources.files import is_path
+from askance.sources.inputs import Inputs, listed
 from askance.spec.spec import Spec
 from askance.spec.toml_file import read_spec, spec_text
 
@@ -36,16 +37,19 @@ def train(
     `settings` are the keys of askance.toml, such as `label`, `time`, `keys` and `label_delay`. They override `spec`.
     What neither gives is guessed. `cluster` is a Dask scheduler's address, or "local".
     """
-    if cluster:
-        from askance.cluster.connection import connected
-        from askance.cluster.training import train_on_cluster
-
-        resolved = _resolve(spec, join, labels, settings)
-        with connected(cluster) as connection:
-            return train_on_cluster(connection, data, *resolved)
+    from askance.learners.choice import learner_for
     from askance.training.pipeline import train_model
 
-    return train_model(data, *_resolve(spec, join, labels, settings))
+    given = _spec(spec, join, labels, settings)
+    learner = learner_for(given, given.seed)  # A wrong method fails before any source is opened.
+    inputs = _inputs(data, join, labels, given)
+    if not cluster:
+        return train_model(inputs, given, learner)
+    from askance.cluster.connection import connected
+    from askance.cluster.training import train_on_cluster
+
+    with connected(cluster) as connection:
+        return train_on_cluster(connection, inputs, given, learner)
 
 
 def compare(
@@ -67,11 +71,11 @@ def compare(
     from askance.report.comparison import Comparison
     from askance.training.comparison import compare_methods, contenders_of
 
-    resolved = _resolve(spec, join, labels, settings)
-    if resolved[0].is_unlabelled:
+    given = _spec(spec, join, labels, settings)
+    if given.is_unlabelled:
         raise AskanceError("Comparing needs labels. Say which column holds them, with --label COL.")
-    contenders = contenders_of(resolved[0], listed(learners), listed(resamplings))
-    return Comparison(*compare_methods(data, *resolved, contenders, listed(holdouts), curves))
+    contenders = contenders_of(given, listed(learners), listed(resamplings))
+    return Comparison(*compare_methods(_inputs(data, join, labels, given), given, contenders, listed(holdouts), curves))
 
 
 def load(path: str | os.PathLike) -> "Model":
@@ -95,7 +99,8 @@ def init(
 
     if out is not None and Path(out).exists():
         raise AskanceError(f"{out} exists, and may hold your edits. Remove it, or choose another name with --out.")
-    guessed, reasons, findings = guess_spec(data, *_resolve(spec, join, labels, settings))
+    given = _spec(spec, join, labels, settings)
+    guessed, reasons, findings = guess_spec(_inputs(data, join, labels, given), given)
     for finding in findings:
         logger.warning("%s", finding)
     if out is not None:
@@ -110,8 +115,8 @@ def profile(data: Any, *, spec: SpecSource = None, join: Any = None, labels: Any
     from askance.report.results import Profile
     from askance.training.inspection import profile_data
 
-    resolved = _resolve(spec, join, labels, settings)
-    return Profile(resolved[0], profile_data(data, *resolved))
+    given = _spec(spec, join, labels, settings)
+    return Profile(given, profile_data(_inputs(data, join, labels, given), given))
 
 
 def history(
@@ -219,8 +224,8 @@ def _usual_state(model: str | os.PathLike) -> str:
     return f"{os.path.abspath(model)}-state"  # noqa: PTH100
 
 
-def _resolve(source: SpecSource, join: Any, labels: Any, settings: dict[str, Any]) -> tuple[Spec, Any, Any]:
-    """The spec with its overrides, and the files or frames to join and to take labels from."""
+def _spec(source: SpecSource, join: Any, labels: Any, settings: Mapping[str, Any]) -> Spec:
+    """Combine the recipe, the spec and the keyword arguments into the user's settings, which nothing changes later."""
     base = Spec.of({}) if source is None else source if isinstance(source, Spec) else read_spec(Path(source))
     given = {name: value for name, value in settings.items() if value is not None}
     if "recipe" in given:
@@ -237,4 +242,8 @@ def _resolve(source: SpecSource, join: Any, labels: Any, settings: dict[str, Any
         spec = spec.replace(label="")
     if spec.is_unlabelled and (spec.resampling != "none" or spec.search or spec.budget):
         raise AskanceError("Resampling and search need labels. Leave them out, or name the label with --label COL.")
-    return spec, spec.join if join is None else join, (spec.labels or None) if labels is None else labels
+    return spec
+
+
+def _inputs(data: Any, join: Any, labels: Any, spec: Spec) -> Inputs:
+    return Inputs.of(data, spec.join if join is None else join, (spec.labels or None) if labels is None else labels)

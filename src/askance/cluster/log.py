@@ -17,7 +17,6 @@ from askance.basics.text import canonical_series
 from askance.cluster import frames
 from askance.cluster.connection import Connection
 from askance.cluster.frames import RAW, buckets_of, dealt, draws_of, packed, stored_names, table_of, unpacked
-from askance.cluster.pieces import Piece
 from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.cluster.spellings import Evidence, Spellings
 from askance.events.batch import Batch, type_batch
@@ -26,6 +25,9 @@ from askance.events.joins import read_joined
 from askance.events.labels.log import LabelLog
 from askance.events.labels.tables import read_label_file
 from askance.events.merging import Merge
+from askance.sources.frames import Frame
+from askance.sources.inputs import Inputs
+from askance.sources.source import Source
 from askance.sources.table import RawTable
 from askance.spec.spec import Spec
 
@@ -80,18 +82,20 @@ class Log:
         cls,
         cluster: Connection,
         history: History,
-        given: list[list[Piece]],
+        given: list[list[Source]],
         spec: Spec,
         inputs: list[str],
-        join: Any,
+        joins: Sequence[Sequence[Source]],
         may_lack: bool = False,
     ) -> "Log":
         """With `may_lack`, a part without some column has it blank."""
-        own, join = cluster.shared(spec), cluster.shared(join)
+        own, shared_joins = cluster.shared(spec), cluster.shared(joins)
         typed = [cluster.task(_old_part, cluster.shared(part), outputs=2) for part in history.parts]
 
-        def new_part(pieces: list[Piece], spellings: Any = None) -> list[Any]:
-            return cluster.task(_new_part, cluster.shared(pieces), own, inputs, join, may_lack, spellings, outputs=2)
+        def new_part(pieces: list[Source], spellings: Any = None) -> list[Any]:
+            return cluster.task(
+                _new_part, cluster.shared(pieces), own, inputs, shared_joins, may_lack, spellings, outputs=2
+            )
 
         typed += map(new_part, given)
         facts = list(cluster.results([facts for _, facts in typed], "Reading"))
@@ -126,14 +130,14 @@ class Log:
     def shared_spec(self) -> Any:
         return self.cluster.shared(self.spec)
 
-    def merge(self, known: LabelLog, labels: Any) -> None:
+    def merge(self, known: LabelLog, labels: Sequence[Source]) -> None:
         """Find the rows that repeat an event, and whose each label is. All copies of an event meet in one bucket."""
         cluster, spec = self.cluster, self.shared_spec
         count = -(-self.buckets // 2)  # Ids take less room than sweeps.
         numbering, known = cluster.shared(self.numbering), cluster.shared(known)
         met = shuffled(cluster, _by_identity, [(part, start, spec, count) for part, start in self.started()], count)
         listings = [None] * count
-        if labels is not None and self.spec.delay is not None:
+        if labels and self.spec.delay is not None:
             listings = cluster.task(_labels_by_id, cluster.shared(labels), spec, count, outputs=count)
         calls = [(bundles, listing, known, numbering, spec) for bundles, listing in zip(met, listings, strict=True)]
         *merged, last = shuffled(cluster, _merge, calls, len(self.parts) + 1)
@@ -198,9 +202,14 @@ def _old_part(part: Stored) -> tuple[bytes, PartFacts]:
 
 
 def _new_part(
-    pieces: list[Piece], spec: Spec, inputs: list[str], join: Any, may_lack: bool, spellings: Spellings | None
+    pieces: list[Source],
+    spec: Spec,
+    inputs: list[str],
+    joins: Sequence[Sequence[Source]],
+    may_lack: bool,
+    spellings: Spellings | None,
 ) -> tuple[bytes, PartFacts]:
-    raw = read_joined(pieces, join, spec)
+    raw = read_joined(Inputs(pieces, joins), spec)
     raw.respell(spec.types)
     evidence = Evidence() if spellings else Evidence.of(raw, spec)
     if evidence.is_in_doubt:
@@ -233,23 +242,21 @@ def _by_identity(part: bytes, start: int, spec: Spec, count: int) -> list[bytes]
     return dealt(frame, buckets_of(draws_of(frame[name]), count), count)
 
 
-def _labels_by_id(source: Any, spec: Spec, count: int) -> list[Piece]:
-    raw = read_label_file(source, spec)
+def _labels_by_id(sources: Sequence[Source], spec: Spec, count: int) -> list[Source]:
+    raw = read_label_file(sources, spec)
     frame, buckets = plain_frame(raw), buckets_of(draws_of(canonical_series(raw.columns[str(spec.id)])), count)
-    return [
-        Piece(raw.name, len(rows), frame=frame[rows], is_excerpt=True) for rows in frames.rows_in_each(buckets, count)
-    ]
+    return [Frame(raw.name, frame[rows], is_excerpt=True) for rows in frames.rows_in_each(buckets, count)]
 
 
 def _merge(
-    bundles: Bundles[bytes], listing: Piece | None, known: LabelLog, numbering: Numbering, spec: Spec
+    bundles: Bundles[bytes], listing: Source | None, known: LabelLog, numbering: Numbering, spec: Spec
 ) -> list[Any]:
     """Each part's `Repeats`, and then the label records with the findings."""
     frame = frames.stacked_frames(received(bundles))
     past = int(frame["number"].search_sorted(numbering.past))
     old, new = frame["number"][:past].to_numpy(), frame["number"][past:].to_numpy()
     batch = batch_of(frame[past:], spec, partial(_where, numbering, new))
-    merge = Merge.of(History((frame[:past],), known.among(old)), batch, spec, listing)
+    merge = Merge.of(History((frame[:past],), known.among(old)), batch, spec, [listing] if listing else [])
     numbers = np.r_[old, new[merge.new_rows]]
     questions = np.stack([numbers[merge.places], new])
     questions = questions[:, questions[0] != questions[1]]

@@ -1,6 +1,6 @@
 """The rows that the learner sees: all positives, and as many others as fit one machine, with weights."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,12 +14,14 @@ from askance.basics.text import canonical_series
 from askance.cluster.connection import Connection
 from askance.cluster.frames import draws_of
 from askance.cluster.log import plain_frame, summed_up
-from askance.cluster.pieces import Piece
 from askance.events.joins import read_joined
 from askance.events.labels.tables import read_label_file
 from askance.events.labels.words import label_words, may_be_positive
 from askance.metrics.sampling import uniform_hash
 from askance.schema.roles import settle_roles
+from askance.sources.frames import Frame
+from askance.sources.inputs import Inputs
+from askance.sources.source import Source
 from askance.spec.spec import Spec
 
 MOST_OTHERS, MOST_POSITIVES = 800_000, 2_000_000
@@ -29,14 +31,14 @@ _SEED = 99  # Apart from that of the buckets.
 
 class _Rule(NamedTuple):
     spec: Spec
-    join: Any
+    joins: Sequence[Sequence[Source]]
     reported: pl.Series  # Ids that count as positive, whatever their rows say.
     rate: float
     rate_of_positives: float
 
 
 class _Taken(NamedTuple):
-    piece: Piece
+    piece: Frame
     rows: np.ndarray
     counts: np.ndarray
     part_rows: int
@@ -46,22 +48,23 @@ class _Taken(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampled:
-    pieces: list[Piece]
-    labels: Any
+    inputs: Inputs
     spec: Spec
     numbers: np.ndarray  # Each row's place in the whole log.
     counts: np.ndarray | None  # How many rows each stands for; None if all were taken.
     findings: list[Finding]
 
 
-def sample_log(cluster: Connection, parts: list[list[Piece]], spec: Spec, join: Any, labels: Any) -> Sampled:
+def sample_log(cluster: Connection, parts: list[list[Source]], inputs: Inputs, spec: Spec) -> Sampled:
     """Rows are drawn by their id, so that all copies of one come along. Entities come with all their events or one."""
-    head, total = read_joined(parts[0], join, spec), sum(piece.rows for part in parts for piece in part) + 1
+    head = read_joined(Inputs(parts[0], inputs.joins), spec)
+    total = sum(piece.shape()[0] for part in parts for piece in part) + 1
+    labels = inputs.labels
     rate = min(MOST_OTHERS, _MOST_CELLS // max(len(head.columns), 1)) / total
     listing, reported = None, pl.Series(dtype=pl.String)
     if rate < 1 and not spec.entity:
         spec = spec.replace(id=spec.id if spec.id is not None else settle_roles(head, spec).id)
-        if labels is not None:
+        if labels:
             listing = read_label_file(labels, spec)
             ids, is_reported = (
                 canonical_series(listing.columns[str(spec.id)]),
@@ -69,24 +72,28 @@ def sample_log(cluster: Connection, parts: list[list[Piece]], spec: Spec, join: 
             )
             reported = ids.filter(is_reported)
     del head
-    taken = _take_all(cluster, parts, _Rule(spec, join, reported, rate, MOST_POSITIVES / total))
+    taken = _take_all(cluster, parts, _Rule(spec, inputs.joins, reported, rate, MOST_POSITIVES / total))
     starts = np.cumsum([0, *(each.part_rows for each in taken)])
     numbers = np.concatenate([each.rows + start for each, start in zip(taken, starts, strict=False)])
     if listing is not None:  # Labels of good rows outside the sample are no strangers.
-        frames = [each.piece.frame for each in taken if each.piece.frame is not None]
+        frames = [each.piece.frame for each in taken]
         sampled = pl.concat([canonical_series(f[str(find_column(str(spec.id), f.columns))]).alias("") for f in frames])
         frame, is_kept = plain_frame(listing), is_reported | (match_rows([ids], [sampled]) >= 0)
-        labels = [Piece(listing.name, 0, frame=frame.filter(is_kept))]
+        labels = [Frame(listing.name, frame.filter(is_kept))]
         if (bare := listing.lacking.get(spec.label_name)) is not None:  # It stays a list of frauds.
             sides = frame.filter(is_kept & bare).drop(spec.label_name, strict=False), frame.filter(is_kept & ~bare)
-            labels = [Piece(listing.name, 0, frame=side) for side in sides]
+            labels = [Frame(listing.name, side) for side in sides]
     counts = np.concatenate([each.counts for each in taken]) if len(numbers) < starts[-1] else None
     return Sampled(
-        [each.piece for each in taken], labels, spec, numbers, counts, summed_up(f for e in taken for f in e.findings)
+        Inputs([each.piece for each in taken], (), labels),
+        spec,
+        numbers,
+        counts,
+        summed_up(f for e in taken for f in e.findings),
     )
 
 
-def _take_all(cluster: Connection, parts: list[list[Piece]], rule: _Rule) -> list[_Taken]:
+def _take_all(cluster: Connection, parts: list[list[Source]], rule: _Rule) -> list[_Taken]:
     """An id that is positive in one copy is drawn as such in all, so parts with another copy are taken again."""
 
     def take(numbers: Iterable[int], rule: _Rule) -> list[list[Any]]:
@@ -113,11 +120,11 @@ def _positives(columns: dict[str, pl.Series], spec: Spec, rows: int, unlabelled:
     return may_be_positive(label_words(columns[label]), spec.positive)
 
 
-def _take(pieces: list[Piece], number: int, rule: _Rule) -> tuple[_Taken, np.ndarray]:
+def _take(pieces: list[Source], number: int, rule: _Rule) -> tuple[_Taken, np.ndarray]:
     """Also the draws of the ids that did not count as positive."""
-    spec, join, reported, rate, rate_of_positives = rule
+    spec, joins, reported, rate, rate_of_positives = rule
     positives, others = reported[:0], np.empty(0)
-    raw = read_joined(pieces, join, spec)
+    raw = read_joined(Inputs(pieces, joins), spec)
     rates, is_taken = np.ones(raw.rows), np.ones(raw.rows, bool)
     if rate < 1 and spec.entity:
         is_taken = _of_entities(raw.columns, raw.name, spec, rate)
@@ -138,7 +145,7 @@ def _take(pieces: list[Piece], number: int, rule: _Rule) -> tuple[_Taken, np.nda
     rows, marks = np.flatnonzero(is_taken), set(raw.decimals.values())
     raw.columns = {name: column.gather(rows) for name, column in raw.columns.items()}
     name = raw.name if rate >= 1 else f"a sample of {raw.name}"
-    piece = Piece(name, len(rows), frame=plain_frame(raw), decimal=marks.pop() if len(marks) == 1 else None)
+    piece = Frame(name, plain_frame(raw), decimal=marks.pop() if len(marks) == 1 else None)
     return _Taken(piece, rows, 1 / rates[rows], raw.rows, raw.findings, positives), others
 
 

@@ -17,7 +17,7 @@ from askance.cluster.event_features import assembled, for_given_rows
 from askance.cluster.frames import RAW, packed, table_of, unpacked
 from askance.cluster.history import with_new_events
 from askance.cluster.log import Log, batch_of
-from askance.cluster.pieces import cut_into_parts
+from askance.cluster.parts import cut_into_parts
 from askance.decisions.policy import Admit
 from askance.events.history import PREFIX, History
 from askance.expressions.table import Table
@@ -49,9 +49,9 @@ def run_on_cluster(cluster: Connection, model: Artifact, request: Request, job: 
     request, spec = replace(request, columns=job.columns), model.spec.for_new_files(request.reading)
     inputs, merges = check_request(request, spec, job.features)
     history = model.history if merges else History()
-    log = Log.read(cluster, history, cut_into_parts(request.data), spec, inputs, request.join)
+    log = Log.read(cluster, history, cut_into_parts(request.inputs.events), spec, inputs, request.inputs.joins)
     if merges:
-        log.merge(history.labels, None if spec.entity else request.labels)
+        log.merge(history.labels, () if spec.entity else request.inputs.labels)
     work, roster = _Work(replace(model, history=History()), job), None
     if spec.entity:
         frame, roster = _of_entities(log, history, request, work)

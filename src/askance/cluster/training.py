@@ -1,7 +1,6 @@
 """Training on a cluster: the usual training on a weighted sample, whose features come from the whole log."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,12 +11,13 @@ from askance.cluster.entity_features import ClusterProfiler
 from askance.cluster.event_features import for_sample
 from askance.cluster.history import with_new_events
 from askance.cluster.log import Log
-from askance.cluster.pieces import cut_into_parts
+from askance.cluster.parts import cut_into_parts
 from askance.cluster.sampling import sample_log
 from askance.events.history import History
 from askance.events.labels.log import LabelLog
-from askance.learners.choice import learner_for
+from askance.learners.protocol import Learner
 from askance.model.baseline import has_identity
+from askance.sources.inputs import Inputs
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
 from askance.training.pipeline import train_on
@@ -25,15 +25,15 @@ from askance.training.preparation import prepare
 from askance.training.workbench import Workbench
 
 
-def train_on_cluster(cluster: Connection, source: Any, spec: Spec, join: Any, labels: Any) -> Model:
-    learner, given = learner_for(spec, spec.seed), cut_into_parts(source)
-    sampled = sample_log(cluster, given, spec, join, labels)
-    prepared = prepare(sampled.pieces, sampled.spec, None, sampled.labels, None if spec.entity else sampled.counts)
+def train_on_cluster(cluster: Connection, inputs: Inputs, spec: Spec, learner: Learner) -> Model:
+    given = cut_into_parts(inputs.events)
+    sampled = sample_log(cluster, given, inputs, spec)
+    prepared = prepare(sampled.inputs, sampled.spec, None if spec.entity else sampled.counts)
     data, numbers, findings = prepared.data, sampled.numbers, sampled.findings
     del sampled
     columns = [name for name in data.spec.types if name not in data.spec.attributes]
-    log = Log.read(cluster, History(), given, data.spec, columns, join, may_lack=True)
-    log.merge(LabelLog.empty(), None if spec.entity else labels)
+    log = Log.read(cluster, History(), given, data.spec, columns, inputs.joins, may_lack=True)
+    log.merge(LabelLog.empty(), () if spec.entity else inputs.labels)
     told = {finding.code for finding in data.findings}
     data.findings[:0] = [finding for finding in findings if finding.code not in told]
 

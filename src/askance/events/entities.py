@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from askance.basics.text import read_text
 from askance.events.labels.tables import mark_listed_frauds
 from askance.expressions.table import Table
 from askance.schema.column_types import read_column
+from askance.sources.source import Source
 from askance.sources.table import RawTable, read_table
 from askance.spec.spec import Spec
 
@@ -98,8 +98,8 @@ class Activity:
         return np.where(times <= self.cuts[self.owners], self.owners, np.int32(-1))
 
 
-def read_entity_file(source: Any, spec: Spec) -> RawTable:
-    raw = read_table(source, spec, are_alike=False)
+def read_entity_file(sources: Sequence[Source], spec: Spec) -> RawTable:
+    raw = read_table(sources, spec, are_alike=False)
     raw.respell([*filter(None, [spec.entity, spec.label, spec.as_of, spec.exposure]), *spec.types])
     mark_listed_frauds(raw, spec)
     return raw

@@ -1,7 +1,5 @@
 """Left joins that keep the rows as they are."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -9,16 +7,17 @@ from askance.basics.errors import AskanceError, Finding
 from askance.basics.matching import match_rows
 from askance.basics.names import find_column, header_form
 from askance.basics.text import canonical_series
-from askance.sources.table import Coverage, RawTable, listed, read_table, stack
+from askance.sources.inputs import Inputs
+from askance.sources.table import Coverage, RawTable, read_table, stack
 from askance.spec.spec import Spec
 
 
-def read_joined(data: Any, join: Any, spec: Spec) -> RawTable:
-    """Sources in `join` that have the same columns are stacked, then joined as one."""
+def read_joined(inputs: Inputs, spec: Spec) -> RawTable:
+    """Read the events with their joins. Joined sources that have the same columns are stacked first."""
     alike: dict[frozenset[str], list[RawTable]] = {}
-    table = read_table(data, spec)
-    for source in listed(join):
-        other = read_table(source, spec)
+    table = read_table(inputs.events, spec)
+    for sources in inputs.joins:
+        other = read_table(sources, spec)
         alike.setdefault(frozenset(map(header_form, other.columns)), []).append(other)
     for others in alike.values():
         _join(table, stack(others), spec.id)

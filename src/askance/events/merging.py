@@ -1,9 +1,8 @@
 """Rows to score, merged with a model's history so that no event counts twice."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,6 +20,7 @@ from askance.events.labels.tables import combined, label_column, label_file, rea
 from askance.events.labels.words import positive_among
 from askance.features.history.engine import Events
 from askance.schema.times import describe_time
+from askance.sources.source import Source
 from askance.spec.spec import Spec
 
 
@@ -31,7 +31,7 @@ class Merge:
     new_rows: np.ndarray
 
     @classmethod
-    def of(cls, history: History, batch: Batch, spec: Spec, labels: Any) -> "Merge":
+    def of(cls, history: History, batch: Batch, spec: Spec, labels: Sequence[Source]) -> "Merge":
         rows, past = np.arange(batch.table.rows), len(history.times)
         first = rows if batch.ids is None else first_copies(batch.ids, batch.table, spec, batch.raw.where)
         places = _in_history(history, batch, spec)
@@ -146,12 +146,12 @@ def _occurrences(values: np.ndarray) -> np.ndarray:
 
 
 def _new_labels(
-    batch: Batch, spec: Spec, source: Any, places: np.ndarray, ids: pl.Series | None, times: np.ndarray
+    batch: Batch, spec: Spec, sources: Sequence[Source], places: np.ndarray, ids: pl.Series | None, times: np.ndarray
 ) -> LabelLog:
     findings = batch.raw.findings
     parts = [label_column(batch.raw, spec, places)]
-    if source is not None:
-        listing = read_label_file(source, spec)
+    if sources:
+        listing = read_label_file(sources, spec)
         assert ids is not None  # read_label_file insists on an id.
         parts.append(label_file(listing, spec, ids, findings, latest=True))
     logs = [

@@ -16,6 +16,7 @@ from askance.features.history.engine import FAMILY_OF, LABEL_STATS, STATS, WHOLE
 from askance.features.matrix import check_feature
 from askance.schema.column_types import read_column
 from askance.schema.roles import with_clock_apart, with_time_style
+from askance.sources.inputs import sources_of
 from askance.sources.table import read_table
 from askance.spec.feature import Feature, named
 from askance.spec.spec import ColumnType, Spec, split_key
@@ -43,7 +44,7 @@ def history_features(
 def history_frame(
     data: Any, spec: Spec, stats: Sequence[str], values: Sequence[str], distinct: Sequence[str]
 ) -> pl.DataFrame:
-    raw = read_table(data, spec, distinct)
+    raw = read_table(sources_of(data), spec, distinct)
 
     def real(name: str, purpose: str) -> str:
         return require_column(name, raw.columns, raw.name, purpose)

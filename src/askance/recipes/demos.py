@@ -18,8 +18,8 @@ from askance.recipes.cards import simulate_cards
 from askance.recipes.clicks import simulate_clicks
 from askance.recipes.driving import simulate_driving
 from askance.recipes.payments import simulate_payments
+from askance.sources.inputs import listed
 from askance.sources.output import write_table
-from askance.sources.table import listed
 
 _MARKER = "SIMULATED.txt"
 _FEWEST_ROWS = 1000

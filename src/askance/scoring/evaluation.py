@@ -1,5 +1,6 @@
 """How a model does on rows that have been labelled since it was trained."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -19,18 +20,21 @@ from askance.model.baseline import has_identity, row_fingerprints
 from askance.schema.column_types import read_column
 from askance.scoring.output import Answered, answer
 from askance.scoring.pipeline import Request
+from askance.sources.source import Source
 from askance.spec.spec import Spec
 from askance.tasks.truth import entity_truth, entity_values, event_truth
 
 
 def evaluate_model(model: Artifact, request: Request, baseline: str | None) -> dict[str, Any]:
-    spec, labels = model.spec.for_new_files(request.reading), request.labels
+    spec, labels = model.spec.for_new_files(request.reading), request.inputs.labels
     if spec.is_unlabelled:
         raise AskanceError("This model was trained without labels. Train it with --label to measure it.")
     wanted = [name for name in (spec.amount, baseline) if name and name in spec.types and not spec.entity]
     request = replace(request, if_present=wanted, columns=[*filter(None, [spec.unobserved])], merges=bool(spec.time))
     if spec.entity:  # These labels are the test, so links must not see them.
-        request = replace(request, labels=None, entities=labels if request.entities is None else request.entities)
+        request = replace(
+            request, inputs=replace(request.inputs, labels=(), entities=request.inputs.entities or labels)
+        )
     answered = answer(model, request)
     batch, findings = answered.computed.batch, list[Finding]()
     if spec.entity:
@@ -119,7 +123,7 @@ def _keys(model: Artifact, answered: Answered, rows: np.ndarray) -> tuple[np.nda
     return own_groups(own), ~np.isin(own, codes[:trained][merge.events.times[:trained] != NO_TIME])
 
 
-def _baseline(answered: Answered, name: str, labels: Any, spec: Spec) -> np.ndarray:
+def _baseline(answered: Answered, name: str, labels: Sequence[Source], spec: Spec) -> np.ndarray:
     batch = answered.computed.batch
     if spec.entity:
         return entity_values(batch, answered.table.text((spec.entity,)), labels, spec, name)

@@ -22,6 +22,7 @@ from askance.features.encodings import Encoding
 from askance.features.history.engine import Events, compute_history, reads
 from askance.features.matrix import is_history, row_columns
 from askance.features.profiles.profiler import Profiler
+from askance.sources.inputs import Inputs
 from askance.sources.memory import require_memory
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
@@ -31,10 +32,7 @@ from askance.tasks.per_entity import chosen_entities, profile_entities, require_
 
 @dataclass(frozen=True)
 class Request:
-    data: Any
-    join: Any = None
-    labels: Any = None
-    entities: Any = None
+    inputs: Inputs
     allow_gap: bool = False
     remember: bool = False
     reading: dict[str, Any] = field(default_factory=dict)
@@ -44,12 +42,8 @@ class Request:
 
     @classmethod
     def of(cls, data: Any, **options: Any) -> "Request":
-        own = {
-            name: options.pop(name)
-            for name in ("join", "labels", "entities", "allow_gap", "remember")
-            if name in options
-        }
-        return cls(data, **own, reading=options)
+        inputs = Inputs.of(data, *(options.pop(name, None) for name in ("join", "labels", "entities")))
+        return cls(inputs, options.pop("allow_gap", False), options.pop("remember", False), options)
 
 
 @dataclass(frozen=True)
@@ -72,7 +66,7 @@ def check_request(request: Request, spec: Spec, features: list[Feature]) -> tupl
     """The columns and expressions to read, and whether the rows must be merged with the history."""
     if request.remember and not (spec.time or spec.entity):
         raise AskanceError("This model has no time column, so it has no history to add to. Leave out --remember.")
-    if request.entities is not None and not spec.entity:
+    if request.inputs.entities and not spec.entity:
         raise AskanceError("This model scores events, not entities. Leave out --entities, or train with --entity.")
     merges = bool(spec.entity) or request.remember or request.merges or any(map(is_history, features))
     inputs = [] if spec.entity else [*request.columns, *(name for feature in features for name in feature.inputs)]
@@ -91,7 +85,7 @@ def check_history(
 ) -> list[Finding]:
     """Whether the history has what these features need, given the times of its events and of the new ones."""
     findings = []
-    if request.labels is not None and spec.delay is None:
+    if request.inputs.labels and spec.delay is None:
         message = "The labels change nothing: the model was trained without --label-delay or --label-time."
         findings.append(Finding("unused-labels", message))
     if features:
@@ -113,9 +107,9 @@ def compute(
     if merges:
         require_memory("the model's history", history.rows, 2 + len(logged_columns(spec)))
     with step("Reading"):
-        batch = type_batch(read_joined(request.data, request.join, spec), spec, inputs, request.if_present)
+        batch = type_batch(read_joined(request.inputs, spec), spec, inputs, request.if_present)
     with step("Computing features"):
-        merge = Merge.of(history, batch, spec, request.labels) if merges else None
+        merge = Merge.of(history, batch, spec, request.inputs.labels) if merges else None
         if spec.entity and merge:
             computed = _of_entities(request, spec, history, batch, merge, features)
         else:
@@ -169,11 +163,11 @@ def entity_columns(
 ) -> tuple[dict[str, pl.Series], Table, dict[Feature, np.ndarray], Roster]:
     """The entities as the user spelled them, their own columns, their profiles, and everyone now known."""
     known = history.roster or Roster.bare([])
-    if request.labels is not None:
-        updated = read_entity_labels(request.labels, spec).extended(known)
+    if request.inputs.labels:
+        updated = read_entity_labels(request.inputs.labels, spec).extended(known)
         as_of = np.maximum(updated.as_of, take_or_missing(known.as_of, known.places(updated.names)))
         known = replace(updated, as_of=as_of)
-    listed, rows, spelled = chosen_entities(request.entities, spec, batch)
+    listed, rows, spelled = chosen_entities(request.inputs.entities, spec, batch)
     require_attributes([*request.columns, *(name for f in features for name in f.inputs)], listed, known, spec)
     table, columns, idle = profile_entities(events, listed, known, rows, features, spec, profiler_for)
     if idle:

@@ -1,13 +1,12 @@
 """Whether a job will fit in memory, judged from its files before they are read."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import polars as pl
-
 from askance.basics.errors import AskanceError, logger
-from askance.sources.formats.content import head_of
+from askance.sources.source import Source
 
 _WORTH_A_LOOK = 20_000_000  # Bytes.
 # The least and the most that a job has been seen to need, per cell and per row.
@@ -27,10 +26,10 @@ def memory_size() -> float:
     return min(size for size in sizes if size > 0)
 
 
-def require_memory_for_files(paths: list[Path]) -> None:
-    files = [path for path in paths if path.is_file()]
-    if sum(file.stat().st_size for file in files) > _WORTH_A_LOOK:
-        shapes = [shape_of(file) for file in files]
+def require_memory_for(sources: Sequence[Source]) -> None:
+    stored = [source for source in sources if source.stored_bytes()]
+    if sum(source.stored_bytes() for source in stored) > _WORTH_A_LOOK:
+        shapes = [source.shape() for source in stored]
         require_memory("the data", sum(rows for rows, _ in shapes), max(columns for _, columns in shapes))
 
 
@@ -45,16 +44,3 @@ def require_memory(what: str, rows: int, columns: int) -> None:
         raise AskanceError(message)
     if most > size:
         logger.warning("%s", message)
-
-
-def shape_of(file: Path) -> tuple[int, int]:
-    """Rows and columns: exact for Parquet, roughly for text, and a low guess for anything packed."""
-    with suppress(OSError, pl.exceptions.PolarsError):
-        head, size = head_of(file, 2**16), file.stat().st_size
-        if head.startswith(b"PAR1"):
-            table = pl.scan_parquet(file, glob=False)
-            return table.select(pl.len()).collect().item(), len(table.collect_schema())
-        if head.startswith((b"\x1f\x8b", b"PK")) or not (lines := head.count(b"\n")):
-            return size // 30, 8
-        return size * lines // len(head), max(map(head.count, b",;\t|")) // lines + 1
-    return 0, 0

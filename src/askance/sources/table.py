@@ -1,22 +1,17 @@
-"""Sources (paths, globs, folders, frames) to one table that knows where each row came from."""
+"""Sources are stacked into one table of raw columns that knows where each row came from."""
 
-import glob
-import os
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from askance.basics.errors import AskanceError, Finding
 from askance.basics.names import header_form, is_unnamed, respellings
-from askance.sources.formats.detection import read_file
-from askance.sources.formats.records import read_frame
-from askance.sources.formats.sheet import LONGEST_CELL, Hints, Sheet, cell_too_long, format_of, require_few_columns
-from askance.sources.memory import require_memory_for_files
+from askance.sources.formats.sheet import LONGEST_CELL, Hints, Sheet, cell_too_long, require_few_columns
+from askance.sources.memory import require_memory_for
+from askance.sources.source import Source
 from askance.sources.tidying import blank_shifted_rows, event_rows
 from askance.spec.spec import Spec, split_key
 
@@ -59,42 +54,16 @@ class RawTable:
         self.columns[name] = _stacked([self.columns[name], values]).gather(rows)
 
 
-def listed(sources: Any) -> list[Any]:
-    """One source or several. A list of dicts is one source."""
-    several = isinstance(sources, list | tuple) and not (sources and isinstance(sources[0], dict))
-    return list(sources) if several else [] if sources is None else [sources]
-
-
-def is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
-def read_table(sources: Any, spec: Spec, text_columns: Iterable[str] = (), are_alike: bool = True) -> RawTable:
-    """Stack the sources in the order given. The `text_columns`, and those with a role, keep their spelling."""
+def read_table(sources: Sequence[Source], spec: Spec, as_text: Iterable[str] = (), are_alike: bool = True) -> RawTable:
+    """Stack the sources in the order given. Columns with a role, and those named `as_text`, keep their spelling."""
     keys = [part for key in [*(spec.keys or []), spec.time or ""] for part in (key, *split_key(key, ()))]
     typed = [name for name, kind in spec.types.items() if kind != "number"]
-    roles = [
-        spec.id,
-        None if spec.target == "loss" else spec.label,
-        spec.label_time,
-        spec.entity,
-        spec.as_of,
-        spec.clock,
-    ]
-    forms = frozenset(header_form(name) for name in (*roles, *keys, *typed, *text_columns) if name)
-    hints, sheets = Hints(forms, spec.sheet, spec.encoding, spec.decimal), []
-    found = [(source, *(find_paths(source) if is_path(source) else ([], None))) for source in listed(sources)]
-    require_memory_for_files([path for _, paths, _ in found for path in paths])
-    for source, paths, part in found:
-        if paths:
-            sheets += [read_file(path, part, hints) for path in paths]
-        elif callable(source):  # A piece of a cluster's input.
-            sheets.append(source(hints))
-        else:
-            sheets.append(Sheet("the frame", read_frame(source), spec.decimal))
-    if not sheets:
-        raise AskanceError("No data was given. Name at least one file or frame.")
-    return stack([_table_of(sheet) for sheet in sheets], are_alike)
+    label = None if spec.target == "loss" else spec.label
+    roles = [spec.id, label, spec.label_time, spec.entity, spec.as_of, spec.clock]
+    forms = frozenset(header_form(name) for name in (*roles, *keys, *typed, *as_text) if name)
+    hints = Hints(forms, spec.sheet, spec.encoding, spec.decimal)
+    require_memory_for(sources)
+    return stack([_table_of(source.read(hints)) for source in sources], are_alike)
 
 
 def stack(tables: list[RawTable], are_alike: bool = True) -> RawTable:
@@ -185,25 +154,3 @@ def _flattened(frame: pl.DataFrame) -> Iterable[pl.Series]:
             yield pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
         else:
             yield column.cast(pl.String) if column.dtype in (pl.Enum, pl.Time) else column
-
-
-def find_paths(source: str | os.PathLike) -> tuple[list[Path], str | None]:
-    """The files, and the sheet or member that follows a #."""
-    path = Path(source).expanduser()
-    if os.fspath(source) == "-":
-        return [path], None
-    whole, mark, part = str(path).rpartition("#")
-    if mark and not path.exists() and Path(whole).is_file():
-        return [Path(whole)], part
-    if path.is_dir():
-        found = [
-            file
-            for file in path.iterdir()
-            if (format_of(file) or file.suffix.lower() in (".xlsx", ".zip"))
-            and not file.name.startswith((".", "_", "~$"))
-        ]
-    else:
-        found = [path] if path.exists() else [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    if not found:
-        raise AskanceError(f"There is no data file at {source}. Check the path.")
-    return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))), None

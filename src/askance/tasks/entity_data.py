@@ -1,7 +1,7 @@
 """From events and entities' labels to one training row per entity."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -26,21 +26,23 @@ from askance.events.labels.losses import outcomes_of, read_amounts, settle_targe
 from askance.events.labels.tables import refuse_unnamed_label, with_usual_label
 from askance.events.labels.words import label_words, positive_among, read_outcomes, settle_positive
 from askance.schema.column_types import guess_type, read_column
+from askance.sources.inputs import Inputs
+from askance.sources.source import Source
 from askance.sources.table import Coverage, RawTable
 from askance.spec.spec import Spec
 from askance.tasks.data import TrainingData
 from askance.tasks.entity_roles import settle_entity_roles
 
 
-def read_entity_data(data: Any, spec: Spec, join: Any, labels: Any) -> TrainingData:
+def read_entity_data(inputs: Inputs, spec: Spec) -> TrainingData:
     if spec.label_delay or spec.label_time or spec.labels_as_of or spec.unobserved:
         raise AskanceError(
             "Label delays, label times and `unobserved` are for events. With --entity, leave unknown labels blank, "
             "and cut each entity's events with --as-of COL."
         )
-    raw = read_joined(data, join, spec)
+    raw = read_joined(inputs, spec)
     spec = spec.replace(entity=require_column(str(spec.entity), raw.columns, raw.name, "the entity"))
-    listing = None if labels is None else read_entity_file(labels, spec)
+    listing = read_entity_file(inputs.labels, spec) if inputs.labels else None
     carried = {}  # An export's events hold what the service was told of their entities.
     if listing:
         spec = with_usual_label(with_usual_label(spec, raw), listing)
@@ -113,9 +115,9 @@ def _fill_attributes(roster: Roster, carried: RawTable, named: Text, spec: Spec)
         roster.attributes[name] = concatenate(own, latest)[np.arange(count) + count * is_missing(own)]
 
 
-def read_entity_labels(source: Any, spec: Spec) -> Roster:
+def read_entity_labels(sources: Sequence[Source], spec: Spec) -> Roster:
     """Labels that have come since training."""
-    listing = read_entity_file(source, spec)
+    listing = read_entity_file(sources, spec)
     spec = with_usual_label(spec, listing)
     roster, named = read_roster(listing, spec, [])
     if spec.label not in listing.columns:

@@ -1,8 +1,7 @@
 """Which entities get a score, and their profiles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,16 +13,17 @@ from askance.events.entities import Activity, Roster, read_entity_file, read_ros
 from askance.expressions.table import Table, sources
 from askance.features.history.engine import Events
 from askance.features.profiles.profiler import Profiler, is_profile
+from askance.sources.source import Source
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
 
 _EVENTS = Feature("count", series="events")
 
 
-def chosen_entities(source: Any, spec: Spec, batch: Batch) -> tuple[Roster, np.ndarray, pl.Series]:
+def chosen_entities(sources: Sequence[Source], spec: Spec, batch: Batch) -> tuple[Roster, np.ndarray, pl.Series]:
     """Those that `source` lists, or else those of the events; each answer's place among them, and its spelling."""
     entity = str(spec.entity)
-    if source is None:
+    if not sources:
         listed = read_roster(batch.raw, spec, [], batch.table.text((entity,)))[0]
         spelled = pl.Series(listed.names, dtype=pl.String)
         return (
@@ -31,7 +31,7 @@ def chosen_entities(source: Any, spec: Spec, batch: Batch) -> tuple[Roster, np.n
             np.arange(len(spelled)),
             spelled.cast(batch.entity_type) if batch.entity_type.is_integer() else spelled,
         )
-    listing = read_entity_file(source, spec)
+    listing = read_entity_file(sources, spec)
     rename_clashes(listing, set(spec.types) - set(spec.attributes), spec)
     listed, named = read_roster(listing, spec, [name for name in spec.attributes if name in listing.columns])
     rows, spelled = named.codes.astype(np.int64), listing.columns[entity]

@@ -1,6 +1,6 @@
 """From sources and a partial spec to typed, time-ordered, labelled events."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -22,17 +22,19 @@ from askance.events.labels.tables import (
     settle_label_settings,
     with_usual_label,
 )
+from askance.sources.inputs import Inputs
+from askance.sources.source import Source
 from askance.sources.table import Coverage, RawTable
 from askance.spec.spec import Spec
 from askance.tasks.data import TrainingData
 
 
-def read_training_data(data: Any, spec: Spec, join: Any = None, labels: Any = None) -> TrainingData:
-    raw = read_joined(data, join, spec)
-    events = type_events(raw, spec if labels is None else with_usual_label(spec, raw))
+def read_training_data(inputs: Inputs, spec: Spec) -> TrainingData:
+    raw = read_joined(inputs, spec)
+    events = type_events(raw, with_usual_label(spec, raw) if inputs.labels else spec)
     table, times, ids, first, rows = events.table, events.times, events.ids, events.first, np.arange(raw.rows)
     findings: list[Finding] = []
-    spec, log, outcomes, losses, as_of = read_labels(raw, labels, events.spec, ids, times, first, findings)
+    spec, log, outcomes, losses, as_of = read_labels(raw, inputs.labels, events.spec, ids, times, first, findings)
     exposure = None
     if losses is not None:
         exposure = read_amounts(raw, spec.exposure, spec) if spec.exposure else np.ones(raw.rows)
@@ -58,7 +60,7 @@ def read_training_data(data: Any, spec: Spec, join: Any = None, labels: Any = No
 
 def read_labels(
     raw: RawTable,
-    source: Any,
+    sources: Sequence[Source],
     spec: Spec,
     ids: pl.Series | None,
     times: np.ndarray,
@@ -68,7 +70,7 @@ def read_labels(
     """The settled spec, the label records, each event's outcome and loss, and when the labels were gathered."""
     if spec.is_unlabelled:
         return spec.replace(target="fraud"), LabelLog.empty(), np.zeros(raw.rows, np.float32), None, None
-    listing = None if source is None else read_label_file(source, spec)
+    listing = read_label_file(sources, spec) if sources else None
     spec = settle_target(spec, [raw, *filter(None, [listing])])
     column, file = label_column(raw, spec, events), None
     if listing is not None:

@@ -21,6 +21,7 @@ from askance.learners.protocol import Learner
 from askance.metrics.binary import METRICS, Curve, bootstrap, intervals, probability_figures
 from askance.metrics.flags import FLAG_METRICS, confusion, flag_figures
 from askance.metrics.losses import LOSS_METRICS, loss_figures
+from askance.sources.inputs import Inputs
 from askance.spec.feature import Feature
 from askance.spec.learning import Contender, Method
 from askance.spec.spec import Spec
@@ -46,10 +47,8 @@ def contenders_of(spec: Spec, learners: Sequence[str], resamplings: Sequence[str
 
 
 def compare_methods(
-    source: Any,
+    inputs: Inputs,
     spec: Spec,
-    join: Any,
-    labels: Any,
     contenders: list[Contender],
     holdouts: Sequence[float],
     curves: bool,
@@ -58,7 +57,7 @@ def compare_methods(
     splits, findings = list[dict[str, Any]](), dict[Finding, None]()
     hurdle = any(contender.hurdle for contender in contenders)
     for own in [spec.overridden({"holdout": holdout, "hurdle": hurdle}) for holdout in holdouts or [spec.holdout]]:
-        prepared = prepare(source, own, join, labels)
+        prepared = prepare(inputs, own)
         if any(describe_split(prepared.data, prepared.split) == earlier["split"] for earlier in splits):
             message = f"A holdout of {own.holdout} gives the same split as an earlier one, so it is left out."
             findings[Finding("same-split", f"{message} Too few positives without a time are judged by folds.")] = None

@@ -17,6 +17,7 @@ from askance.metrics.distributions import compare_classes, describe_columns, vol
 from askance.report.text import roles
 from askance.schema.hints import hints_at
 from askance.schema.roles import settle_roles
+from askance.sources.inputs import Inputs
 from askance.sources.table import RawTable
 from askance.spec.spec import Spec
 from askance.tasks.entity_data import read_entity_data
@@ -24,12 +25,12 @@ from askance.tasks.per_event import read_training_data
 from askance.training.preparation import prepare
 
 
-def profile_data(source: Any, spec: Spec, join: Any, labels: Any) -> dict[str, Any]:
-    if not spec.label and labels is None:
-        raw = read_joined(source, join, spec)
+def profile_data(inputs: Inputs, spec: Spec) -> dict[str, Any]:
+    if not spec.label and not inputs.labels:
+        raw = read_joined(inputs, spec)
         spec = with_likely_label(raw, spec)
-    if spec.label or labels is not None:
-        data = (read_entity_data if spec.entity else read_training_data)(source, spec, join, labels)
+    if spec.label or inputs.labels:
+        data = (read_entity_data if spec.entity else read_training_data)(inputs, spec)
         spec, outcomes, findings, coverage = data.spec, data.outcomes, data.findings, data.coverage
         events, times = (data.activity.table, data.activity.times) if data.activity else (data.table, data.times)
     else:
@@ -71,12 +72,12 @@ def with_likely_label(raw: RawTable, spec: Spec) -> Spec:
     return spec.replace(label=likely[0]) if len(likely) == 1 else spec
 
 
-def guess_spec(data: Any, spec: Spec, join: Any, labels: Any) -> tuple[Spec, dict[str, str], list[Finding]]:
+def guess_spec(inputs: Inputs, spec: Spec) -> tuple[Spec, dict[str, str], list[Finding]]:
     """The spec, why each dropped column was dropped, and the findings."""
-    if not spec.label and labels is None:
-        raw = read_joined(data, join, spec)
+    if not spec.label and not inputs.labels:
+        raw = read_joined(inputs, spec)
         if not (spec := with_likely_label(raw, spec)).label:
             finding = Finding("no-label", "No one column looks like the label. Set `label` before training.")
             return settle_roles(raw, spec), {}, [*raw.findings, finding]
-    prepared = prepare(data, spec, join, labels)
+    prepared = prepare(inputs, spec)
     return prepared.data.spec, {each.column: each.reason for each in prepared.exclusions}, prepared.data.findings

@@ -15,7 +15,7 @@ from askance.checks.trust import doubts
 from askance.decisions.policy import Policy, check_policy
 from askance.events.history import History
 from askance.learners.calibration import Calibration
-from askance.learners.choice import coded_for, learner_for
+from askance.learners.choice import coded_for
 from askance.learners.protocol import Learner
 from askance.learners.stack import Stack
 from askance.learners.sums import Sum
@@ -24,6 +24,7 @@ from askance.metrics.losses import loss_curves, measure_losses
 from askance.model.artifact import Artifact
 from askance.model.baseline import Baseline
 from askance.scoring.predictions import needs_of_policy
+from askance.sources.inputs import Inputs
 from askance.spec.spec import Spec
 from askance.training.description import describe_model, describe_split, ranked_importance, too_few_to_search
 from askance.training.holdout import Holdout
@@ -35,9 +36,8 @@ from askance.training.workbench import Workbench
 _UNLABELLED_ALERTS = 0.01
 
 
-def train_model(source: Any, spec: Spec, join: Any, labels: Any) -> Model:
-    learner = learner_for(spec, spec.seed)
-    prepared = prepare(source, spec, join, labels)
+def train_model(inputs: Inputs, spec: Spec, learner: Learner) -> Model:
+    prepared = prepare(inputs, spec)
     data = prepared.data
     parts = train_on(prepared, Workbench(data, prepared.split, prepared.groups), learner)
     parts.history = History.of_training(data, parts.spec)

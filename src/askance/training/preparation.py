@@ -1,7 +1,6 @@
 """From sources to events that are safe to learn from, with their split."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from askance.features.profiles.track import Track, guess_speed_unit
 from askance.metrics.groups import groupings, own_groups
 from askance.metrics.sampling import row_draws, sample_rows
 from askance.metrics.splits import Fold, Split, forward_split, grouped_split, require_both_classes
+from askance.sources.inputs import Inputs
 from askance.spec.feature import Feature
 from askance.spec.spec import Spec
 from askance.tasks.data import TrainingData
@@ -40,10 +40,10 @@ class Prepared:
     exclusions: list[Exclusion]
 
 
-def prepare(source: Any, spec: Spec, join: Any, labels: Any, counts: np.ndarray | None = None) -> Prepared:
+def prepare(inputs: Inputs, spec: Spec, counts: np.ndarray | None = None) -> Prepared:
     """`counts` say how many rows each of the source's stands for, if it is a sample."""
     with step("Reading"):
-        data = (read_entity_data if spec.entity else read_training_data)(source, spec, join, labels)
+        data = (read_entity_data if spec.entity else read_training_data)(inputs, spec)
     if (name := data.spec.entity or data.spec.id) in _ANSWERS:
         raise AskanceError(f"The id column cannot be named '{name}', as one of the answers is. Rename it.")
     with step("Checking"):

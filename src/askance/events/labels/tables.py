@@ -1,7 +1,7 @@
 """Labels from a column of the events or from a file of their own, with the times when they became known."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from askance.events.labels.log import LabelLog, known_after
 from askance.events.labels.losses import read_amounts
 from askance.events.labels.words import are_usual, label_words, looks_like_labels, read_outcomes, settle_positive
 from askance.schema.column_types import guess_type, read_column
+from askance.sources.source import Source
 from askance.sources.table import RawTable, read_table
 from askance.spec.spec import Spec
 
@@ -59,10 +60,10 @@ def label_column(raw: RawTable, spec: Spec, events: np.ndarray) -> LabelRows | N
     return _label_rows(raw, events, spec)
 
 
-def read_label_file(source: Any, spec: Spec) -> RawTable:
+def read_label_file(sources: Sequence[Source], spec: Spec) -> RawTable:
     if not spec.id:
         raise AskanceError("A label file is matched to events by their id, but there is none. Train with --id COL.")
-    raw = read_table(source, spec, are_alike=False)
+    raw = read_table(sources, spec, are_alike=False)
     raw.respell([name for name in (spec.id, spec.label_name, spec.label_time) if name])
     require_column(spec.id, raw.columns, raw.name, "the event's id")
     if not with_usual_label(spec, raw).label:

@@ -21,9 +21,8 @@ from askance.sources.formats.sheet import Hints, Sheet, format_of
 from askance.sources.formats.workbook import read_workbook
 
 
-def read_file(path: Path, part: str | None, hints: Hints) -> Sheet:
+def read_file(name: str, path: Path, part: str | None, hints: Hints) -> Sheet:
     """`part` is a workbook's sheet or an archive's member. The path `-` is standard input."""
-    name = "standard input" if str(path) == "-" else str(path)
     with _explained(name):
         if str(path) == "-":
             return _read(name, _drained(sys.stdin.buffer), part, hints)

@@ -1,4 +1,4 @@
-"""JSON in any usual arrangement, and frames or rows that are already in memory."""
+"""JSON in any usual arrangement, and lists of records."""
 
 import json
 import re
@@ -45,36 +45,6 @@ def read_json(name: str, content: Content) -> Sheet:
             yield from value if isinstance(value, list) else [value]
 
     return Sheet(name, from_records(records(), name), findings=findings)
-
-
-def read_frame(frame: Any) -> pl.DataFrame:
-    """A Polars, pandas or Arrow frame, or plain rows or columns."""
-    if isinstance(frame, pl.LazyFrame):
-        return frame.collect()
-    if isinstance(frame, pl.DataFrame):
-        return frame
-    if type(frame).__module__.startswith("pandas") and hasattr(frame, "columns"):
-        if frame.columns.has_duplicates:
-            raise AskanceError(
-                f"The frame has two columns named '{frame.columns[frame.columns.duplicated()][0]}'. Rename one."
-            )
-        if any(name is not None and name not in frame.columns for name in frame.index.names):
-            frame = frame.reset_index()
-        return pl.DataFrame({str(name): _from_pandas(column) for name, column in frame.items()})
-    if isinstance(frame, list):
-        return from_records(frame, "The list")
-    try:
-        return pl.DataFrame(frame, strict=False)
-    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise AskanceError(f"Cannot read a {type(frame).__name__} as a table. Give a path or a data frame.") from error
-
-
-def _from_pandas(column: Any) -> pl.Series:
-    if column.dtype != object:
-        return pl.Series(column.reset_index(drop=True).rename(""), nan_to_null=True)
-    return pl.Series(
-        [None if value is None else str(value) for value in column.where(column.notna(), None)], dtype=pl.String
-    )
 
 
 def from_records(records: Iterable[Any], name: str) -> pl.DataFrame:

@@ -1,0 +1,154 @@
+"""Local files, given as paths, globs or folders, and the slices that a cluster cuts from large ones."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from askance.basics.errors import AskanceError
+from askance.sources.formats.content import head_of
+from askance.sources.formats.detection import read_content, read_file
+from askance.sources.formats.sheet import Hints, Sheet, format_of
+from askance.sources.source import Source
+
+
+@dataclass(frozen=True)
+class File(Source):
+    name: str
+    path: Path
+    member: str | None = None  # A workbook's sheet or an archive's file.
+
+    @classmethod
+    def open(cls, given: Any) -> list["File"]:
+        if not is_path(given):
+            return []
+        if os.fspath(given) == "-":
+            return [cls("standard input", Path("-"))]
+        paths, member = _find_paths(given)
+        return [cls(str(path), path.absolute(), member) for path in paths]
+
+    def read(self, hints: Hints) -> Sheet:
+        if str(self.path) != "-":
+            _require_visible(self.path)
+        return read_file(self.name, self.path, self.member, hints)
+
+    def stored_bytes(self) -> int:
+        return self.path.stat().st_size if self.path.is_file() else 0
+
+    def shape(self) -> tuple[int, int]:
+        """The answer is exact for Parquet, rough for text, and a low guess for anything packed."""
+        if not self.path.is_file():
+            raise AskanceError("Workers cannot read standard input or a pipe. Save the data as files.")
+        with suppress(OSError, pl.exceptions.PolarsError):
+            head = head_of(self.path, 2**16)
+            if head.startswith(b"PAR1"):
+                table = pl.scan_parquet(self.path, glob=False)
+                return table.select(pl.len()).collect().item(), len(table.collect_schema())
+            if head.startswith((b"\x1f\x8b", b"PK")) or not (lines := head.count(b"\n")):
+                return self.stored_bytes() // 30, 8
+            return self.stored_bytes() * lines // len(head), max(map(head.count, b",;\t|")) // lines + 1
+        return 0, 0
+
+    def split(self, most_rows: int) -> Iterator[Source]:
+        rows, columns = self.shape()
+        if not (head := head_of(self.path, 2**20)).startswith(b"PAR1"):
+            yield from self._split_text(head, self.stored_bytes() * most_rows // rows, columns)
+            return
+        for start in range(0, rows, most_rows):
+            stop = min(start + most_rows, rows)
+            yield Slice(f"{self.name} after row {start:,}", self.path, start, stop, (stop - start, columns))
+
+    def _split_text(self, head: bytes, size: int, columns: int) -> Iterator[Source]:
+        """Cut at line ends outside quotes. Each slice gets the header, and the decimal mark of the file's start."""
+        is_table = format_of(self.path) in ("csv", "tsv") or self.path.suffix.lower() == ".txt"
+        first = head[: head.find(b"\n") + 1]
+        sheet = _start_of(self.name, head) if is_table else None
+        if b"\0" in head or not (format_of(self.path) == "jsonl" or (sheet and b"\r" not in first[:-2] and first)):
+            yield self
+            return
+        header = first * is_table
+        decimal = sheet.decimal if sheet else None
+        lines = int(is_table)
+        with self.path.open("rb") as file:
+            start = file.seek(len(header))
+            while block := file.read(size) + file.readline():
+                quotes, count = block.count(b'"') * is_table, block.count(b"\n")
+                while quotes % 2 and (line := file.readline()):
+                    quotes, count = quotes + line.count(b'"'), count + 1
+                name = f"{self.name} after line {lines:,}"
+                yield Slice(name, self.path, start, file.tell(), (count, columns), header, decimal)
+                start = file.tell()
+                lines += count
+
+
+@dataclass(frozen=True)
+class Slice(Source):
+    """Some rows of a Parquet file or, with a header, some bytes of a text file."""
+
+    name: str
+    path: Path
+    start: int
+    stop: int
+    size: tuple[int, int]
+    header: bytes | None = None
+    decimal: str | None = None
+
+    def read(self, hints: Hints) -> Sheet:
+        _require_visible(self.path)
+        if self.header is None:
+            return Sheet(self.name, pl.scan_parquet(self.path, glob=False)[self.start : self.stop].collect())
+        with self.path.open("rb") as file:
+            file.seek(self.start)
+            content = self.header + file.read(self.stop - self.start)
+        return read_content(self.name, content, replace(hints, decimal=hints.decimal or self.decimal))
+
+    def shape(self) -> tuple[int, int]:
+        return self.size
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _require_visible(path: Path) -> None:
+    if not path.exists():
+        raise AskanceError(f"{path} is gone, or a worker cannot see it. All workers need the files at the same path.")
+
+
+def _start_of(name: str, head: bytes) -> Sheet | None:
+    """The first rows of a table, if its first line is the header."""
+    lines = head.splitlines(keepends=True)[:-1][:1000]
+    ends = [count for count, quotes in enumerate(accumulate(line.count(b'"') for line in lines), 1) if not quotes % 2]
+    with suppress(AskanceError):
+        start, header = (
+            read_content(name, b"".join(part), Hints()) for part in (lines[: max(ends, default=0)], lines[:1])
+        )
+        return start if start.frame.columns == header.frame.columns else None
+    return None
+
+
+def _find_paths(source: str | os.PathLike) -> tuple[list[Path], str | None]:
+    """The files, and the sheet or member that follows a #."""
+    path = Path(source).expanduser()
+    whole, mark, part = str(path).rpartition("#")
+    if mark and not path.exists() and Path(whole).is_file():
+        return [Path(whole)], part
+    if path.is_dir():
+        found = [
+            file
+            for file in path.iterdir()
+            if (format_of(file) or file.suffix.lower() in (".xlsx", ".zip"))
+            and not file.name.startswith((".", "_", "~$"))
+        ]
+    else:
+        found = [path] if path.exists() else [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    if not found:
+        raise AskanceError(f"There is no data file at {source}. Check the path.")
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))), None
