@@ -23,7 +23,7 @@ from timing import server
 from usual_service import one_booster
 
 import askance
-from askance.features.standalone import history_features
+from askance.features.history.candidates import history_features
 from askance.spec.feature import named
 
 ROWS, CONNECTIONS = 400_000, 8

@@ -19,14 +19,17 @@ import polars as pl
 from timing import best_of, in_own_process, report, run_askance
 
 import askance
-from askance.events.batch import type_events
+from askance.events.batch import training_batch
 from askance.events.entities import Activity, Roster
-from askance.features.profiles.profiler import Profiler
+from askance.features.feature_set import FeatureSet
+from askance.features.kind import Scope
 from askance.recipes.bids import FULL_SIZE
 from askance.recipes.demos import write_demo_files
 from askance.sources.inputs import sources_of
 from askance.sources.table import read_table
 from askance.spec.feature import Feature, named
+from askance.spec.schema import Schema
+from askance.tasks.task import Task
 
 TEXT = ["auction", "merchandise", "device", "country", "ip", "url"]
 SPREAD = ["mean", "std", "min", "median", "max"]
@@ -67,9 +70,11 @@ print(time.perf_counter() - start, table.shape[1])
 
 
 def with_askance(bids: pl.DataFrame) -> pd.DataFrame:
-    events = type_events(read_table(sources_of(bids.drop("bid_id")), SPEC), SPEC)
-    activity = Activity.of(events.table, events.times, Roster.bare([]), events.spec)
-    columns = Profiler(activity, events.spec).columns(FEATURES.values(), np.arange(len(activity.roster.names)))
+    schema = Schema.stated_in(SPEC)
+    batch = training_batch(read_table(sources_of(bids.drop("bid_id")), schema), schema)
+    activity = Activity.of_roster(batch.events.table, batch.events.times, Roster.bare([]), batch.schema)
+    scope = Scope(batch.schema, activity, np.arange(len(activity.roster.names)), np.float64)
+    columns = FeatureSet(Task.of(batch.schema), FEATURES).run(scope)
     return pd.DataFrame({name: columns[feature] for name, feature in FEATURES.items()}, activity.roster.names)
 
 

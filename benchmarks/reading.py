@@ -12,7 +12,7 @@ from wide import write_wide
 
 from askance import Spec
 from askance.sources.inputs import Inputs
-from askance.tasks.per_event import read_training_data
+from askance.tasks.task import read_training_data
 
 
 def main() -> None:

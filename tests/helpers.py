@@ -3,10 +3,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from askance.events.batch import training_batch
+from askance.events.entities import Activity
+from askance.features.feature_set import FeatureSet
+from askance.features.kind import Scope
 from askance.learners.protocol import Examples
-from askance.sources.inputs import Inputs
+from askance.sources.inputs import Inputs, sources_of
+from askance.sources.table import read_table
+from askance.spec.feature import named
+from askance.spec.schema import Schema
 from askance.spec.spec import Spec
-from askance.tasks.per_event import read_training_data
+from askance.tasks.task import Task, read_training_data
 
 FORMATS = Path(__file__).parent / "formats"
 DAY = 86_400
@@ -72,3 +79,15 @@ def examples(seed, rows=3000, signal=1):
 
 def training_data(data, labels=None, **settings):
     return read_training_data(Inputs.of(data, labels=labels), Spec.of(settings))
+
+
+def schema_of(**settings):
+    return Schema.stated_in(Spec.of(settings))
+
+
+def profiles_of(events, schema, features, roster, rows):
+    """The features of the first few entities, at full precision."""
+    batch = training_batch(read_table(sources_of(events), schema), schema)
+    activity = Activity.of_roster(batch.events.table, batch.events.times, roster, batch.schema)
+    scope = Scope(batch.schema, activity, np.arange(rows), np.float64)
+    return FeatureSet(Task.of(batch.schema), named(features, {})).run(scope)

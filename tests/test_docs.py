@@ -6,15 +6,17 @@ import shlex
 import tomllib
 from pathlib import Path
 
+import polars as pl
 import pytest
 import typer
 from helpers import plain_log
 
+import askance
 from askance import Spec
 from askance.cli.main import app
 from askance.expressions.functions import FUNCTIONS
-from askance.features.matrix import STATS
-from askance.features.profiles.profiler import SERIES
+from askance.features.profiles.kind import SERIES
+from askance.features.registry import KINDS
 
 ROOT = Path(__file__).parent.parent
 PATHS = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md")])
@@ -59,9 +61,20 @@ def test_every_command_shown_has_only_real_options():
 
 @pytest.mark.parametrize("options", re.findall(r"`train … (--(?:learner|resampling) [^`]*)`", PAGES["case-studies.md"]))
 def test_each_methods_command_is_accepted(run, options):
-    """The method is checked before the data is read."""
-    outcome = run("train", "absent.csv", "--label", "fraud", "--out", "model", *options.split())
-    assert "no data file" in outcome.err
+    """It trains with the method that the page names, and the saved model ranks new rows."""
+    log = plain_log(900).select("id", "at", "fraud", signal=pl.col("signal") + 3 * pl.col("fraud"), shop="card")
+    if is_loss := "--hurdle" in options:
+        log = log.with_columns(fraud=pl.col("fraud") * (100 + pl.int_range(pl.len())))
+    log[:700].write_csv("log.csv")
+    words = options.split()
+    outcome = run("train", "log.csv", "--label", "fraud", "--out", "model", *words)
+    assert outcome.status == 0, outcome.err
+    model = askance.load("model")
+    assert getattr(model.spec, words[0].removeprefix("--")) == words[1]
+    assert list(model.spec.parameters) == re.findall(r"--set (\w+)=", options)
+    assert model.spec.hurdle == is_loss
+    scores, is_positive = model.score(log[700:])["score"], log["fraud"][700:] > 0
+    assert scores.filter(is_positive).mean() > scores.filter(~is_positive).mean()
 
 
 def test_the_readmes_commands_run(run):
@@ -83,7 +96,8 @@ def test_links_lead_somewhere():
 
 def test_every_finding_statistic_series_and_function_is_listed():
     source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("src/**/*.py"))
-    codes = re.findall(r'(?:Finding\(\s*|Exclusion\(\s*name,\s*)"([a-z-]+)"', source)
+    codes = re.findall(r'[Ff]inding\(\s*"([a-z-]+)"', source)
+    stats = [stat for kind in KINDS for series, stat in kind.forms if series is None and stat != "value"]
     assert len(codes) > 30
-    for page, names in {"checks.md": codes, "features.md": [*STATS[1:], *FUNCTIONS], "entities.md": SERIES}.items():
+    for page, names in {"checks.md": codes, "features.md": [*stats, *FUNCTIONS], "entities.md": SERIES}.items():
         assert [name for name in names if not re.search(rf"[` ]{name}[` ]", PAGES[page])] == []

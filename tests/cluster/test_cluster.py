@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 from distributed import Client
-from helpers import figure, only, plain_log
+from helpers import figure, only, plain_log, schema_of
 from polars.testing import assert_frame_equal
 from servers import free_port, wait_for
 
@@ -216,7 +216,7 @@ def test_an_unreachable_scheduler_is_a_quick_clear_error(run, saved_model, monke
 @pytest.mark.parametrize("name", ["log.csv", "log.parquet", "log.jsonl"])
 def test_a_large_file_is_cut_between_rows(tmp_path, monkeypatch, name):
     monkeypatch.setattr("askance.cluster.parts.CELLS_PER_PART", 700)
-    log, path, spec = plain_log().with_columns(note=pl.format('a "{}"\nb,\nc', "id")), tmp_path / name, askance.Spec()
+    log, path, spec = plain_log().with_columns(note=pl.format('a "{}"\nb,\nc', "id")), tmp_path / name, schema_of()
     getattr(log, {"csv": "write_csv", "parquet": "write_parquet", "jsonl": "write_ndjson"}[name[4:]])(path)
     parts = [pl.DataFrame(read_table(part, spec).columns) for part in cut_into_parts(sources_of(path))]
     assert len(parts) > 5

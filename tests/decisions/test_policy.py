@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from helpers import plain_log
+from helpers import plain_log, schema_of
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
@@ -19,13 +19,15 @@ from askance.decisions.costs import ACTIONS
 from askance.decisions.policy import Policy
 from askance.expressions.table import Table
 from askance.metrics.binary import Curve
+from askance.spec.schema import Schema
+from askance.tasks.task import Task
 
 
 def decide(scores, amounts, days=None, **decisions):
     spec = Spec.of({"amount": "amount", "time": "at", "decisions": decisions})
     times = np.array(days or [0] * len(scores), np.int64) * DAY
     table = Table({"score": np.array(scores, float), "amount": np.array(amounts, float), "at": times}, len(scores))
-    return [ACTIONS[action] for action in Policy(spec, 0.5, 100).decide(table).actions]
+    return [ACTIONS[action] for action in Policy(spec, Task.of(Schema.stated_in(spec)), 0.5, 100).decide(table).actions]
 
 
 def test_the_same_chance_is_allowed_for_10_and_blocked_for_1000():
@@ -66,7 +68,9 @@ def test_targets_equal_the_best_of_all_thresholds(seed):
     def flagged(**decisions):
         return (
             scores
-            >= Policy.of(Spec.of({"decisions": decisions}), Curve.of(truth * 1.0, scores, np.ones(60)), 0).threshold
+            >= Policy.of(
+                Spec.of({"decisions": decisions}), Task.of(schema_of()), Curve.of(truth * 1.0, scores, np.ones(60)), 0
+            ).threshold
         )
 
     assert metrics.f1_score(truth, flagged()) == pytest.approx(

@@ -29,7 +29,7 @@ def test_label_times_are_found_and_leave_recent_rows_unlabelled():
     log = plain_log()
     reports = log.filter(fraud=1).select("id", reported=pl.col("at") + timedelta(days=5))
     data = read(log.drop("fraud"), reports.filter(pl.col("reported") <= log["at"].max()))
-    assert (data.spec.label_time, data.spec.label_delay) == ("reported", "5d")
+    assert (data.schema.label_time, data.schema.label_delay) == ("reported", "5d")
     recent = (log["at"] > log["at"].max() - timedelta(days=5)).to_numpy()
     assert np.isnan(data.outcomes[recent]).all()
     assert (data.outcomes[~recent] == log["fraud"].to_numpy()[~recent]).all()
@@ -80,7 +80,7 @@ def test_usual_spellings_of_the_label(yes, no):
     log = plain_log(300)
     data = read(log.with_columns(fraud=pl.when(fraud=1).then(pl.lit(yes)).otherwise(pl.lit(no))), label="fraud")
     assert data.outcomes.tolist() == log["fraud"].to_list()
-    assert data.spec.positive == str(yes).strip().casefold().removesuffix(".0")
+    assert data.schema.positive == str(yes).strip().casefold().removesuffix(".0")
 
 
 def test_unclear_spellings_ask_for_the_positive():

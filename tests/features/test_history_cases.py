@@ -14,8 +14,9 @@ from askance import AskanceError
 from askance.basics.columns import Text
 from askance.basics.durations import SECOND
 from askance.events.labels.log import LabelLog
+from askance.events.log import Events
 from askance.expressions.table import Table
-from askance.features.history.engine import Events, compute_history
+from askance.features.history.engine import compute_history
 from askance.spec.feature import Feature
 
 

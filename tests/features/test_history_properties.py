@@ -13,8 +13,10 @@ import askance
 from askance.basics.columns import Text
 from askance.basics.durations import ALL_TIME, SECOND
 from askance.events.labels.log import LabelLog
+from askance.events.log import Events
 from askance.expressions.table import Table
-from askance.features.history.engine import FAMILIES, STATS, Events, compute_history
+from askance.features.history.engine import FAMILIES, STATS, compute_history
+from askance.features.history.label_records import timeline_of
 from askance.features.history.window import sweep_reach
 from askance.spec.feature import Feature
 
@@ -150,8 +152,12 @@ def test_any_chunking_gives_identical_bits(family, seed, window):
 
     values, is_event = {"numbers": amounts, "codes": codes}.get(family.reads, times), slice(None)
     if family.reads == "labels":
-        order = events.timeline.order
-        times, values, is_event = events.timeline.times[order], events.timeline.values[order], order >= len(order) - 150
+        order = timeline_of(events).order
+        times, values, is_event = (
+            timeline_of(events).times[order],
+            timeline_of(events).values[order],
+            order >= len(order) - 150,
+        )
     length = ALL_TIME if window == "all" else int(window[:-1]) * SECOND
     for cuts in (list(range(1, len(times))), sorted(random.integers(0, len(times), 5))):
         chunked = sweep_in_chunks(family, times, values, length, cuts)[is_event]

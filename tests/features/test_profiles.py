@@ -3,19 +3,15 @@
 import duckdb
 import numpy as np
 import polars as pl
+from helpers import profiles_of, schema_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from askance import Spec
 from askance.basics.columns import NO_TIME
-from askance.events.batch import type_events
-from askance.events.entities import Activity, Roster
-from askance.features.profiles import links
-from askance.features.profiles.profiler import Profiler
+from askance.events.entities import Roster
+from askance.features.links import LinkKind
 from askance.features.profiles.summaries import OF_COUNTS, OF_NUMBERS
-from askance.sources.inputs import sources_of
-from askance.sources.table import read_table
 from askance.spec.feature import Feature, named
 
 ORIGIN = 9_700_000_000_000_001  # A float holds only even numbers here.
@@ -90,13 +86,10 @@ def random_log(seed):
 
 def profile(events, people, features):
     types = {"lot": "key", "ip": "key", "v": "number"}
-    spec = Spec.of({"entity": "who", "time": "t", "time_unit": "ticks", "id": "", "keys": [], "types": types})
-    typed = type_events(read_table(sources_of(events), spec), spec)
+    schema = schema_of(entity="who", time="t", time_unit="ticks", id="", keys=[], types=types)
     labels = people["bad"].cast(pl.Float32).to_numpy()
     roster = Roster(people["who"].to_list(), {}, people["as_of"].fill_null(NO_TIME).to_numpy(), labels)
-    columns = Profiler(Activity.of(typed.table, typed.times, roster, typed.spec), typed.spec).columns(
-        features, np.arange(12), labels
-    )
+    columns = profiles_of(events, schema, features, roster, 12)
     return pl.DataFrame({name: columns[feature] for name, feature in named(features, {}).items()}).fill_nan(None)
 
 
@@ -159,4 +152,6 @@ def test_links_equal_sql(seed):
             count(DISTINCT other) FILTER (met.bad = 1) / nullif(count(DISTINCT other) FILTER (met.bad IS NOT NULL), 0),
             count(DISTINCT ip) FILTER (met.bad = 1) / nullif(count(DISTINCT ip), 0)
         FROM people LEFT JOIN met USING (who) GROUP BY place ORDER BY place""")
-    assert_same(profile(events, people, [Feature(stat, of="ip", series="links") for stat in links.STATS]), theirs.pl())
+    assert_same(
+        profile(events, people, [Feature(stat, of="ip", series="links") for stat in LinkKind.sentences]), theirs.pl()
+    )

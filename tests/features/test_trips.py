@@ -3,15 +3,10 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import instants
+from helpers import instants, profiles_of, schema_of
 
 import askance
-from askance import Spec
-from askance.events.batch import type_events
-from askance.events.entities import Activity, Roster
-from askance.features.profiles.profiler import Profiler
-from askance.sources.inputs import sources_of
-from askance.sources.table import read_table
+from askance.events.entities import Roster
 from askance.spec.feature import Feature
 
 STEP = 1.11195
@@ -26,10 +21,9 @@ def drive(series, stat, minutes, timezone="UTC", unit="km/h", **readings):
         [own.unique("at", keep="first", maintain_order=True).reverse(), own, own.with_columns(driver=pl.lit("b"))]
     )
     trips = {**{name: name for name in readings}, "speed_unit": unit}
-    spec = Spec.of({"entity": "driver", "time": "at", "id": "", "keys": [], "trips": trips, "timezone": timezone})
-    typed = type_events(read_table(sources_of(frame), spec), spec)
-    feature, activity = Feature(stat, series=series), Activity.of(typed.table, typed.times, Roster.bare([]), typed.spec)
-    return Profiler(activity, typed.spec).columns([feature], np.arange(1))[feature].item()
+    schema = schema_of(entity="driver", time="at", id="", keys=[], trips=trips, timezone=timezone)
+    feature = Feature(stat, series=series)
+    return profiles_of(frame, schema, [feature], Roster.bare([]), 1)[feature].item()
 
 
 def test_distance_runs_within_trips_and_not_between_them():

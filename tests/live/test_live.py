@@ -212,7 +212,7 @@ def test_another_model_takes_over_the_log_unless_it_needs_what_was_never_stored(
 def test_old_entries_expire(counting, state):
     with counting.live(state) as live:
         live.score([event(number, signal=4) for number in range(5)])
-        live.follower.tidy(now=True)
+        live.primary.follower.tidy(now=True)
         cut = time.time_ns()
         live.score([event(number) for number in range(5, 8)])
         assert live.expire(cut) == 5
@@ -294,3 +294,20 @@ def test_each_released_state_opens_whole(tmp_path):
         database.execute("PRAGMA user_version = 99")
     with pytest.raises(AskanceError, match="Upgrade"):
         model.live(state)
+
+
+def test_a_second_scorer_follows_the_log_and_leaves_no_mark(counting, state):
+    """It answers as it would in batch, while only the primary's answers, reviews and cases are recorded."""
+    rival = askance.train(plain_log(), label="fraud", label_delay="1d", keys="card", windows="1h", learner="logistic")
+    rival = rival.with_policy(decisions={"capacity": 0}, rules=[{"when": "amount > 0", "then": "review"}])
+    events = [event(f"e{number}", number, amount=5 + number) for number in range(6)]
+    with counting.live(state) as live:
+        first = live.score(events[:3])
+        second = live.follow(rival)
+        first += live.score(events[3:])
+        theirs = [live.answer_of(second, each) for each in events]
+        assert [answer["score"] for answer in theirs] == pytest.approx(rival.score(events)["score"].to_list())
+        assert {(answer["decision"], answer["model"]) for answer in theirs} == {("review", second.name)}
+        assert live.score(events) == first
+        assert (live.store.cases("review", 9)[0], live.store.count_review(event(0)["at"] // DAY)) == (0, 1)
+        assert second.follower.snapshot is not live.primary.follower.snapshot

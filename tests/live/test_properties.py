@@ -3,15 +3,14 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import START
+from helpers import START, schema_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import askance
-from askance import Spec
 from askance.basics.errors import AskanceError
+from askance.features.history.candidates import history_features
 from askance.features.history.engine import STATS
-from askance.features.standalone import history_features
 from askance.schema.cells import cell_of, cell_reader
 from askance.schema.column_types import read_column
 from askance.sources.table import RawTable
@@ -144,7 +143,7 @@ def test_a_quiet_key_keeps_only_its_windows_however_long_it_lives(everything):
         for number in range(500):
             live.score({"id": number, "at": START + END + 600 * number, "card": "quiet", "shop": "s0", "amount": 1.0})
         assert (
-            max(len(stream.records) for pair in live.follower.tracker.keys[0].streams.values() for stream in pair) < 80
+            max(len(stream.records) for pair in live.primary.follower.keyed[0].streams.values() for stream in pair) < 80
         )
 
 
@@ -155,7 +154,7 @@ def test_memory_follows_the_windows_and_not_the_log(everything):
             live.score({"id": number, "at": START + END + number, "card": card, "shop": "s0", "amount": 1.0})
             if number == 2000:  # An absurd time must not evict the others, nor keep them.
                 live.score({"id": "odd", "at": START + 10**7, "card": "odd", "shop": None, "amount": 1.0})
-        streams = live.follower.tracker.keys[0].streams
+        streams = live.primary.follower.keyed[0].streams
         assert 10 < len(streams) < 300
         assert max(len(stream.records) for pair in streams.values() for stream in pair) < 1000
 
@@ -227,8 +226,8 @@ SPELLINGS = {
 @pytest.mark.parametrize("missing", [[], ["-999"]])
 @pytest.mark.parametrize("kind", SPELLINGS)
 def test_one_value_is_typed_as_its_column_would_be(kind, missing):
-    spec = Spec.of({"timezone": "Europe/Paris", "day_first": True, "missing": missing})
-    read = cell_reader("x", kind, spec)
+    schema = schema_of(timezone="Europe/Paris", day_first=True, missing=missing)
+    read = cell_reader("x", kind, schema)
     for value in SPELLINGS[kind]:
         raw = RawTable("file", {"x": pl.Series([value])}, 1, str)
         try:
@@ -236,4 +235,4 @@ def test_one_value_is_typed_as_its_column_would_be(kind, missing):
         except AskanceError:
             assert missing and value in ("9999-12-31", "0001-01-01")
             continue
-        np.testing.assert_equal(found, cell_of(read_column(raw, "x", kind, spec), 0), repr(value))
+        np.testing.assert_equal(found, cell_of(read_column(raw, "x", kind, schema), 0), repr(value))

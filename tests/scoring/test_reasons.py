@@ -1,14 +1,20 @@
 import numpy as np
 import polars as pl
 import pytest
+from helpers import schema_of
 
-from askance import Spec
-from askance.features.matrix import STATS
+from askance.features.feature_set import FeatureSet
+from askance.features.registry import KINDS, feature_kind
 from askance.features.wording import phrase
 from askance.scoring.reasons import reasons_for
 from askance.spec.feature import Feature
+from askance.tasks.task import Task
 
-SPEC = Spec.of({"id": "payment_id", "types": {"amount": "number", "card": "key"}})
+SCHEMA = schema_of(id="payment_id", types={"amount": "number", "card": "key"})
+
+
+def words(name, feature, value, text):
+    return phrase(feature_kind(feature).sentence(name, feature, value), name, feature, value, text, SCHEMA)
 
 
 @pytest.mark.parametrize(
@@ -25,19 +31,19 @@ SPEC = Spec.of({"id": "payment_id", "types": {"amount": "number", "card": "key"}
     ],
 )
 def test_wording(feature, value, expected):
-    assert phrase("amount", feature, value, "4111111111111111", SPEC) == expected
+    assert words("amount", feature, value, "4111111111111111") == expected
 
 
-@pytest.mark.parametrize("stat", STATS)
+@pytest.mark.parametrize("stat", [stat for kind in KINDS for series, stat in kind.forms if series is None])
 @pytest.mark.parametrize("value", [0, 2.5, np.nan])
 def test_every_statistic_has_words(stat, value):
-    assert "{shop}" in phrase("{shop}", Feature(stat, ("{shop}",), "amount", "1d"), value, "x", SPEC)
+    assert "{shop}" in words("{shop}", Feature(stat, ("{shop}",), "amount", "1d"), value, "x")
 
 
 def test_related_features_speak_once_with_their_pushes_added():
     counts = {f"n{window}": Feature("count", ("card",), window=window) for window in ("1h", "1d", "7d")}
-    spec = SPEC.replace(features={**counts, "amount": Feature("value", of="amount")})
-    reasons = reasons_for(spec, None, [0], np.array([[2.0, 3, 4, 50]]), np.array([[0.3, 0.4, 0.3, 0.8, -5]]))
+    features = FeatureSet(Task.of(SCHEMA), {**counts, "amount": Feature("value", of="amount")})
+    reasons = reasons_for(features, None, [0], np.array([[2.0, 3, 4, 50]]), np.array([[0.3, 0.4, 0.3, 0.8, -5]]))
     assert reasons == ["3 payments on this card in the last day; amount is 50"]
 
 

@@ -13,12 +13,12 @@ import forms
 import numpy as np
 import polars as pl
 import pytest
-from helpers import QUICK, findings, only, plain_log, training_data
+from helpers import QUICK, findings, only, plain_log, schema_of, training_data
 
 import askance
-from askance import AskanceError, Spec
+from askance import AskanceError
 from askance.basics.columns import NO_TIME
-from askance.events.batch import type_events
+from askance.events.batch import training_batch
 from askance.schema.column_types import read_column
 from askance.sources.inputs import sources_of
 from askance.sources.table import read_table
@@ -28,13 +28,13 @@ from askance.sources.table import read_table
 def read(tmp_path):
     def call(content, name="a.csv", **settings):
         (tmp_path / name.split("#")[0]).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(sources_of(tmp_path / name), Spec.of(settings))
+        return read_table(sources_of(tmp_path / name), schema_of(**settings))
 
     return call
 
 
 def column(raw, name, kind, **settings):
-    values = read_column(raw, name, kind, Spec.of(settings))
+    values = read_column(raw, name, kind, schema_of(**settings))
     if kind == "time":
         return pl.Series(values).replace(NO_TIME, None).cast(pl.Datetime("ns")).dt.strftime("%F %T").to_list()
     return (pl.Series(values, nan_to_null=True) if kind == "number" else values.to_series()).to_list()
@@ -125,7 +125,7 @@ def test_day_and_month_come_from_the_whole_column_or_are_asked_for(read):
     ],
 )
 def test_rarer_spellings_of_a_time(cell):
-    assert column(read_table(sources_of({"at": [cell]}), Spec.of({})), "at", "time") == ["2024-09-03 13:05:00"]
+    assert column(read_table(sources_of({"at": [cell]}), schema_of()), "at", "time") == ["2024-09-03 13:05:00"]
 
 
 @pytest.mark.parametrize("settings", [{}, {"time": "day"}, {"time": "day+hour"}])
@@ -133,7 +133,7 @@ def test_rarer_spellings_of_a_time(cell):
 def test_a_date_and_a_time_in_two_columns(read, settings, as_workbook):
     rows = [["day", "hour"], [date(2024, 7, 1), clock(0, 5, 7)], [date(2024, 12, 2), clock(13, 0)]]
     content = forms.workbook(data=rows) if as_workbook else "day,hour\n2024-07-01,12:05:07 AM\n2024-12-02,1:00 pm\n"
-    events = type_events(read(content, **settings), Spec.of({"timezone": "Europe/Paris", **settings}))
+    events = training_batch(read(content, **settings), schema_of(timezone="Europe/Paris", **settings)).events
     assert pl.Series(events.times).cast(pl.Datetime("ns")).to_list() == [
         datetime(2024, 6, 30, 22, 5, 7),
         datetime(2024, 12, 2, 12),

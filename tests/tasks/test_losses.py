@@ -65,10 +65,10 @@ def test_metrics_equal_independent_answers():
 
 def test_lorenz_and_lift_on_paper():
     scores, rates = np.arange(10.0, 0, -1), np.array([6.0, 3, 0, 0, 0, 0, 0, 0, 0, 1])
-    curves = loss_curves(rates, scores, scores, np.ones(10))
-    assert [decile["lift"] for decile in curves["deciles"]] == pytest.approx(rates)
-    assert [decile["predicted"] for decile in curves["deciles"]] == pytest.approx(scores)
-    assert curves["lorenz"][::50] == pytest.approx([0, 0.9, 1])
+    lorenz, deciles = loss_curves(rates, scores, scores, np.ones(10))
+    assert [decile["lift"] for decile in deciles] == pytest.approx(rates)
+    assert [decile["predicted"] for decile in deciles] == pytest.approx(scores)
+    assert lorenz[::50] == pytest.approx([0, 0.9, 1])
 
 
 def test_a_file_of_claims_adds_up_per_policy():

@@ -15,7 +15,7 @@ from askance.learners.learning_curve import learning_curve
 from askance.learners.logistic import Logistic
 from askance.learners.protocol import Trial
 from askance.learners.trees.random_forest import RandomForest
-from askance.metrics.flags import flag_figures
+from askance.metrics.flags import flag_metrics
 from askance.recipes.catalogue import recipe_spec
 
 
@@ -25,7 +25,7 @@ def test_flag_figures_equal_scikit_learns():
     scores = metrics.accuracy_score, metrics.precision_score, metrics.recall_score, metrics.f1_score
     alarms = metrics.confusion_matrix(outcomes, flags, sample_weight=weights)[0, 1]
     expected = [*(score(outcomes, flags, sample_weight=weights) for score in scores), alarms]
-    assert flag_figures(outcomes, flags)(weights) == pytest.approx(expected)
+    assert flag_metrics(outcomes, flags)(weights) == pytest.approx(expected)
 
 
 def test_learners_by_resamplings_by_holdouts(run):

@@ -99,10 +99,10 @@ def test_the_split_looks_forward_across_a_gap_and_never_cuts_a_tie():
     random = np.random.default_rng(0)
     times = np.sort(random.integers(0, 100, 2000))
     split = forward_split(times, (random.random(2000) < 0.1).astype(float), 7, 0.2)
-    assert times[split.outer[0].check].min() - times[split.outer[0].fit].max() > 7
-    for fold in split.inner:
+    assert times[split.test[0].check].min() - times[split.test[0].fit].max() > 7
+    for fold in split.validation:
         assert times[fold.fit].max() < times[fold.check].min()
-        assert set(fold.check) <= set(split.outer[0].fit)
+        assert set(fold.check) <= set(split.test[0].fit)
 
 
 @pytest.mark.parametrize(

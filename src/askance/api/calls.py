@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from askance.basics.errors import AskanceError, logger
+from askance.basics.errors import AskanceError, announce
 from askance.basics.files import replacing
 from askance.sources.files import is_path
 from askance.sources.inputs import Inputs, listed
+from askance.spec.schema import Schema
 from askance.spec.spec import Spec
 from askance.spec.toml_file import read_spec, spec_text
 
@@ -37,6 +38,7 @@ def train(
     `settings` are the keys of askance.toml, such as `label`, `time`, `keys` and `label_delay`. They override `spec`.
     What neither gives is guessed. `cluster` is a Dask scheduler's address, or "local".
     """
+    from askance.api.model import Model
     from askance.learners.choice import learner_for
     from askance.training.pipeline import train_model
 
@@ -44,12 +46,12 @@ def train(
     learner = learner_for(given, given.seed)  # A wrong method fails before any source is opened.
     inputs = _inputs(data, join, labels, given)
     if not cluster:
-        return train_model(inputs, given, learner)
+        return Model(**vars(train_model(inputs, given, learner)))
     from askance.cluster.connection import connected
     from askance.cluster.training import train_on_cluster
 
     with connected(cluster) as connection:
-        return train_on_cluster(connection, inputs, given, learner)
+        return Model(**vars(train_on_cluster(connection, inputs, given, learner)))
 
 
 def compare(
@@ -101,8 +103,7 @@ def init(
         raise AskanceError(f"{out} exists, and may hold your edits. Remove it, or choose another name with --out.")
     given = _spec(spec, join, labels, settings)
     guessed, reasons, findings = guess_spec(_inputs(data, join, labels, given), given)
-    for finding in findings:
-        logger.warning("%s", finding)
+    announce(findings)
     if out is not None:
         text = spec_text(guessed.with_paths(lambda file: os.path.relpath(file, Path(out).parent)), reasons)
         with replacing(Path(out)) as file:
@@ -116,7 +117,7 @@ def profile(data: Any, *, spec: SpecSource = None, join: Any = None, labels: Any
     from askance.training.inspection import profile_data
 
     given = _spec(spec, join, labels, settings)
-    return Profile(given, profile_data(_inputs(data, join, labels, given), given))
+    return Profile(*profile_data(_inputs(data, join, labels, given), given))
 
 
 def history(
@@ -143,7 +144,9 @@ def history(
 
     spec = Spec.of({"time": time, "keys": listed(key), "windows": listed(windows), **settings})
     usual = ["count", "sum", "mean"] if values else ["count"]
-    return history_frame(data, spec, usual if stats is None else listed(stats), listed(values), listed(distinct))
+    return history_frame(
+        data, Schema.stated_in(spec), usual if stats is None else listed(stats), listed(values), listed(distinct)
+    )
 
 
 def serve(
@@ -179,7 +182,7 @@ def forget(
     keys: Mapping[str, Any] | Iterable[tuple[str, Any]],
     *,
     state: str | os.PathLike | None = None,
-) -> dict[str, Any]:
+) -> dict[str, int | None]:
     """Erase some columns' values from a model folder and its service's state. Returns how many events each lost."""
     from askance.live.erasure import forget_in_state
     from askance.model.folder import locked

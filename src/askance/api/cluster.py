@@ -10,9 +10,11 @@ import polars as pl
 from askance.api.model import Model
 from askance.cluster.connection import connected
 from askance.cluster.scoring import run_on_cluster
-from askance.scoring.output import Job
-from askance.scoring.pipeline import Request
+from askance.scoring.pipeline import Output, for_features, for_scores
+from askance.scoring.request import Request
 from askance.sources.output import require_output, write_parts
+
+Out = str | os.PathLike | None
 
 
 class Cluster:
@@ -32,23 +34,15 @@ class Cluster:
     def __exit__(self, *error: Any) -> None:
         self._stack.__exit__(*error)
 
-    def score(
-        self,
-        model: Model,
-        data: Any,
-        *,
-        out: str | os.PathLike | None = None,
-        explain: bool = False,
-        submission: bool = False,
-        **options: Any,
-    ) -> Any:
-        return self._run(model, Request.of(data, **options), Job.of_scores(model, explain, submission), out)
+    def score(self, model: Model, data: Any, *, out: Out = None, remember: bool = False, **options: Any) -> Any:
+        flags = options.pop("explain", False), options.pop("submission", False)
+        return self._run(*for_scores(Request.of(model, data, options, remember=remember), *flags), out)
 
-    def features(self, model: Model, data: Any, *, out: str | os.PathLike | None = None, **options: Any) -> Any:
-        return self._run(model, Request.of(data, **options), Job.of_features(model), out)
+    def features(self, model: Model, data: Any, *, out: Out = None, remember: bool = False, **options: Any) -> Any:
+        return self._run(*for_features(Request.of(model, data, options, remember=remember)), out)
 
-    def _run(self, model: Model, request: Request, job: Job, out: str | os.PathLike | None) -> Any:
-        frames = run_on_cluster(self._connection, model, request, job)
+    def _run(self, request: Request, output: Output, out: Out) -> Any:
+        frames = run_on_cluster(self._connection, request, output)
         if out is None:
             return pl.concat(frames, how="vertical_relaxed")
         require_output(Path(out), may_be_folder=True)

@@ -1,30 +1,34 @@
 """A trained model, as users hold it."""
 
+import json
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from askance.basics.errors import AskanceError, suggestion
 from askance.decisions.policy import check_policy
-from askance.model.artifact import Artifact, from_contents, to_contents, to_notes
+from askance.decisions.rules import policy_inputs
+from askance.model.artifact import Artifact
 from askance.model.folder import read_folder, write_folder
 from askance.report.results import Evaluation, Monitoring
 from askance.report.text import training_summary
+from askance.report.training import training_page
 from askance.scoring.evaluation import evaluate_model
 from askance.scoring.monitoring import monitor_model
-from askance.scoring.output import Job, features_for, policy_of
-from askance.scoring.pipeline import Request
-from askance.scoring.predictions import Rows, needs_of_policy
+from askance.scoring.pipeline import for_features, for_scores, run_request, shap_values
+from askance.scoring.request import Request
 from askance.spec.policy import POLICY
 from askance.spec.spec import Spec
-from askance.spec.toml_file import read_spec
+from askance.spec.toml_file import private_text, read_spec, spec_text
 
 if TYPE_CHECKING:
     from askance.live.live import Live
+
+
+_PRIVATE_SPEC = "history/private.toml"
 
 
 @dataclass(repr=False, eq=False)
@@ -46,38 +50,24 @@ class Model(Artifact):
         Flagged rows get reasons, and with `explain` all do. With `remember`, the rows and their labels join this
         object's history; `save` writes it. A `submission` has only the two columns that the spec's contest asks for.
         """
-        job = Job.of_scores(self, explain, submission)
-        computed = job.compute(self, Request.of(data, remember=remember, **options))
-        scores = job.frame(self, computed.ids, computed.table, computed.columns)
-        if remember:
-            self.history = computed.remembered()
-        return scores
+        request = Request.of(self, data, options, remember=remember)
+        return run_request(*for_scores(request, explain, submission))
 
-    def features(self, data: Any, **options: Any) -> pl.DataFrame:
-        """The id, the features that the model uses, and the standard history of each key or profile of each entity."""
-        job = Job.of_features(self)
-        computed = job.compute(self, Request.of(data, **options))
-        return job.frame(self, computed.ids, computed.table, computed.columns)
+    def features(self, data: Any, *, remember: bool = False, **options: Any) -> pl.DataFrame:
+        """Return the id, the model's features, and the standard history of each key or profile of each entity."""
+        return run_request(*for_features(Request.of(self, data, options, remember=remember)))
 
     def contributions(self, data: Any, **options: Any) -> pl.DataFrame:
         """Each feature's SHAP value, and a `(baseline)`. They add up to the score's log-odds, or a loss's logarithm."""
-        computed = features_for(self, Request.of(data, **options), list(self.spec.features.values()), np.float32)
-        matrices = Rows(self.spec, computed.table, computed.columns).matrices(
-            np.arange(computed.table.rows), "Explaining"
-        )
-        names = [*self.spec.features, "(baseline)"]
-        parts = [np.empty((0, len(names))), *(self.learner.contributions(matrix) for _, matrix in matrices)]
-        values = np.concatenate(parts) * self.calibration.slope
-        values[:, -1] += self.calibration.intercept
-        return pl.DataFrame({**computed.ids, **dict(zip(names, values.T, strict=True))})
+        return run_request(Request.of(self, data, options), shap_values)
 
     def evaluate(self, data: Any, *, baseline: str | None = None, **options: Any) -> Evaluation:
         """Figures and a backtest on newly labelled rows. `baseline` names a column with another score to compare."""
-        return Evaluation(self.spec, evaluate_model(self, Request.of(data, **options), baseline))
+        return Evaluation(self.task, evaluate_model(Request.of(self, data, options), baseline))
 
     def monitor(self, data: Any, **options: Any) -> Monitoring:
         """Drift of inputs and scores, without labels."""
-        return Monitoring(self.spec, monitor_model(self, Request.of(data, **options)))
+        return Monitoring(self.task, monitor_model(Request.of(self, data, options)))
 
     def live(self, state: str | os.PathLike | None = None) -> "Live":
         """A scorer of single events, which adds each to its history.
@@ -86,18 +76,18 @@ class Model(Artifact):
         """
         from askance.live.live import Live
 
-        return Live.open(replace(self), state)
+        return Live(replace(self), state)
 
     def with_policy(self, source: str | os.PathLike | None = None, **settings: Any) -> "Model":
         """This model with the whole policy of a TOML file, or with other `decisions`, `rules`, `allow` or `block`."""
         if unknown := [name for name in settings if name not in POLICY]:
             raise AskanceError(f"'{unknown[0]}' is no part of the policy. {suggestion(unknown[0], POLICY)}")
-        spec = self.spec
+        spec = self.settings
         for given, names in ((source and read_spec(Path(source)), POLICY), (Spec.of(settings), settings)):
             spec = spec.replace(**{name: getattr(given, name) for name in names}) if given else spec
-        check_policy(spec)
-        needs_of_policy(spec)
-        return replace(self, spec=spec)
+        check_policy(spec.decisions, self.task)
+        policy_inputs(spec, self.feature_set)  # A name that is no column or feature fails here.
+        return replace(self, settings=spec)
 
     def forget(self, column: str, value: Any) -> int:
         """Erase a key's events and its name from this object; `save` writes that. Returns how many events went."""
@@ -108,24 +98,34 @@ class Model(Artifact):
 
     def summary(self) -> str:
         """Roles, split, figures, decisions and the strongest features, as `askance train` prints them."""
-        return training_summary(self.spec, self.metrics, policy_of(self).describe())
+        return training_summary(self)
 
     def __repr__(self) -> str:
-        return f"<askance.Model on {len(self.spec.features)} features; see summary()>"
+        return f"<askance.Model on {len(self.feature_set.named)} features; see summary()>"
 
     def save(self, path: str | os.PathLike, *, discard_history: bool = False) -> None:
         """Write the folder whole or not at all. It may replace a model, but no other folder."""
         path = Path(path)
         may_hold_edits = self._notes_in == path.resolve() and (path / "askance.toml").exists()
-        notes = to_notes(self, path, may_hold_edits) if not may_hold_edits or self._is_report_stale else {}
-        write_folder(path, to_contents(self, path), notes, discard_history)
+        notes = self._notes(path, may_hold_edits) if not may_hold_edits or self._is_report_stale else {}
+        write_folder(path, self.to_contents(path), notes, discard_history)
 
     @classmethod
     def load(cls, path: str | os.PathLike) -> "Model":
         """The policy comes from the folder's askance.toml, where it may have been edited."""
         path = Path(path)
-        model = cls(**vars(from_contents(read_folder(path), path)))
+        model = cls.from_contents(read_folder(path), path)
         if (path / "askance.toml").exists():
             model = model.with_policy(path / "askance.toml")
         model._notes_in = path.resolve()
         return model
+
+    def _notes(self, path: Path, keeps_spec: bool) -> dict[str, str]:
+        """Return the files that are for people."""
+        metrics = json.dumps(self.metrics, indent=1, ensure_ascii=False) + "\n"
+        notes = {"metrics.json": metrics, "report.html": training_page(self)}
+        if keeps_spec:
+            return notes
+        spec = self.spec_in(path)
+        public = spec_text(spec, self.metrics["left_out"], _PRIVATE_SPEC)
+        return {_PRIVATE_SPEC: private_text(spec), "askance.toml": public, **notes}

@@ -3,7 +3,7 @@
 import difflib
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from askance.basics.masking import masked
 
@@ -50,3 +50,12 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def announce(findings: Iterable[Finding]) -> list[dict[str, str]]:
+    """Log the findings as warnings, and return them as results hold them."""
+    records = []
+    for finding in findings:
+        logger.warning("%s", finding)
+        records.append(asdict(finding))
+    return records

@@ -1,5 +1,6 @@
 """Finding the rows that have equal values."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -37,21 +38,26 @@ def fingerprints(columns: Iterable[Column], rows: int) -> np.ndarray:
 
 
 def finder(values: Sequence[str]) -> Callable[[str], int | None]:
-    """A value's last place. Millions of them stay in Polars, behind their sorted hashes."""
+    """Return a lookup of each distinct value's place."""
     if len(values) < 200_000:
         return {value: place for place, value in enumerate(values)}.get
+    find_all = places_finder(values)
+    return lambda value: next(iter(find_all(value)), None)
+
+
+def places_finder(values: Sequence[str]) -> Callable[[str], list[int]]:
+    """Return a lookup of all of a value's places. Millions of values stay in Polars, behind their sorted hashes."""
     hashes = np.fromiter(map(hash, values), np.int64, len(values))
     order = np.argsort(hashes, kind="stable")
     hashes = hashes[order]
 
-    def find(value: str) -> int | None:
-        at = int(hashes.searchsorted(wanted := hash(value), "right"))
-        while (at := at - 1) >= 0 and hashes.item(at) == wanted:
-            if values[order.item(at)] == value:
-                return order.item(at)
-        return None
+    def find_all(value: str) -> list[int]:
+        start = stop = int(hashes.searchsorted(wanted := hash(value)))
+        while stop < len(hashes) and hashes.item(stop) == wanted:
+            stop += 1
+        return [place for place in order[start:stop].tolist() if values[place] == value]
 
-    return find
+    return find_all
 
 
 @kernel
@@ -69,3 +75,10 @@ def rows_by_key(codes: np.ndarray, order: np.ndarray, keys: int) -> tuple[np.nda
             rows[cursors[code]] = row
             cursors[code] += 1
     return rows, bounds
+
+
+def grouped(items: Iterable, by: Callable) -> dict:
+    groups = defaultdict(list)
+    for item in items:
+        groups[by(item)].append(item)
+    return groups

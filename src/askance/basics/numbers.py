@@ -155,3 +155,17 @@ def narrowed(values: np.ndarray) -> np.ndarray:
     """The same values in half the memory, where that is exact."""
     narrow = np.empty(len(values), np.float32)
     return narrow if all(_narrow(read_only(part), narrow) for part in (values[:1000], values)) else values
+
+
+def number(value: float) -> str:
+    if 1000 <= abs(value) < 1e11:
+        return f"{value:,.2f}".removesuffix(".00") if abs(value) < 1e5 else f"{value:,.0f}"
+    return f"{value:.2f}".rstrip("0").rstrip(".") if 1 <= abs(value) < 1000 else f"{value:.2g}"
+
+
+def share(part: float, whole: float) -> str:
+    return (
+        "-"
+        if not whole
+        else f"{part / whole:.{0 if part >= 0.1 * whole or not part else 1 if part >= 0.01 * whole else 2}%}"
+    )

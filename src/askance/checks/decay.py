@@ -1,22 +1,23 @@
 """Strong features that no longer tell frauds apart in the latest rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
 from askance.basics.errors import Finding
-from askance.learners.protocol import Examples, Trial
+from askance.checks.subjects import TrainedModel
+from askance.learners.protocol import Examples
 from askance.metrics.binary import Curve
 
 
-def decaying(trial: Trial, columns: Mapping[str, int]) -> Iterator[Finding]:
-    """Each feature alone, as fraud rates per bin that come from every other fitted row."""
-    fit, check = trial.fit, trial.check
+def decaying(model: TrainedModel) -> Iterator[Finding]:
+    """Each feature is judged alone, by fraud rates per bin that are learnt from half of the training rows."""
+    fit, check = model.trial.fit, model.trial.check
     frauds = int((check.outcomes > 0).sum())
     teach, control = slice(0, None, 2), slice(1, None, 2)
-    if frauds < 20 or not (fit.outcomes[control] > 0).any():
+    if not model.split.is_forward or frauds < 20 or not (fit.outcomes[control] > 0).any():
         return
-    for name, column in columns.items():
+    for name, (column, _) in model.strongest.items():
         values = fit.matrix[teach, column]
         edges = np.unique(values) if column in fit.categories else np.unique(np.sort(values)[:: len(values) // 16 + 1])
         bins, size = np.searchsorted(edges, values), len(edges) + 1
@@ -24,7 +25,7 @@ def decaying(trial: Trial, columns: Mapping[str, int]) -> Iterator[Finding]:
         before, after = _auc(fit, control, column, edges, rates), _auc(check, slice(None), column, edges, rates)
         if before > 0.65 and after - 0.5 < (before - 0.5) / 3 and before - after > 1.2 / np.sqrt(frauds):
             message = (
-                f"'{name}' alone had a ROC AUC of {before:.2f}, but only {after:.2f} in the reported rows. "
+                f"'{name}' alone had a ROC AUC of {before:.2f}, but only {after:.2f} in the test set. "
                 "Its meaning or the fraud has changed: check its source, and --drop it or train on recent data."
             )
             yield Finding("decaying-feature", message)

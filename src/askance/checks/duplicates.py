@@ -1,28 +1,28 @@
-"""Holdout rows that the model has seen before, under another id or time."""
+"""Rows of the test set that the model has seen before, under another id or time."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from askance.basics.errors import Finding, counted
+from askance.checks.subjects import SplitData
 from askance.metrics.groups import duplicate_codes
-from askance.metrics.splits import Split
-from askance.tasks.data import TrainingData
 
 
-def duplicates_across(data: TrainingData, split: Split) -> Iterator[Finding]:
+def duplicates_across(subject: SplitData) -> Iterator[Finding]:
     """Only frauds are compared, as they decide the figures. Where plain rows often coincide, a copy means nothing."""
+    data, split = subject
     if not split.is_forward:
         return
-    fit, check = (rows[data.outcomes[rows] > 0] for rows in (split.outer[0].fit, split.outer[0].check))
+    fit, check = (rows[data.outcomes[rows] > 0] for rows in (split.test[0].fit, split.test[0].check))
     rows = np.concatenate([fit, check])
-    names = [name for name, kind in data.spec.types.items() if kind != "time" and name not in data.spec.drop]
+    names = [name for name, kind in data.schema.types.items() if kind != "time" and name not in data.schema.drop]
     codes = duplicate_codes((data.table[name][rows] for name in names), len(rows))
     copies = int(np.isin(codes[len(fit) :], codes[: len(fit)]).sum())
     by_chance = 1 - len(np.unique(codes[: len(fit)])) / len(fit)
     if copies >= 3 and copies / len(check) > 0.05 + 3 * by_chance:
         message = (
-            f"{counted(copies, 'reported fraud')} of {len(check):,} equal an earlier one in all but id and time, which "
-            "flatters the figures. If rows were exported twice, remove the copies."
+            f"{counted(copies, 'fraud')} of the test set's {len(check):,} equal an earlier one in all but id and "
+            "time, which flatters the metrics. If rows were exported twice, remove the copies."
         )
         yield Finding("duplicates-across-split", message)

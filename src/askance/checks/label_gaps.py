@@ -5,17 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from askance.basics.errors import Finding
+from askance.checks.subjects import SplitData
 from askance.metrics.curves import periods
 from askance.schema.times import describe_time
-from askance.spec.spec import Spec
 
 _DUE = 15
 
 
-def label_gaps(times: np.ndarray, outcomes: np.ndarray, spec: Spec) -> Iterator[Finding]:
+def label_gaps(subject: SplitData) -> Iterator[Finding]:
     """Rows after the last label are the business of maturity."""
+    times, outcomes, schema = subject.data.times, subject.data.outcomes, subject.data.schema
+    if not schema.row_time:
+        return
     end = np.flatnonzero(~np.isnan(outcomes))[-1] + 1
-    spells = [rows for _, rows in periods(times[:end], spec, 20) if len(rows) >= 20]
+    spells = [rows for _, rows in periods(times[:end], schema, 20) if len(rows) >= 20]
     if len(spells) < 5:
         return
     labelled, frauds = (np.array([part[rows].sum() for rows in spells]) for part in (~np.isnan(outcomes), outcomes > 0))
@@ -29,7 +32,5 @@ def label_gaps(times: np.ndarray, outcomes: np.ndarray, spec: Spec) -> Iterator[
     for cause, is_odd in causes.items():
         odd = np.flatnonzero(is_odd)
         for run in np.split(odd, np.flatnonzero(np.diff(odd) > 1) + 1)[:3] if len(odd) else []:
-            start, stop = (
-                describe_time(t, spec.time_unit, spec.timezone) for t in times[[spells[run[0]][0], spells[run[-1]][-1]]]
-            )
+            start, stop = (describe_time(t, schema) for t in times[[spells[run[0]][0], spells[run[-1]][-1]]])
             yield Finding("missing-labels", f"The labels from {start} to {stop} {cause}. Check that export.")

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from askance.basics.errors import Finding
-from askance.expressions.table import Table
-from askance.spec.spec import Spec
+from askance.checks.subjects import TypedLog
 
 _USUAL = re.compile(
     r"empty|unknown|missing|default|anonymous|guest|undefined|na|-1|9{4,}|0?2?[0:.\-? ]+", re.IGNORECASE
 )
 
 
-def placeholders(table: Table, spec: Spec) -> Iterator[Finding]:
-    for name in dict.fromkeys(key[0] for key in spec.key_columns() if table.has(key[0])):
+def placeholders(log: TypedLog) -> Iterator[Finding]:
+    table, schema = log
+    for name in dict.fromkeys(key[0] for key in schema.key_columns() if table.has(key[0])):
         text = table.text((name,))
         counts = text.counts()
         if len(counts) < 20:

@@ -1,22 +1,21 @@
 """Rows that share a time, in an order that tells the label."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from askance.basics.errors import Finding
-from askance.metrics.sampling import row_draws
 from askance.tasks.data import TrainingData
 
 
-def shuffle_telling_ties(data: TrainingData) -> None:
+def sorted_ties(data: TrainingData) -> Iterator[Finding]:
     """In a file sorted by label, frauds would always follow their key's good rows of the same time."""
-    if not data.spec.row_time or not _order_tells_label(data.times, data.outcomes):
-        return
-    data.reorder(np.lexsort((row_draws(data.times, data.spec.seed + 1), data.times)))
-    message = (
-        "Among rows of the same time, the order in the file predicts the label, which it will not do live. "
-        "Those rows were shuffled. Finer times would give better history."
-    )
-    data.findings.append(Finding("sorted-ties", message))
+    if data.schema.row_time and _order_tells_label(data.times, data.outcomes):
+        message = (
+            "Among rows of the same time, the order in the file predicts the label, which it will not do live. "
+            "Those rows were shuffled. Finer times would give better history."
+        )
+        yield Finding("sorted-ties", message)
 
 
 def _order_tells_label(times: np.ndarray, outcomes: np.ndarray) -> bool:

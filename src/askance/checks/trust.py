@@ -1,27 +1,36 @@
-"""Reasons to distrust the reported figures."""
+"""Reasons to distrust the reported metrics."""
 
 from collections.abc import Iterator
 
 from askance.basics.errors import Finding
-from askance.metrics.binary import Figures
+from askance.checks.subjects import Measurement, TrainedModel
 from askance.metrics.selection import TITLES
-from askance.spec.spec import Spec
 
 TRUST_CODES = ("few-positives", "no-better-than-chance")
 _ENOUGH = 30
 
 
-def doubts(spec: Spec, figures: Figures, positives: int, reported: int) -> Iterator[Finding]:
-    if reported < _ENOUGH:
-        among = "" if reported == positives else f" ({reported:,} of them in the reported rows)"
+def few_positives(measurement: Measurement) -> Iterator[Finding]:
+    task, _, positives, tested = measurement
+    if tested < _ENOUGH:
+        among = "" if tested == positives else f" ({tested:,} of them in the test set)"
         remedy = "Read the intervals, and add labelled data."
         yield Finding(
-            "few-positives", f"{positives:,} {spec.nouns[1]}{among} are too few to trust these figures. {remedy}"
+            "few-positives", f"{positives:,} {task.nouns[1]}{among} are too few to trust the metrics. {remedy}"
         )
-    name, ranking = next(iter(figures.items()))
-    if ranking["low"] <= ranking["chance"]:
+
+
+def no_better_than_chance(measurement: Measurement) -> Iterator[Finding]:
+    name, ranking = next(iter(measurement.metrics.items()))
+    if ranking["low"] <= measurement.task.target.chance:
         message = (
             f"The model is no better than chance: {TITLES[name]} may be anywhere from "
             f"{ranking['low']:.2f} to {ranking['high']:.2f}. Do not act on its scores. Check the label."
         )
         yield Finding("no-better-than-chance", message)
+
+
+def unspent_budget(model: TrainedModel) -> Iterator[Finding]:
+    if model.had_budget and not model.split.validation:
+        message = "With so few positives a search would only fit noise, so the budget was not spent. Add labelled data."
+        yield Finding("no-search", message)

@@ -8,7 +8,7 @@ import typer
 import askance
 from askance.cli import options as o
 
-Curves = Annotated[bool, typer.Option(help="Fit on smaller samples too, for learning curves.")]
+WithCurves = Annotated[bool, typer.Option(help="Fit on smaller samples too, for learning curves.")]
 
 
 @o.with_options(o.RAW_DATA)
@@ -19,7 +19,7 @@ def profile(data: o.Data, out: o.ResultName = Path("profile"), **settings: Any) 
 
 
 @o.with_options(o.RAW_DATA | o.SEVERAL_METHODS | o.LEARNING)
-def compare(data: o.Data, out: o.ResultName = Path("comparison"), curves: Curves = True, **settings: Any) -> None:
+def compare(data: o.Data, out: o.ResultName = Path("comparison"), curves: WithCurves = True, **settings: Any) -> None:
     """Judge several learners and resamplings on the same rows."""
     _require_place(out, o.input_files(data, settings))
     _show(askance.compare(data, curves=curves, **settings), out)

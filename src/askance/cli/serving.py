@@ -56,4 +56,4 @@ def forget(
         if erased["state"] is None
         else f"Erased {erased['state']:,} from the service's log."
     )
-    print(f"Erased {counted(erased['history'], 'event')} from the model's history. {logged}")
+    print(f"Erased {counted(erased['history'] or 0, 'event')} from the model's history. {logged}")

@@ -37,10 +37,14 @@ def init(
 ) -> None:
     """Guess each column's role, and write an askance.toml to edit."""
     spec = askance.init(data, out=out, **settings)
-    from askance.report.text import aligned, roles
+    from askance.report.text import aligned
+    from askance.spec.schema import Schema
+    from askance.tasks.description import describe_roles
+    from askance.tasks.task import Task
 
+    roles = describe_roles(Task.of(Schema.stated_in(spec)), spec.title)
     command = shlex.join(["askance", "train", *data, "--spec", str(out), "--out", "model"])
-    print(f"Roles\n{aligned(roles(spec))}\n\nWrote {out}. Check it, then run:\n  {command}")
+    print(f"Roles\n{aligned(roles)}\n\nWrote {out}. Check it, then run:\n  {command}")
 
 
 def demo(

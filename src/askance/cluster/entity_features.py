@@ -1,11 +1,11 @@
-"""Profiles on the workers.
+"""Keyed features of entities on the workers.
 
-Events first meet by context, where each learns of its neighbours, and then by entity. Links meet by value, and only the
-values that several entities share come to this process.
+Events first meet by context, where each learns of its neighbours, and then by entity. Features that are partitioned by
+another column run in this process, on the graph of the values that several entities share.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,152 +27,125 @@ from askance.cluster.log import Log
 from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.events.entities import Activity, Roster
 from askance.events.history import PREFIX
+from askance.features.feature_set import FeatureSet
+from askance.features.kind import Columns, Scope
+from askance.features.links import MOST_SHARERS, Links
 from askance.features.profiles.context import neighbours
-from askance.features.profiles.layout import Layout
-from askance.features.profiles.links import MOST_SHARERS, Links
-from askance.features.profiles.profiler import Profiler, is_profile
-from askance.spec.feature import Feature
-from askance.spec.spec import Spec
+from askance.features.profiles.layout import Layout, layout_of
+from askance.spec.schema import Schema
 
 _FACTS = ("gap", "is_first", "is_last")
 
 
-class ClusterProfiler(Profiler):
-    """Its own layout has the whole roster, and at most a sample of the events."""
+class EntityFeatures:
+    def __init__(self, log: Log, activity: Activity, schema: Schema) -> None:
+        """The activity has the whole roster, and at most a sample of the events."""
+        self.log = log
+        self.activity = activity
+        self.schema = schema
+        self._cuts = log.cluster.shared(_bare(activity.roster.take(np.flatnonzero(activity.roster.as_of != NO_TIME))))
+        self._linked = cache(self._with_links)
 
-    def __init__(self, log: Log, activity: Activity, spec: Spec) -> None:
-        super().__init__(activity, spec)
-        self.log, self.spec, self.roster = log, spec, activity.roster
-        has_cut = np.flatnonzero(self.roster.as_of != NO_TIME)
-        self._cuts = log.cluster.shared(_bare(self.roster.take(has_cut)))
-        self._linkers: dict[str, Profiler] = {}
-
-    def columns(
-        self,
-        features: Iterable[Feature],
-        rows: np.ndarray,
-        labels: np.ndarray | None = None,
-        folds: np.ndarray | None = None,
-    ) -> dict[Feature, np.ndarray]:
-        features = list(filter(is_profile, features))
-        columns = self._own_columns([feature for feature in features if feature.series != "links"], rows)
-        for name in dict.fromkeys(str(feature.of) for feature in features if feature.series == "links"):
-            linker = self._linker(name)
-            more = (0, len(linker.layout.bounds) - len(self.layout.bounds))
-            columns |= Profiler.columns(
-                linker,
-                [feature for feature in features if feature.series == "links" and feature.of == name],
-                rows,
-                None if labels is None else np.pad(labels, more, constant_values=np.nan),
-                None if folds is None else np.pad(folds, more, constant_values=-1),
-            )
+    def compute(self, features: FeatureSet, scope: Scope) -> Columns:
+        columns: Columns = {}
+        for key, own in features.by_partition_key().items():
+            if key == self.schema.entity:
+                columns |= self._by_entity(own, scope)
+                continue
+            linked = self.activity if key in self.schema.attributes else self._linked(key)
+            more = (0, len(linked.roster.names) - len(self.activity.roster.names))
+            folds = None if scope.folds is None else np.pad(scope.folds, more, constant_values=-1)
+            outcomes = None if scope.outcomes is None else np.pad(scope.outcomes, more, constant_values=np.nan)
+            columns |= own.run(replace(scope, events=linked, folds=folds, outcomes=outcomes))
         return columns
 
     def _met_by(self, parts: list[Any], name: str) -> list[list[Any]]:
-        log = self.log
-        return shuffled(log.cluster, _deal, [(part, name, log.shared_spec, log.buckets) for part in parts], log.buckets)
+        calls = [(part, name, self.log.shared_schema, self.log.buckets) for part in parts]
+        return shuffled(self.log.cluster, _deal, calls, self.log.buckets)
 
-    def _own_columns(self, features: list[Feature], rows: np.ndarray) -> dict[Feature, np.ndarray]:
-        if not features:
-            return {}
-        log, spec, task = self.log, self.spec, self.log.cluster.task
-        names = [
-            str(spec.entity),
-            *(name for f in features for name in f.inputs),
-            *(spec.trips.readings().values() if spec.trips else ()),
-        ]
-        parts, shared = log.events(names), log.cluster.shared((features, spec))
-        for by in dict.fromkeys(feature.by for feature in features if feature.by):
-            parts = [
-                task(_with_neighbours, bundles, by, self._cuts, log.shared_spec)
-                for bundles in self._met_by(parts, by[0])
-            ]
-        wanted, places = np.unique(rows, return_inverse=True)
-        asked = _bare(self.roster.take(wanted))
+    def _by_entity(self, features: FeatureSet, scope: Scope) -> Columns:
+        log, cluster = self.log, self.log.cluster
+        parts = log.events(features.inputs)
+        for by in _contexts(features):
+            met = self._met_by(parts, by[0])
+            parts = [cluster.task(_with_neighbours, bundles, by, self._cuts, log.shared_schema) for bundles in met]
+        wanted, places = np.unique(scope.rows, return_inverse=True)
+        asked = _bare(self.activity.roster.take(wanted))
         groups = rows_in_each(buckets_of(draws_of(pl.Series(asked.names, dtype=pl.String)), log.buckets), log.buckets)
+        shared = cluster.shared(features)
         tasks = [
-            task(_profile, bundles, log.cluster.shared(asked.take(group)), shared)
-            for bundles, group in zip(self._met_by(parts, str(spec.entity)), groups, strict=True)
+            cluster.task(_run, bundles, cluster.shared(asked.take(group)), shared, scope.dtype)
+            for bundles, group in zip(self._met_by(parts, str(self.schema.entity)), groups, strict=True)
         ]
-        values = np.empty((len(features), len(wanted)))
-        for group, found in zip(groups, log.cluster.results(tasks, "Computing profiles"), strict=True):
+        values: np.ndarray = np.empty((len(features.kinds), len(wanted)), scope.dtype)
+        for group, found in zip(groups, cluster.results(tasks, "Computing profiles"), strict=True):
             values[:, group] = found
-        return dict(zip(features, values[:, places], strict=True))
+        return dict(zip(features.kinds, values[:, places], strict=True))
 
-    def _linker(self, name: str) -> Profiler:
-        """A profiler that has the links through this column. Its roster may go on with entities that nobody listed."""
-        if name in self.spec.attributes:
-            return self
-        if name not in self._linkers:
-            log = self.log
-            met = self._met_by(log.events([str(self.spec.entity), name]), name)
-            found = list(
-                log.cluster.results(
-                    [log.cluster.task(_uses, bundles, name, self._cuts, log.shared_spec) for bundles in met], "Linking"
-                )
-            )
-            uses = pl.concat([each.with_columns(pl.col("value") * len(found) + n) for n, (each, _) in enumerate(found)])
-            counts = pl.concat([each for _, each in found]).group_by("name").sum()
-            roster, activity = self.roster.extended(Roster.bare(counts["name"].sort().to_list())), self.layout.activity
-            labelled_at = take_or_missing(activity.labelled_at, self.roster.places(roster.names))
-            linker, distinct = (
-                Profiler(replace(activity, roster=roster, labelled_at=labelled_at), self.spec),
-                np.zeros(len(roster.names)),
-            )
-            distinct[roster.places(counts["name"].to_list())] = counts["distinct"].to_numpy()
-            named, values = Text.of(uses["name"]), (uses["value"].rank("dense") - 1).to_numpy().astype(np.int32)
-            owners = named.spread(roster.places(named.values), -1, np.int32)
-            order = np.argsort(owners, kind="stable")
-            links = Links.of_uses(values[order], owners[order], uses["time"].to_numpy()[order], linker.layout.activity)
-            linker.layout.provide(replace(links, distinct=distinct), Links.of, name)
-            self._linkers[name] = linker
-        return self._linkers[name]
+    def _with_links(self, name: str) -> Activity:
+        """Return the activity with the links through this column. Its roster may go on with unlisted entities."""
+        log, own = self.log, self.activity
+        met = self._met_by(log.events([str(self.schema.entity), name]), name)
+        tasks = [log.cluster.task(_uses, bundles, name, self._cuts, log.shared_schema) for bundles in met]
+        found = list(log.cluster.results(tasks, "Linking"))
+        uses = pl.concat([each.with_columns(pl.col("value") * len(found) + n) for n, (each, _) in enumerate(found)])
+        counts = pl.concat([each for _, each in found]).group_by("name").sum()
+        roster = own.roster.extended(Roster.bare(counts["name"].sort().to_list()))
+        labelled_at = take_or_missing(own.labelled_at, own.roster.places(roster.names))
+        linked = replace(own, roster=roster, labelled_at=labelled_at)
+        distinct = np.zeros(len(roster.names))
+        distinct[roster.places(counts["name"].to_list())] = counts["distinct"].to_numpy()
+        named, values = Text.of(uses["name"]), (uses["value"].rank("dense") - 1).to_numpy().astype(np.int32)
+        owners = named.spread(roster.places(named.values), -1, np.int32)
+        order = np.argsort(owners, kind="stable")
+        links = Links.of_uses(values[order], owners[order], uses["time"].to_numpy()[order], linked)
+        layout_of(linked, self.schema).provide(replace(links, distinct=distinct), Links.of, name)
+        return linked
+
+
+def _contexts(features: FeatureSet) -> list[tuple[str, ...]]:
+    return list(dict.fromkeys(keys for feature in features.kinds if (keys := features.keys_of(feature)[1:])))
 
 
 def _bare(roster: Roster) -> Roster:
     return replace(roster, attributes={})
 
 
-def _activity(frame: pl.DataFrame, roster: Roster, spec: Spec) -> Activity:
-    return Activity.of(table_of(frame, spec), frame["time"].to_numpy(), roster, spec)
+def _activity(frame: pl.DataFrame, roster: Roster, schema: Schema) -> Activity:
+    return Activity.of_roster(table_of(frame, schema), frame["time"].to_numpy(), roster, schema)
 
 
-def _deal(part: bytes, name: str, spec: Spec, count: int) -> list[bytes]:
+def _deal(part: bytes, name: str, schema: Schema, count: int) -> list[bytes]:
     frame = unpacked(part)
-    return dealt(frame, buckets_of(draws_by(frame, name, spec), count), count)
+    return dealt(frame, buckets_of(draws_by(frame, name, schema), count), count)
 
 
-def _with_neighbours(bundles: Bundles[bytes], by: tuple[str, ...], cuts: Roster, spec: Spec) -> bytes:
+def _with_neighbours(bundles: Bundles[bytes], by: tuple[str, ...], cuts: Roster, schema: Schema) -> bytes:
     frame = stacked_frames(received(bundles))
-    facts = neighbours(Layout(_activity(frame, cuts.extended(Roster.bare([""])), spec), spec), by)
+    facts = neighbours(Layout(_activity(frame, cuts.extended(Roster.bare([""])), schema), schema), by)
     return packed(
         frame.with_columns(pl.Series(f"{fact}{by}", values) for fact, values in zip(_FACTS, facts, strict=True))
     )
 
 
-def _profile(bundles: Bundles[bytes], asked: Roster, shared: tuple[list[Feature], Spec]) -> np.ndarray:
-    features, spec = shared
+def _run(bundles: Bundles[bytes], asked: Roster, features: FeatureSet, dtype: type) -> np.ndarray:
     if not asked.names:
-        return np.empty((len(features), 0))
-    frame = stacked_frames(received(bundles))
-    frame = frame.filter(frame[PREFIX + str(spec.entity)].is_in(asked.names))
-    profiler = Profiler(_activity(frame, asked, spec), spec)
-    for by in {feature.by for feature in features if feature.by}:
-        profiler.layout.provide(tuple(frame[f"{fact}{by}"].to_numpy() for fact in _FACTS), neighbours, by)
-    columns = profiler.columns(features, np.arange(len(asked.names)))
-    return np.stack([columns[feature] for feature in features])
+        return np.empty((len(features.kinds), 0))
+    schema, frame = features.task.schema, stacked_frames(received(bundles))
+    frame = frame.filter(frame[PREFIX + str(schema.entity)].is_in(asked.names))
+    activity = _activity(frame, asked, schema)
+    for by in _contexts(features):
+        layout_of(activity, schema).provide(tuple(frame[f"{fact}{by}"].to_numpy() for fact in _FACTS), neighbours, by)
+    columns = features.run(Scope(schema, activity, np.arange(len(asked.names)), dtype))
+    return np.stack([columns[feature] for feature in features.kinds])
 
 
-def _uses(bundles: Bundles[bytes], name: str, cuts: Roster, spec: Spec) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _uses(bundles: Bundles[bytes], name: str, cuts: Roster, schema: Schema) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Who first used each shared value when, and how many distinct values each entity has here."""
-    activity = _activity(stacked_frames(received(bundles)), cuts, spec)
-    links, names = Links.of(Layout(activity, spec), name), pl.Series(activity.roster.names, dtype=pl.String)
+    activity = _activity(stacked_frames(received(bundles)), cuts, schema)
+    links, names = Links.of(Layout(activity, schema), name), pl.Series(activity.roster.names, dtype=pl.String)
     values = np.repeat(np.arange(len(links.user_bounds) - 1), np.diff(links.user_bounds))
     uses = pl.DataFrame({"value": values, "name": names.gather(links.users), "time": links.first_used})
-    is_early = (
-        np.arange(len(values)) - links.user_bounds[values] <= MOST_SHARERS
-    )  # One more shows that it links nobody.
-    counts = pl.DataFrame({"name": names, "distinct": links.distinct})
-    return uses.filter(is_early), counts.filter(
-        (links.distinct > 0) | (np.bincount(links.users, minlength=len(names)) > 0)
-    )
+    is_early = np.arange(len(values)) - links.user_bounds[values] <= MOST_SHARERS  # One more shows that it is a hub.
+    is_met = (links.distinct > 0) | (np.bincount(links.users, minlength=len(names)) > 0)
+    return uses.filter(is_early), pl.DataFrame({"name": names, "distinct": links.distinct}).filter(is_met)

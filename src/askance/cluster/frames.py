@@ -13,9 +13,11 @@ import polars as pl
 from askance.basics.columns import Column, Text, is_missing
 from askance.basics.kernels import kernel
 from askance.events.history import PREFIX, as_column
-from askance.expressions.table import Table, sources
+from askance.events.labels.log import NO_LABELS, LabelLog
+from askance.events.log import Events
+from askance.expressions.table import Table
 from askance.metrics.sampling import uniform_hash
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
 
 RAW = "raw:"
 
@@ -40,14 +42,19 @@ def stacked_frames(contents: Sequence[bytes]) -> pl.DataFrame:
     return frame if frame["number"].is_sorted() else frame.sort("number")
 
 
-def stored_names(names: Iterable[str], spec: Spec) -> list[str]:
-    return ["time", *(PREFIX + name for name in sources(names, spec.types, spec.derived) if name != spec.time)]
+def stored_names(names: Iterable[str], schema: Schema) -> list[str]:
+    return ["time", *(PREFIX + name for name in schema.stored(names) if name != schema.time)]
 
 
-def table_of(frame: pl.DataFrame, spec: Spec) -> Table:
+def table_of(frame: pl.DataFrame, schema: Schema) -> Table:
     columns = {each.name.removeprefix(PREFIX): as_column(each) for each in frame if each.name.startswith(PREFIX)}
-    columns |= {spec.time: frame["time"].to_numpy()} if spec.time else {}
-    return Table(columns, frame.height, spec.derived, spec.timezone)
+    columns |= {schema.time: frame["time"].to_numpy()} if schema.time else {}
+    return Table(columns, frame.height, schema.derived, schema.timezone)
+
+
+def events_of(frame: pl.DataFrame, schema: Schema, labels: LabelLog = NO_LABELS) -> Events:
+    ids = frame.get_column("id", default=None)
+    return Events(table_of(frame, schema), frame["time"].to_numpy(), labels, schema.delay or 0, ids)
 
 
 def draws_of(values: Column | pl.Series, seed: int = 0) -> np.ndarray:
@@ -64,11 +71,11 @@ def draws_of(values: Column | pl.Series, seed: int = 0) -> np.ndarray:
     return np.where(values.is_null().to_numpy(), np.nan, uniform_hash(hashes, seed))
 
 
-def draws_by(frame: pl.DataFrame, name: str, spec: Spec) -> np.ndarray:
+def draws_by(frame: pl.DataFrame, name: str, schema: Schema) -> np.ndarray:
     """Of a column or an expression."""
     if PREFIX + name in frame.columns:
         return draws_of(frame[PREFIX + name])
-    return draws_of(table_of(frame.select(stored_names([name], spec)), spec)[name])
+    return draws_of(table_of(frame.select(stored_names([name], schema)), schema)[name])
 
 
 def buckets_of(draws: np.ndarray, count: int) -> np.ndarray:

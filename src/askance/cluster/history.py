@@ -6,39 +6,58 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME
-from askance.basics.files import Spool, Stored
+from askance.basics.files import Spool
 from askance.cluster.frames import unpacked
 from askance.cluster.log import Log
-from askance.events.history import History, logged_columns, parquet_bytes
+from askance.cluster.shuffle import Bundles, received, shuffled
+from askance.events.history import Addition, joins_history, longest_quiet, parquet_bytes
 from askance.model.baseline import runs_of
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
 
 
-def with_new_events(log: Log, history: History, spec: Spec, learnt_until: int = NO_TIME) -> tuple[History, np.ndarray]:
-    """The longer history, and the runs of its new places whose events are no later than `learnt_until`."""
-    cluster, labels, spool = log.cluster, log.labels.without_repeats(), Spool()
-    about, events = cluster.shared(labels.events), log.events(logged_columns(spec), ["id"], log.new_parts)
-    tasks = [cluster.task(_stored, part, about, bool(spec.entity), learnt_until) for part in events]
+def stored_events(log: Log, logged: list[str], learnt_until: int = NO_TIME) -> tuple[Addition, np.ndarray]:
+    """Return the new events, and the runs of their places whose times are no later than `learnt_until`."""
+    cluster, labels = log.cluster, log.labels
+    about = cluster.shared(labels.events)
+    events = log.events(logged, ["id"], log.new_parts)
+    tasks = [cluster.task(_stored, part, about, log.shared_schema, learnt_until) for part in events]
     del events
-    parts, start, runs = list[Stored](), log.numbering.past, []
+    spool, start = Spool(), log.numbering.past
+    parts, runs = [], []
     places = np.where(labels.events < start, labels.events, -1)
     for content, rows, (records, found), own_runs in cluster.results(tasks, "Storing history"):
-        parts += [spool.add(content)] if rows or not (parts or history.parts) else []
+        parts += [spool.add(content)] if rows else []
         places[records] = start + found
         runs.append(start + own_runs)
         start += rows
-    labels = replace(labels, events=places)[places >= 0]
-    return replace(history, parts=(*history.parts, *parts), labels=labels), np.concatenate(runs)
+    return Addition(parts, replace(labels, events=places)[places >= 0]), np.concatenate(runs)
 
 
-def _stored(events: bytes, labelled: np.ndarray, keeps_untimed: bool, learnt_until: int) -> tuple:
-    frame = unpacked(events).filter((pl.col("time") != NO_TIME) | keeps_untimed)
+def longest_quiet_in(log: Log, sample: np.ndarray) -> int:
+    """Each worker looks at the times between two of a sorted sample's, both ends included."""
+    cuts = np.unique(sample[np.linspace(0, len(sample) - 1, log.buckets).astype(int)])
+    met = shuffled(log.cluster, _times_between, [(part, cuts) for part in log.events([])], len(cuts) + 1)
+    return max(log.cluster.results([log.cluster.task(_longest_quiet, bundles) for bundles in met], "Checking"))
+
+
+def _stored(events: bytes, labelled: np.ndarray, schema: Schema, learnt_until: int) -> tuple:
+    frame = unpacked(events).filter(joins_history(pl.col("time"), schema))
     numbers = frame["number"].to_numpy()
     records = np.flatnonzero(np.isin(labelled, numbers, kind="table")) if len(numbers) else np.empty(0, np.int64)
+    places = np.searchsorted(numbers, labelled[records])
     runs = runs_of(np.flatnonzero(frame["time"].to_numpy() <= learnt_until))
-    return (
-        parquet_bytes(frame.drop("number")),
-        frame.height,
-        (records, np.searchsorted(numbers, labelled[records])),
-        runs,
-    )
+    return parquet_bytes(frame.drop("number")), frame.height, (records, places), runs
+
+
+def sorted_times(events: bytes) -> np.ndarray:
+    times = np.sort(unpacked(events)["time"].to_numpy())
+    return times[times != NO_TIME]
+
+
+def _times_between(events: bytes, cuts: np.ndarray) -> list[np.ndarray]:
+    pieces = np.split(times := sorted_times(events), np.searchsorted(times, cuts))
+    return [np.r_[piece, cuts[max(number - 1, 0) : number + 1]] for number, piece in enumerate(pieces)]
+
+
+def _longest_quiet(bundles: Bundles[np.ndarray]) -> int:
+    return longest_quiet(np.sort(np.concatenate(received(bundles))))

@@ -10,26 +10,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import Text
 from askance.basics.errors import Finding
 from askance.basics.files import Stored
 from askance.basics.text import canonical_series
 from askance.cluster import frames
 from askance.cluster.connection import Connection
-from askance.cluster.frames import RAW, buckets_of, dealt, draws_of, packed, stored_names, table_of, unpacked
+from askance.cluster.frames import RAW, buckets_of, dealt, draws_of, events_of, packed, stored_names, unpacked
 from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.cluster.spellings import Evidence, Spellings
-from askance.events.batch import Batch, type_batch
-from askance.events.history import PREFIX, History, logged_columns, scan_part
+from askance.events.batch import Batch, scoring_batch
+from askance.events.history import PREFIX, History, scan_part, stored_columns
+from askance.events.identity import Identity
 from askance.events.joins import read_joined
-from askance.events.labels.log import LabelLog
+from askance.events.labels.log import NO_LABELS, LabelLog
 from askance.events.labels.tables import read_label_file
 from askance.events.merging import Merge
 from askance.sources.frames import Frame
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
 from askance.sources.table import RawTable
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
 
 ROWS_PER_BUCKET = 1_000_000
 
@@ -43,10 +43,10 @@ class PartFacts(NamedTuple):
 
 
 class Repeats(NamedTuple):
-    """Given rows that are not new events, as far as they touch one part."""
+    """The given rows that repeat an event, as far as they concern one part of the log."""
 
-    askers: np.ndarray  # Its own such rows.
-    questions: np.ndarray  # Its events that such rows repeat, over the numbers of those rows.
+    askers: np.ndarray  # The numbers of this part's rows that are repeats.
+    questions: np.ndarray  # Row 0 has this part's events that are repeated, and row 1 the rows that repeat them.
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,13 @@ class Numbering:
 @dataclass
 class Log:
     cluster: Connection
-    spec: Spec
+    schema: Schema
     parts: list[Any]  # Each a task that gives a packed frame.
     numbering: Numbering
     findings: list[Finding]
     entity_type: Any
     repeats: list[Any] = field(default_factory=list)
-    labels: LabelLog = LabelLog.empty()  # noqa: RUF009
+    labels: LabelLog = NO_LABELS
 
     @classmethod
     def read(
@@ -83,13 +83,13 @@ class Log:
         cluster: Connection,
         history: History,
         given: list[list[Source]],
-        spec: Spec,
+        schema: Schema,
         inputs: list[str],
         joins: Sequence[Sequence[Source]],
         may_lack: bool = False,
     ) -> "Log":
         """With `may_lack`, a part without some column has it blank."""
-        own, shared_joins = cluster.shared(spec), cluster.shared(joins)
+        own, shared_joins = cluster.shared(schema), cluster.shared(joins)
         typed = [cluster.task(_old_part, cluster.shared(part), outputs=2) for part in history.parts]
 
         def new_part(pieces: list[Source], spellings: Any = None) -> list[Any]:
@@ -99,7 +99,7 @@ class Log:
 
         typed += map(new_part, given)
         facts = list(cluster.results([facts for _, facts in typed], "Reading"))
-        spellings = cluster.shared(Spellings.of((each.evidence for each in facts), spec))
+        spellings = cluster.shared(Spellings.of((each.evidence for each in facts), schema))
         for number in (again := [number for number, each in enumerate(facts) if each.evidence.is_in_doubt]):
             typed[number] = new_part(given[number - len(history.parts)], spellings)
         for number, each in zip(again, cluster.results([typed[number][1] for number in again], "Reading"), strict=True):
@@ -111,7 +111,7 @@ class Log:
         numbering = Numbering([f.name for f in facts], np.cumsum([0, *(f.rows for f in facts)]), len(history.parts))
         return cls(
             cluster,
-            spec,
+            schema,
             [part for part, _ in typed],
             numbering,
             summed_up(findings),
@@ -127,30 +127,33 @@ class Log:
         return range(self.numbering.old_parts, len(self.parts))
 
     @cached_property
-    def shared_spec(self) -> Any:
-        return self.cluster.shared(self.spec)
+    def shared_schema(self) -> Any:
+        return self.cluster.shared(self.schema)
 
-    def merge(self, known: LabelLog, labels: Sequence[Source]) -> None:
+    def merge(self, history: History, labels: Sequence[Source]) -> None:
         """Find the rows that repeat an event, and whose each label is. All copies of an event meet in one bucket."""
-        cluster, spec = self.cluster, self.shared_spec
+        cluster, schema = self.cluster, self.shared_schema
         count = -(-self.buckets // 2)  # Ids take less room than sweeps.
-        numbering, known = cluster.shared(self.numbering), cluster.shared(known)
-        met = shuffled(cluster, _by_identity, [(part, start, spec, count) for part, start in self.started()], count)
+        numbering, known = cluster.shared(self.numbering), cluster.shared(history.labels)
+        identity = cluster.shared(Identity.of(self.schema, history.logged))
+        met = shuffled(
+            cluster, _by_identity, [(part, start, identity, schema, count) for part, start in self.started()], count
+        )
         listings = [None] * count
-        if labels and self.spec.delay is not None:
-            listings = cluster.task(_labels_by_id, cluster.shared(labels), spec, count, outputs=count)
-        calls = [(bundles, listing, known, numbering, spec) for bundles, listing in zip(met, listings, strict=True)]
+        if labels and self.schema.delay is not None:
+            listings = cluster.task(_labels_by_id, cluster.shared(labels), schema, count, outputs=count)
+        calls = [(bundles, listing, known, numbering, schema) for bundles, listing in zip(met, listings, strict=True)]
         *merged, last = shuffled(cluster, _merge, calls, len(self.parts) + 1)
         self.repeats = [cluster.task(_gathered, bundles) for bundles in merged]
         del met, listings, calls, merged  # Workers keep whatever is still referred to.
         told = received(list(cluster.results(last, "Matching ids")))
-        records = sum((log for log, _ in told), LabelLog.empty())
+        records = sum((log for log, _ in told), NO_LABELS)
         self.labels = records[np.argsort(records.events, kind="stable")]  # Every bucket looks its own up among these.
         self.findings += summed_up(finding for _, findings in told for finding in findings)
 
     def events(self, names: Iterable[str], also: Sequence[str] = (), parts: range | None = None) -> list[Any]:
         """For each part, a task that gives its events, without repeats, as a packed frame."""
-        columns, starts = [*stored_names(names, self.spec), *also], self.numbering.starts.tolist()
+        columns, starts = [*stored_names(names, self.schema), *also], self.numbering.starts.tolist()
         return [
             self.cluster.task(_events, self.parts[n], starts[n], self.repeats[n], columns)
             for n in parts or range(len(self.parts))
@@ -177,10 +180,9 @@ def events_in(part: bytes, start: int, repeats: Repeats, columns: Sequence[str])
     return frame.filter(~np.isin(frame["number"].to_numpy(), repeats.askers)) if len(repeats.askers) else frame
 
 
-def batch_of(frame: pl.DataFrame, spec: Spec, where: Any = str, entity_type: Any = None) -> Batch:
+def batch_of(frame: pl.DataFrame, schema: Schema, where: Any = str, entity_type: Any = None) -> Batch:
     columns = {each.name.removeprefix(RAW): each for each in frame if each.name.startswith(RAW)}
-    raw, ids = RawTable("the data", columns, frame.height, where), frame.get_column("id", default=None)
-    return Batch(raw, table_of(frame, spec), ids, frame["time"].to_numpy(), entity_type)
+    return Batch(schema, RawTable("the data", columns, frame.height, where), events_of(frame, schema), entity_type)
 
 
 def plain_frame(raw: RawTable) -> pl.DataFrame:
@@ -203,60 +205,54 @@ def _old_part(part: Stored) -> tuple[bytes, PartFacts]:
 
 def _new_part(
     pieces: list[Source],
-    spec: Spec,
+    schema: Schema,
     inputs: list[str],
     joins: Sequence[Sequence[Source]],
     may_lack: bool,
     spellings: Spellings | None,
 ) -> tuple[bytes, PartFacts]:
-    raw = read_joined(Inputs(pieces, joins), spec)
-    raw.respell(spec.types)
-    evidence = Evidence() if spellings else Evidence.of(raw, spec)
+    raw = read_joined(Inputs(pieces, joins), schema)
+    raw.respell(schema.types)
+    evidence = Evidence() if spellings else Evidence.of(raw, schema)
     if evidence.is_in_doubt:
         return b"", PartFacts(raw.name, raw.rows, evidence=evidence)
     if spellings:
-        spec, raw.decimals = spec.replace(day_first=spellings.day_first), raw.decimals | spellings.decimals
+        schema, raw.decimals = schema.settled(day_first=spellings.day_first), raw.decimals | spellings.decimals
     if may_lack:
         blank = pl.Series(dtype=pl.String).extend_constant(None, raw.rows)
-        raw.columns = dict.fromkeys(set(spec.types) - set(spec.attributes), blank) | raw.columns
-    batch = type_batch(raw, spec, inputs, ())
-    typed = {
-        PREFIX + n: c.to_series() if isinstance(c, Text) else c
-        for n, c in batch.table.columns.items()
-        if n != spec.time
-    }
+        raw.columns = dict.fromkeys(set(schema.types) - set(schema.attributes), blank) | raw.columns
+    batch = scoring_batch(raw, schema, inputs)
+    typed = stored_columns({n: column for n, column in batch.events.table.columns.items() if n != schema.time})
     raw.columns = {
-        RAW + n: raw.columns[n] for n in (spec.id, spec.label, spec.label_time, spec.as_of) if n in raw.columns
+        RAW + n: raw.columns[n] for n in (schema.id, schema.label, schema.label_time, schema.as_of) if n in raw.columns
     }
-    ids = {} if batch.ids is None else {"id": batch.ids}
-    frame = pl.DataFrame({"time": batch.times, **ids, **typed, **plain_frame(raw).to_dict()})
+    ids = {} if batch.events.ids is None else {"id": batch.events.ids}
+    frame = pl.DataFrame({"time": batch.events.times, **ids, **typed, **plain_frame(raw).to_dict()})
     return packed(frame), PartFacts(raw.name, raw.rows, raw.findings, batch.entity_type, evidence)
 
 
-def _by_identity(part: bytes, start: int, spec: Spec, count: int) -> list[bytes]:
-    owners = [spec.entity] if spec.entity else [name for key in spec.key_columns() for name in key]
-    columns = stored_names((owners if spec.time or spec.entity else []) if spec.id else logged_columns(spec), spec)
-    labels = [RAW + str(name) for name in (spec.label, spec.label_time) if spec.delay is not None]
-    frame = _numbered(unpacked(part, ["id", *columns, *labels]), start)
-    name = "id" if spec.id else PREFIX + spec.entity if spec.entity else "time" if spec.time else "number"
+def _by_identity(part: bytes, start: int, identity: Identity, schema: Schema, count: int) -> list[bytes]:
+    labels = [RAW + str(name) for name in (schema.label, schema.label_time) if schema.delay is not None]
+    frame = _numbered(unpacked(part, ["id", *stored_names(identity.columns, schema), *labels]), start)
+    name = "id" if schema.id else PREFIX + identity.entity if identity.entity else "time" if schema.time else "number"
     return dealt(frame, buckets_of(draws_of(frame[name]), count), count)
 
 
-def _labels_by_id(sources: Sequence[Source], spec: Spec, count: int) -> list[Source]:
-    raw = read_label_file(sources, spec)
-    frame, buckets = plain_frame(raw), buckets_of(draws_of(canonical_series(raw.columns[str(spec.id)])), count)
+def _labels_by_id(sources: Sequence[Source], schema: Schema, count: int) -> list[Source]:
+    raw = read_label_file(sources, schema)
+    frame, buckets = plain_frame(raw), buckets_of(draws_of(canonical_series(raw.columns[str(schema.id)])), count)
     return [Frame(raw.name, frame[rows], is_excerpt=True) for rows in frames.rows_in_each(buckets, count)]
 
 
 def _merge(
-    bundles: Bundles[bytes], listing: Source | None, known: LabelLog, numbering: Numbering, spec: Spec
+    bundles: Bundles[bytes], listing: Source | None, known: LabelLog, numbering: Numbering, schema: Schema
 ) -> list[Any]:
     """Each part's `Repeats`, and then the label records with the findings."""
     frame = frames.stacked_frames(received(bundles))
     past = int(frame["number"].search_sorted(numbering.past))
     old, new = frame["number"][:past].to_numpy(), frame["number"][past:].to_numpy()
-    batch = batch_of(frame[past:], spec, partial(_where, numbering, new))
-    merge = Merge.of(History((frame[:past],), known.among(old)), batch, spec, [listing] if listing else [])
+    batch = batch_of(frame[past:], schema, partial(_where, numbering, new))
+    merge = Merge.of(History((frame[:past],), known.among(old)), batch, [listing] if listing else [])
     numbers = np.r_[old, new[merge.new_rows]]
     questions = np.stack([numbers[merge.places], new])
     questions = questions[:, questions[0] != questions[1]]
@@ -264,7 +260,7 @@ def _merge(
     repeats = [
         Repeats(questions[1, asking], questions[:, asked]) for asked, asking in zip(of_events, of_askers, strict=True)
     ]
-    return [*repeats, ((merge.events.labels or LabelLog.empty()).renumbered(numbers), batch.raw.findings)]
+    return [*repeats, (merge.events.labels.renumbered(numbers), batch.raw.findings)]
 
 
 def _where(numbering: Numbering, numbers: np.ndarray, row: int) -> str:

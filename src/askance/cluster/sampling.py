@@ -22,7 +22,7 @@ from askance.schema.roles import settle_roles
 from askance.sources.frames import Frame
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
 
 MOST_OTHERS, MOST_POSITIVES = 800_000, 2_000_000
 _MOST_CELLS = 100_000_000
@@ -30,7 +30,7 @@ _SEED = 99  # Apart from that of the buckets.
 
 
 class _Rule(NamedTuple):
-    spec: Spec
+    schema: Schema
     joins: Sequence[Sequence[Source]]
     reported: pl.Series  # Ids that count as positive, whatever their rows say.
     rate: float
@@ -49,44 +49,48 @@ class _Taken(NamedTuple):
 @dataclass(frozen=True)
 class Sampled:
     inputs: Inputs
-    spec: Spec
+    id: str | None  # The column that rows were drawn by.
     numbers: np.ndarray  # Each row's place in the whole log.
-    counts: np.ndarray | None  # How many rows each stands for; None if all were taken.
+    counts: np.ndarray | None  # How many rows each stands for; None if all were taken, as entities are.
     findings: list[Finding]
 
 
-def sample_log(cluster: Connection, parts: list[list[Source]], inputs: Inputs, spec: Spec) -> Sampled:
+def sample_log(cluster: Connection, parts: list[list[Source]], inputs: Inputs, schema: Schema) -> Sampled:
     """Rows are drawn by their id, so that all copies of one come along. Entities come with all their events or one."""
-    head = read_joined(Inputs(parts[0], inputs.joins), spec)
+    head = read_joined(Inputs(parts[0], inputs.joins), schema)
     total = sum(piece.shape()[0] for part in parts for piece in part) + 1
     labels = inputs.labels
     rate = min(MOST_OTHERS, _MOST_CELLS // max(len(head.columns), 1)) / total
     listing, reported = None, pl.Series(dtype=pl.String)
-    if rate < 1 and not spec.entity:
-        spec = spec.replace(id=spec.id if spec.id is not None else settle_roles(head, spec).id)
+    if rate < 1 and not schema.entity:
+        schema = schema.settled(id=schema.id if schema.id is not None else settle_roles(head, schema).id)
         if labels:
-            listing = read_label_file(labels, spec)
+            listing = read_label_file(labels, schema)
             ids, is_reported = (
-                canonical_series(listing.columns[str(spec.id)]),
-                _positives(listing.columns, spec, listing.rows, True),
+                canonical_series(listing.columns[str(schema.id)]),
+                _positives(listing.columns, schema, listing.rows, True),
             )
             reported = ids.filter(is_reported)
     del head
-    taken = _take_all(cluster, parts, _Rule(spec, inputs.joins, reported, rate, MOST_POSITIVES / total))
+    taken = _take_all(cluster, parts, _Rule(schema, inputs.joins, reported, rate, MOST_POSITIVES / total))
     starts = np.cumsum([0, *(each.part_rows for each in taken)])
     numbers = np.concatenate([each.rows + start for each, start in zip(taken, starts, strict=False)])
     if listing is not None:  # Labels of good rows outside the sample are no strangers.
         frames = [each.piece.frame for each in taken]
-        sampled = pl.concat([canonical_series(f[str(find_column(str(spec.id), f.columns))]).alias("") for f in frames])
+        sampled = pl.concat(
+            [canonical_series(f[str(find_column(str(schema.id), f.columns))]).alias("") for f in frames]
+        )
         frame, is_kept = plain_frame(listing), is_reported | (match_rows([ids], [sampled]) >= 0)
         labels = [Frame(listing.name, frame.filter(is_kept))]
-        if (bare := listing.lacking.get(spec.label_name)) is not None:  # It stays a list of frauds.
-            sides = frame.filter(is_kept & bare).drop(spec.label_name, strict=False), frame.filter(is_kept & ~bare)
+        if (bare := listing.lacking.get(schema.label_name)) is not None:  # It stays a list of frauds.
+            sides = frame.filter(is_kept & bare).drop(schema.label_name, strict=False), frame.filter(is_kept & ~bare)
             labels = [Frame(listing.name, side) for side in sides]
-    counts = np.concatenate([each.counts for each in taken]) if len(numbers) < starts[-1] else None
+    counts = (
+        np.concatenate([each.counts for each in taken]) if len(numbers) < starts[-1] and not schema.entity else None
+    )
     return Sampled(
         Inputs([each.piece for each in taken], (), labels),
-        spec,
+        schema.id,
         numbers,
         counts,
         summed_up(f for e in taken for f in e.findings),
@@ -114,33 +118,33 @@ def _meet(draws: np.ndarray, others: np.ndarray) -> bool:
     return bool(pl.Series(draws).is_in(pl.Series(others).implode()).any())
 
 
-def _positives(columns: dict[str, pl.Series], spec: Spec, rows: int, unlabelled: bool) -> np.ndarray:
-    if not (label := find_column(spec.label_name, columns)):
+def _positives(columns: dict[str, pl.Series], schema: Schema, rows: int, unlabelled: bool) -> np.ndarray:
+    if not (label := find_column(schema.label_name, columns)):
         return np.full(rows, unlabelled)
-    return may_be_positive(label_words(columns[label]), spec.positive)
+    return may_be_positive(label_words(columns[label]), schema.positive)
 
 
 def _take(pieces: list[Source], number: int, rule: _Rule) -> tuple[_Taken, np.ndarray]:
     """Also the draws of the ids that did not count as positive."""
-    spec, joins, reported, rate, rate_of_positives = rule
+    schema, joins, reported, rate, rate_of_positives = rule
     positives, others = reported[:0], np.empty(0)
-    raw = read_joined(Inputs(pieces, joins), spec)
+    raw = read_joined(Inputs(pieces, joins), schema)
     rates, is_taken = np.ones(raw.rows), np.ones(raw.rows, bool)
-    if rate < 1 and spec.entity:
-        is_taken = _of_entities(raw.columns, raw.name, spec, rate)
+    if rate < 1 and schema.entity:
+        is_taken = _of_entities(raw.columns, raw.name, schema, rate)
     elif rate < 1:
         draws, is_positive = (
             uniform_hash(np.arange(raw.rows) + (number << 32), _SEED),
-            _positives(raw.columns, spec, raw.rows, False),
+            _positives(raw.columns, schema, raw.rows, False),
         )
-        if spec.id:
-            ids = canonical_series(raw.columns[require_column(spec.id, raw.columns, raw.name, "the id")])
+        if schema.id:
+            ids = canonical_series(raw.columns[require_column(schema.id, raw.columns, raw.name, "the id")])
             draws = np.where(ids.is_null().to_numpy(), draws, draws_of(ids, _SEED))
             is_positive |= ids.is_in(reported.implode()).fill_null(False).to_numpy()
         room = max(rate_of_positives * raw.rows, 50_000)
         rates = np.where(is_positive, min(1, room / max(is_positive.sum(), 1)), rate)
         is_taken = draws < rates
-        if spec.id:
+        if schema.id:
             positives, others = ids.filter(is_positive & is_taken), draws[~is_positive]
     rows, marks = np.flatnonzero(is_taken), set(raw.decimals.values())
     raw.columns = {name: column.gather(rows) for name, column in raw.columns.items()}
@@ -149,11 +153,11 @@ def _take(pieces: list[Source], number: int, rule: _Rule) -> tuple[_Taken, np.nd
     return _Taken(piece, rows, 1 / rates[rows], raw.rows, raw.findings, positives), others
 
 
-def _of_entities(columns: dict[str, pl.Series], where: str, spec: Spec, rate: float) -> np.ndarray:
+def _of_entities(columns: dict[str, pl.Series], where: str, schema: Schema, rate: float) -> np.ndarray:
     """Every event of a few entities, and for each other the first row that says anything new of it."""
-    names = canonical_series(columns[require_column(str(spec.entity), columns, where, "the entity")])
+    names = canonical_series(columns[require_column(str(schema.entity), columns, where, "the entity")])
     label, as_of, exposure = (
-        name and find_column(name, columns) for name in (spec.label_name, spec.as_of or "as_of", spec.exposure)
+        name and find_column(name, columns) for name in (schema.label_name, schema.as_of or "as_of", schema.exposure)
     )
     facts = pl.DataFrame({"": names, **{name: columns[name] for name in (label, as_of, exposure) if name}})
     if exposure and facts.select("", exposure).drop_nulls().unique()[""].is_duplicated().any():

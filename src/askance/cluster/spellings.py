@@ -12,7 +12,7 @@ from askance.basics.numbers import could_be_either, decimal_marks
 from askance.basics.text import is_text
 from askance.schema.times import days_and_months, settle_day_first
 from askance.sources.table import RawTable
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
 
 
 @dataclass
@@ -22,12 +22,12 @@ class Evidence:
     is_in_doubt: bool = False
 
     @classmethod
-    def of(cls, raw: RawTable, spec: Spec) -> "Evidence":
+    def of(cls, raw: RawTable, schema: Schema) -> "Evidence":
         found = cls()
         for name, column in raw.columns.items():
-            if spec.types.get(name) == "time" and len(dates := days_and_months(column)):
+            if schema.types.get(name) == "time" and len(dates := days_and_months(column)):
                 found.dates[name], found.is_in_doubt = dates, True
-            elif spec.types.get(name) == "number" and is_text(column):
+            elif schema.types.get(name) == "number" and is_text(column):
                 found.marks[name] = decimal_marks(text := column.cast(pl.String))
                 found.is_in_doubt |= bool(could_be_either(text).any())
         return found
@@ -39,13 +39,13 @@ class Spellings:
     day_first: bool | None
 
     @classmethod
-    def of(cls, evidence: Iterable[Evidence], spec: Spec) -> "Spellings":
+    def of(cls, evidence: Iterable[Evidence], schema: Schema) -> "Spellings":
         marks, dates = dict[str, set[str]](), dict[str, list[pl.Series]]()
         for each in evidence:
             for name, own in each.marks.items():
                 marks.setdefault(name, set()).update(own)
             for name, days in each.dates.items():
                 dates.setdefault(name, []).append(days)
-        orders = (settle_day_first(pl.concat(days), spec.day_first) for days in dates.values())
-        day_first = next((order for order in orders if order is not None), spec.day_first)
+        orders = (settle_day_first(pl.concat(days), schema.day_first) for days in dates.values())
+        day_first = next((order for order in orders if order is not None), schema.day_first)
         return cls({name: own.pop() for name, own in marks.items() if len(own) == 1}, day_first)

@@ -1,52 +1,79 @@
 """Training on a cluster: the usual training on a weighted sample, whose features come from the whole log."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from askance.api.model import Model
 from askance.basics.durations import ALL_TIME
 from askance.cluster.connection import Connection
-from askance.cluster.entity_features import ClusterProfiler
+from askance.cluster.entity_features import EntityFeatures
 from askance.cluster.event_features import for_sample
-from askance.cluster.history import with_new_events
+from askance.cluster.history import longest_quiet_in, stored_events
 from askance.cluster.log import Log
 from askance.cluster.parts import cut_into_parts
 from askance.cluster.sampling import sample_log
-from askance.events.history import History
-from askance.events.labels.log import LabelLog
+from askance.events.entities import Activity
+from askance.events.history import Addition, History
+from askance.features.feature_set import FeatureSet
+from askance.features.kind import Columns, Scope
 from askance.learners.protocol import Learner
+from askance.model.artifact import Artifact
 from askance.model.baseline import has_identity
 from askance.sources.inputs import Inputs
-from askance.spec.feature import Feature
+from askance.spec.schema import Schema
 from askance.spec.spec import Spec
+from askance.tasks.data import TrainingData
 from askance.training.pipeline import train_on
 from askance.training.preparation import prepare
-from askance.training.workbench import Workbench
+from askance.training.workbench import WholeLog
 
 
-def train_on_cluster(cluster: Connection, inputs: Inputs, spec: Spec, learner: Learner) -> Model:
+def train_on_cluster(cluster: Connection, inputs: Inputs, spec: Spec, learner: Learner) -> Artifact:
     given = cut_into_parts(inputs.events)
-    sampled = sample_log(cluster, given, inputs, spec)
-    prepared = prepare(sampled.inputs, sampled.spec, None if spec.entity else sampled.counts)
-    data, numbers, findings = prepared.data, sampled.numbers, sampled.findings
-    del sampled
-    columns = [name for name in data.spec.types if name not in data.spec.attributes]
-    log = Log.read(cluster, History(), given, data.spec, columns, inputs.joins, may_lack=True)
-    log.merge(LabelLog.empty(), () if spec.entity else inputs.labels)
+    sampled = sample_log(cluster, given, inputs, Schema.stated_in(spec))
+    prepared = prepare(sampled.inputs, spec.replace(id=sampled.id), sampled.counts)
+    data, numbers = prepared.data, sampled.numbers
     told = {finding.code for finding in data.findings}
-    data.findings[:0] = [finding for finding in findings if finding.code not in told]
+    data.findings[:0] = [finding for finding in sampled.findings if finding.code not in told]
+    del sampled
+    columns = [name for name in data.schema.types if name not in data.schema.attributes]
+    log = Log.read(cluster, History(), given, data.schema, columns, inputs.joins, may_lack=True)
+    log.merge(History(), prepared.task.unit.event_inputs(inputs, [])[1])
+    if data.activity:
+        return train_on(prepared, _EntityLog(data, log), learner)
+    return train_on(prepared, _EventLog(data, log, numbers, spec.seed if "sorted-ties" in told else None), learner)
 
-    def history(features: list[Feature], rows: np.ndarray) -> dict[Feature, np.ndarray]:
-        sample = data.table.select(feature.by[0] for feature in features).take(rows)
-        return for_sample(log, features, sample, numbers[data.arrival[rows]], "sorted-ties" in told)
 
-    profiler = ClusterProfiler(log, data.activity, data.spec) if data.activity else None
-    parts = train_on(prepared, Workbench(data, prepared.split, prepared.groups, history, profiler), learner)
-    roster = data.activity.roster if data.activity else None
-    start = History(longest_quiet=int(np.diff(data.times).max(initial=0)), roster=roster)
-    learnt_until = int(data.times[~np.isnan(data.outcomes)][-1]) if np.isnan(data.outcomes[-1]) else ALL_TIME
-    parts.history, runs = with_new_events(log, start, parts.spec, learnt_until)
-    if has_identity(parts.spec) and not roster:
-        parts.baseline = replace(parts.baseline, learnt=runs)
-    return Model(**vars(parts))
+@dataclass
+class _EventLog(WholeLog):
+    log: Log
+    numbers: np.ndarray  # Each sampled row's place in the log.
+    tie_seed: int | None
+    most_frauds = np.inf
+
+    def compute(self, features: FeatureSet, scope: Scope) -> Columns:
+        sample = self.data.table.select(features.partition_keys).take(scope.rows)
+        return for_sample(self.log, features, sample, self.numbers[self.data.arrival[scope.rows]], self.tie_seed)
+
+    def stored(self, logged: list[str]) -> tuple[Addition, np.ndarray | None]:
+        times, is_unknown = self.data.times, np.isnan(self.data.outcomes)
+        events, learnt = stored_events(self.log, logged, int(times[~is_unknown][-1]) if is_unknown[-1] else ALL_TIME)
+        return events, learnt if has_identity(self.data.schema) else None
+
+    def longest_quiet(self) -> int:
+        return longest_quiet_in(self.log, self.data.times)
+
+
+class _EntityLog(WholeLog):
+    most_frauds = np.inf
+
+    def __init__(self, data: TrainingData, log: Log) -> None:
+        super().__init__(data)
+        self.features = EntityFeatures(log, cast(Activity, data.events), data.schema)
+
+    def compute(self, features: FeatureSet, scope: Scope) -> Columns:
+        return self.features.compute(features, scope)
+
+    def stored(self, logged: list[str]) -> tuple[Addition, np.ndarray | None]:
+        return stored_events(self.features.log, logged)[0], None

@@ -1,27 +1,35 @@
 """What a policy would have done to labelled rows: alerts, frauds and money, overall and rule by rule."""
 
-from typing import Any
-
 import numpy as np
 
 from askance.decisions.costs import ACTIONS, ALLOW, BLOCK
 from askance.decisions.policy import Policy, Verdicts
-from askance.metrics.curves import Scored
+from askance.metrics.curves import Scored, curves
+from askance.metrics.results import Backtest, Catch, Measured, Performance
 
 
-def backtest(scored: Scored, policy: Policy, verdicts: Verdicts) -> dict[str, Any]:
+def performance(scored: Scored, policy: Policy, measured: Measured, verdicts: Verdicts) -> Performance:
+    """Put the metrics of some labelled rows together with their backtest and their curves."""
+    savings = None if scored.amounts is None else scored.amounts * scored.is_fraud
+    if costs := policy.costs(scored.table):  # Flagged rows are reviewed or, without reviews, blocked.
+        blocking = np.nan_to_num(costs.wrong_block, posinf=0) * ~scored.is_fraud
+        savings = costs.missed * scored.is_fraud - np.where(np.isfinite(costs.review), costs.review, blocking)
+    charts = curves(scored, policy.task.schema, policy.threshold, savings)
+    return {**measured, "decisions": backtest(scored, policy, verdicts), "charts": charts}
+
+
+def backtest(scored: Scored, policy: Policy, verdicts: Verdicts) -> Backtest:
     weights, is_fraud, amounts = scored.counts, scored.is_fraud, scored.amounts
 
-    def tally(rows: np.ndarray) -> dict[str, Any]:
+    def tally(rows: np.ndarray) -> Catch:
         hits, frauds = float(weights[rows].sum()), float(weights[rows & is_fraud].sum())
-        facts = {"rows": hits, "frauds": frauds, "precision": frauds / hits if hits else None}
+        facts: Catch = {"rows": hits, "frauds": frauds, "precision": frauds / hits if hits else None}
         if amounts is not None:
-            facts["fraud_money"], facts["good_money"] = (
-                float((weights * amounts)[rows & side].sum()) for side in (is_fraud, ~is_fraud)
-            )
+            facts["fraud_money"] = float((weights * amounts)[rows & is_fraud].sum())
+            facts["good_money"] = float((weights * amounts)[rows & ~is_fraud].sum())
         return facts
 
-    result = {
+    result: Backtest = {
         "policy": policy.describe(),
         "threshold": policy.threshold if np.isfinite(policy.threshold) else None,
         "all": tally(np.ones(len(weights), bool)),
@@ -50,17 +58,11 @@ def backtest(scored: Scored, policy: Policy, verdicts: Verdicts) -> dict[str, An
     return result
 
 
-def against_baseline(scored: Scored, baseline: np.ndarray, alerts: float) -> dict[str, Any]:
-    """What each score catches with the same number of alerts. Tied rows share the last places, and blanks come last."""
+def caught_by(scores: np.ndarray, scored: Scored, alerts: float) -> dict[str, float]:
+    """Return what a score catches with so many alerts. Tied rows share the last places, and blanks come last."""
     caught = {"frauds": scored.is_fraud * 1.0}
     if scored.amounts is not None:
         caught["fraud_money"] = scored.is_fraud * scored.amounts
-
-    def top(scores: np.ndarray) -> dict[str, float]:
-        levels = np.unique(-np.nan_to_num(scores, nan=-np.inf), return_inverse=True)[1]
-        volume, *totals = (
-            np.r_[0, np.bincount(levels, scored.counts * part).cumsum()] for part in (1, *caught.values())
-        )
-        return {name: float(np.interp(alerts, volume, total)) for name, total in zip(caught, totals, strict=True)}
-
-    return {"alerts": alerts, "model": top(scored.scores), "baseline": top(baseline)}
+    levels = np.unique(-np.nan_to_num(scores, nan=-np.inf), return_inverse=True)[1]
+    volume, *totals = (np.r_[0, np.bincount(levels, scored.counts * part).cumsum()] for part in (1, *caught.values()))
+    return {name: float(np.interp(alerts, volume, total)) for name, total in zip(caught, totals, strict=True)}

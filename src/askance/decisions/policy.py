@@ -13,9 +13,11 @@ from askance.expressions.syntax import quote
 from askance.expressions.table import Table
 from askance.metrics.binary import Curve
 from askance.metrics.groups import within_capacity
-from askance.spec.spec import Spec
+from askance.spec.policy import Decisions, PolicySettings
+from askance.tasks.task import Task
 
 NO_DAY = -1e9
+UNLABELLED_ALERTS = 0.01  # The share of rows that is flagged by default where there are no labels.
 Admit = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # From priorities, days and counts to what fits.
 
 
@@ -27,47 +29,43 @@ class Verdicts:
     causes: np.ndarray  # The first of the hits that matched, or -1.
 
 
-def check_policy(spec: Spec) -> None:
-    settings = spec.decisions
-    if spec.is_unlabelled and (settings.has_costs or settings.precision or settings.best):
-        raise AskanceError(
-            "Without labels there is no chance of fraud. Use false_positive_rate in [decisions], or rules."
-        )
-    if not settings.has_costs:
+def check_policy(decisions: Decisions, task: Task) -> None:
+    schema = task.schema
+    if not task.target.is_labelled and (decisions.has_costs or decisions.precision or decisions.best):
+        raise AskanceError("Without labels there is no chance of fraud. Use false_positive_rate or rules instead.")
+    if not decisions.has_costs:
         return
-    if spec.target == "loss":
-        raise AskanceError(
-            "Costs need a chance of fraud, and this model gives an expected loss. Use a target or rules."
-        )
-    if spec.currency and not settings.amount:
-        raise AskanceError(f"'{spec.amount}' is in several currencies. Give [decisions] an `amount` in one.")
-    if not (settings.fee or settings.amount or (spec.amount and not spec.entity)):
+    if not task.target.is_chance:
+        raise AskanceError("Costs need a chance of fraud, and this model gives a loss. Use a target or rules.")
+    if schema.currency and not decisions.amount:
+        raise AskanceError(f"'{schema.amount}' is in several currencies. Give [decisions] an `amount` in one.")
+    if not (decisions.fee or decisions.amount or schema.row_amount):
         raise AskanceError("There is no amount, so a missed fraud would be free. Give [decisions] a `fee`.")
 
 
 @dataclass(frozen=True)
 class Policy:
-    spec: Spec
+    settings: PolicySettings
+    task: Task
     threshold: float  # Where costs decide, only for showing.
     typical_amount: float  # Stands in for a blank one.
 
     @classmethod
-    def of(cls, spec: Spec, curve: Curve, typical_amount: float) -> "Policy":
+    def of(cls, settings: PolicySettings, task: Task, curve: Curve, typical_amount: float) -> "Policy":
         """`curve` is of out-of-sample scores. A target that no threshold meets flags nothing."""
-        check_policy(spec)
-        settings, frauds, good = spec.decisions, curve.frauds, curve.good
-        if settings.precision is not None:
-            meeting = np.flatnonzero(frauds >= settings.precision * (frauds + good) - 1e-9)
-        elif settings.false_positive_rate is not None:
-            meeting = np.flatnonzero(good <= settings.false_positive_rate * good[-1] + 1e-9)
+        check_policy(decisions := settings.decisions, task)
+        if decisions.precision is not None:
+            meeting = np.flatnonzero(curve.frauds >= decisions.precision * (curve.frauds + curve.good) - 1e-9)
+        elif (rate := _alert_rate(decisions, task)) is not None:
+            meeting = np.flatnonzero(curve.good <= rate * curve.good[-1] + 1e-9)
         else:
-            meeting = curve.best(settings.best or "f1")
-        return cls(spec, curve.threshold(meeting), typical_amount)
+            meeting = curve.best(decisions.best or "f1")
+        return cls(settings, task, curve.threshold(meeting), typical_amount)
 
     def amounts(self, table: Table) -> np.ndarray | None:
-        spec = self.spec
-        name = spec.decisions.amount or (spec.amount if not (spec.entity or spec.currency) else None)
-        if not name or (name == spec.amount and not table.has(name)):
+        schema = self.task.schema
+        name = self.settings.decisions.amount or (None if schema.currency else schema.row_amount)
+        if not name or (name == schema.amount and not table.has(name)):
             return None
         return np.maximum(np.nan_to_num(table.numbers(name), nan=self.typical_amount), 0)
 
@@ -77,20 +75,21 @@ class Policy:
                 return np.maximum(np.nan_to_num(table.numbers(cost), nan=absent), 0)
             return np.full(table.rows, absent if cost is None else cost)
 
-        settings = self.spec.decisions
-        if not settings.has_costs:
+        decisions = self.settings.decisions
+        if not decisions.has_costs:
             return None
         amounts = self.amounts(table)
-        missed = each(settings.fee, 0) + (0 if amounts is None else amounts)
-        return Costs(missed, each(settings.review, np.inf), each(settings.wrong_block, np.inf))
+        missed = each(decisions.fee, 0) + (0 if amounts is None else amounts)
+        return Costs(missed, each(decisions.review, np.inf), each(decisions.wrong_block, np.inf))
 
     def decide(self, table: Table, weights: np.ndarray | None = None, admit: Admit | None = None) -> Verdicts:
         """`table` has the score and whatever else the policy reads. Rules' reviews come first in the capacity.
 
         `admit` applies the capacity where these are not all the rows that share it.
         """
-        spec, scores = self.spec, table.numbers("score")
-        hits, causes = find_hits(spec, table), np.full(table.rows, -1)
+        schema, decisions = self.task.schema, self.settings.decisions
+        scores = table.numbers("score")
+        hits, causes = find_hits(self.settings, schema, table), np.full(table.rows, -1)
         for number in reversed(range(len(hits))):
             causes[hits[number].rows] = number
         ruled = np.array([*(each.action for each in hits), -1])[causes]
@@ -98,41 +97,42 @@ class Policy:
             otherwise, priority = costs.cheapest(scores)
             wants_review = priority > 0
         else:
-            is_flagged, blocks = scores >= self.threshold, spec.decisions.flagged == "block"
+            is_flagged, blocks = scores >= self.threshold, decisions.flagged == "block"
             otherwise, priority, wants_review = (
                 np.where(is_flagged & blocks, BLOCK, ALLOW),
                 scores,
                 is_flagged & (not blocks),
             )
-        if spec.decisions.capacity is not None:
+        if decisions.capacity is not None:
             rows = np.flatnonzero((ruled == REVIEW) | (wants_review & (ruled < 0)))
-            days = table.numbers(f"day({quote(spec.row_time)})", rows) if spec.row_time else np.zeros(len(rows))
+            days = table.numbers(f"day({quote(schema.row_time)})", rows) if schema.row_time else np.zeros(len(rows))
             priority, counts = (
                 np.where(ruled == REVIEW, np.inf, priority)[rows],
                 np.ones(table.rows) if weights is None else weights,
             )
-            admit = admit or partial(within_capacity, capacity=spec.decisions.capacity)
+            admit = admit or partial(within_capacity, capacity=decisions.capacity)
             wants_review[rows] &= admit(priority, np.nan_to_num(days, nan=NO_DAY), counts[rows])
         by_score = np.where(wants_review, REVIEW, otherwise)
         return Verdicts(np.where(ruled < 0, by_score, ruled), by_score, hits, causes)
 
     def describe(self) -> str:
-        settings = self.spec.decisions
-        limit = "" if settings.capacity is None else f", up to {settings.capacity:,} reviews a day"
-        if settings.has_costs:
-            choices = [
-                "allow",
-                *["review"] * (settings.review is not None),
-                *["block"] * (settings.wrong_block is not None),
-            ]
-            return f"the cheapest of {', '.join(choices)}{limit}"
-        aim = f"best {'accuracy' if settings.best == 'accuracy' else 'F1'}"
-        if self.spec.is_unlabelled:
-            aim = f"the highest {settings.false_positive_rate or 0:.2%}"
-        elif settings.precision is not None:
-            aim = f"precision {settings.precision:.0%}"
-        elif settings.false_positive_rate is not None:
-            aim = f"{settings.false_positive_rate:.2%} false positives"
+        decisions = self.settings.decisions
+        limit = "" if decisions.capacity is None else f", up to {decisions.capacity:,} reviews a day"
+        if decisions.has_costs:
+            costs = {"allow": 0, "review": decisions.review, "block": decisions.wrong_block}
+            return f"the cheapest of {', '.join(name for name, cost in costs.items() if cost is not None)}{limit}"
+        aim = f"best {'accuracy' if decisions.best == 'accuracy' else 'F1'}"
+        if not self.task.target.is_labelled:
+            aim = f"the highest {_alert_rate(decisions, self.task):.2%}"
+        elif decisions.precision is not None:
+            aim = f"precision {decisions.precision:.0%}"
+        elif decisions.false_positive_rate is not None:
+            aim = f"{decisions.false_positive_rate:.2%} false positives"
         if np.isinf(self.threshold):
             return f"no threshold reaches {aim}, so no score is flagged"
-        return f"{settings.flagged} from a score of {self.threshold:.3g} ({aim}){limit}"
+        return f"{decisions.flagged} from a score of {self.threshold:.3g} ({aim}){limit}"
+
+
+def _alert_rate(decisions: Decisions, task: Task) -> float | None:
+    is_default = decisions.false_positive_rate is None and not task.target.is_labelled
+    return UNLABELLED_ALERTS if is_default else decisions.false_positive_rate

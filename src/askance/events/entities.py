@@ -11,11 +11,12 @@ from askance.basics.errors import AskanceError
 from askance.basics.names import require_column
 from askance.basics.text import read_text
 from askance.events.labels.tables import mark_listed_frauds
+from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.schema.column_types import read_column
 from askance.sources.source import Source
 from askance.sources.table import RawTable, read_table
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
 
 _CLASH = "{} (listed)"
 
@@ -56,25 +57,24 @@ class Roster:
         attributes = {name: column[places] for name, column in self.attributes.items()}
         return Roster([self.names[at] for at in places.tolist()], attributes, self.as_of[places], self.outcomes[places])
 
-    def table(self, spec: Spec) -> Table:
-        return Table(self.attributes, len(self.names), spec.derived, spec.timezone)
+    def table(self, schema: Schema) -> Table:
+        return Table(self.attributes, len(self.names), schema.derived, schema.timezone)
 
 
-@dataclass(frozen=True)
-class Activity:
-    """Events in order of arrival, and a roster of everyone that they or a list name."""
+@dataclass(frozen=True, kw_only=True)
+class Activity(Events):
+    """The events of entities, and a roster of everyone that they or a list name."""
 
-    table: Table
-    times: np.ndarray
     owners: np.ndarray  # Each event's place in the roster, or -1.
     roster: Roster
     labelled_at: np.ndarray  # The `as_of` that each entity's label belongs to.
 
     @classmethod
-    def of(cls, table: Table, times: np.ndarray, roster: Roster, spec: Spec) -> "Activity":
-        named = table.text((str(spec.entity),))
+    def of_roster(cls, table: Table, times: np.ndarray, roster: Roster, schema: Schema) -> "Activity":
+        named = table.text((str(schema.entity),))
         roster = roster.extended(Roster.bare(named.values))
-        return cls(table, times, named.spread(roster.places(named.values), -1, np.int32), roster, roster.as_of)
+        owners = named.spread(roster.places(named.values), -1, np.int32)
+        return cls(table, times, owners=owners, roster=roster, labelled_at=roster.as_of)
 
     @property
     def cuts(self) -> np.ndarray:
@@ -86,9 +86,12 @@ class Activity:
         totals = np.bincount(self.owners + 1, minlength=2)[1:].cumsum()
         return self.of_first(int(np.searchsorted(totals, events)) + 1)
 
+    def about(self, rows: np.ndarray, keys: Sequence[str]) -> "Activity":
+        return self.of_first(int(rows.max(initial=0)) + 1) if len(keys) < 2 else self  # The entity is the only key.
+
     def of_first(self, entities: int) -> "Activity":
         rows = np.flatnonzero(self.owners < entities)
-        return replace(self, table=self.table.take(rows), times=self.times[rows], owners=self.owners[rows])
+        return replace(self, table=self.table.take(rows), times=self.times[rows], owners=self.owners[rows], ids=None)
 
     def seen_by(self) -> np.ndarray:
         """The owners, with -1 for an event after its owner's cut. One without a time may lie after it."""
@@ -98,31 +101,31 @@ class Activity:
         return np.where(times <= self.cuts[self.owners], self.owners, np.int32(-1))
 
 
-def read_entity_file(sources: Sequence[Source], spec: Spec) -> RawTable:
-    raw = read_table(sources, spec, are_alike=False)
-    raw.respell([*filter(None, [spec.entity, spec.label, spec.as_of, spec.exposure]), *spec.types])
-    mark_listed_frauds(raw, spec)
+def read_entity_file(sources: Sequence[Source], schema: Schema) -> RawTable:
+    raw = read_table(sources, schema, are_alike=False)
+    raw.respell([*filter(None, [schema.entity, schema.label, schema.as_of, schema.exposure]), *schema.types])
+    mark_listed_frauds(raw, schema)
     return raw
 
 
-def rename_clashes(listing: RawTable, event_columns: set[str], spec: Spec) -> None:
+def rename_clashes(listing: RawTable, event_columns: set[str], schema: Schema) -> None:
     """An entity's own `country` is another column than its events' `country`."""
-    clashes = event_columns - {spec.entity, spec.label, spec.as_of, spec.exposure}
+    clashes = event_columns - {schema.entity, schema.label, schema.as_of, schema.exposure}
     listing.columns = {
         _CLASH.format(name) if name in clashes else name: column for name, column in listing.columns.items()
     }
 
 
-def read_roster(raw: RawTable, spec: Spec, attributes: list[str], named: Text | None = None) -> tuple[Roster, Text]:
+def read_roster(raw: RawTable, schema: Schema, attributes: list[str], named: Text | None = None) -> tuple[Roster, Text]:
     """The entities that a table names, and which of them each row is about."""
     if named is None:
-        entity = require_column(str(spec.entity), raw.columns, raw.name, "the entity")
-        named = read_text(raw.columns[entity], sentinels=spec.sentinels(entity))
+        entity = require_column(str(schema.entity), raw.columns, raw.name, "the entity")
+        named = read_text(raw.columns[entity], sentinels=schema.sentinels(entity))
     roster = Roster.bare(named.values)
     for name in attributes:
-        roster.attributes[name] = agreed(raw, name, read_column(raw, name, spec.types[name], spec), named)
-    if spec.as_of and spec.as_of in raw.columns:
-        as_of = agreed(raw, spec.as_of, read_column(raw, spec.as_of, "time", spec), named)
+        roster.attributes[name] = agreed(raw, name, read_column(raw, name, schema.types[name], schema), named)
+    if schema.as_of and schema.as_of in raw.columns:
+        as_of = agreed(raw, schema.as_of, read_column(raw, schema.as_of, "time", schema), named)
         roster = replace(roster, as_of=np.asarray(as_of))
     return roster, named
 

@@ -1,48 +1,34 @@
-"""The narrow log that a model carries: each past event's id, time and the columns that history reads."""
+"""The narrow log that a model carries: each past event's id, its time and the columns that features read."""
 
 import io
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import Column, Text, concatenate
+from askance.basics.columns import NO_TIME, Column, Text
 from askance.basics.durations import HOUR
 from askance.basics.files import OnDisk, Stored
 from askance.basics.kernels import in_threads
 from askance.events.entities import Roster
-from askance.events.labels.log import LabelLog
-from askance.expressions.table import Table, sources
-from askance.features.matrix import is_history
-from askance.features.profiles.profiler import is_profile
-from askance.features.standard import standard_features
-from askance.spec.spec import Spec
-from askance.tasks.data import TrainingData
+from askance.events.labels.log import NO_LABELS, LabelLog
+from askance.events.log import Events
+from askance.expressions.table import Table
+from askance.spec.schema import Schema
 
 PREFIX = "column:"  # Keeps the user's names apart from ours.
 _ROWS_AT_ONCE = 500_000
 
 
-def logged_columns(spec: Spec) -> list[str]:
-    features = [f for f in (*spec.features.values(), *standard_features(spec)) if is_history(f) or is_profile(f)]
-    names = [*filter(None, [spec.entity]), *(name for feature in features for name in feature.inputs)]
-    names += spec.trips.readings().values() if spec.trips else []
-    return [name for name in sources(names, spec.types, spec.derived) if name not in (spec.time, *spec.attributes)]
+class Addition(NamedTuple):
+    """New events in their stored form, with the label records of the whole history that they will end."""
 
-
-def parquet_bytes(frame: pl.DataFrame) -> bytes:
-    file = io.BytesIO()
-    frame.write_parquet(file, compression="lz4", statistics=False)
-    return file.getvalue()
-
-
-def scan_part(part: Stored | pl.DataFrame) -> pl.LazyFrame:
-    if isinstance(part, pl.DataFrame):
-        return part.lazy()
-    return pl.scan_parquet(part.existing() if isinstance(part, OnDisk) else part, glob=False)
+    parts: Sequence[Stored]
+    labels: LabelLog
 
 
 @dataclass(frozen=True)
@@ -50,33 +36,24 @@ class History:
     """Events are numbered in order of arrival: the training data, then what was remembered."""
 
     parts: tuple[Any, ...] = ()  # Stored Parquet; on a worker, a frame.
-    labels: LabelLog = LabelLog.empty()  # noqa: RUF009
-    longest_quiet: int = 0
+    labels: LabelLog = NO_LABELS
+    longest_quiet: int = 0  # The longest time between two of training's events.
     remembered: tuple[str, ...] = ()  # A token for each time that something was remembered.
     roster: Roster | None = None
 
     @classmethod
-    def of_training(cls, data: TrainingData, spec: Spec) -> "History":
-        if activity := data.activity:
-            rows = np.arange(activity.table.rows)
-            return cls(roster=activity.roster).extended(spec, activity.table, data.event_ids, activity.times, rows)
-        labels = LabelLog.empty() if spec.delay is None else data.labels.about_frauds().without_repeats()
-        history = cls((), labels, int(np.diff(data.times).max(initial=0)))
-        return history.extended(spec, data.table, data.ids, data.times, np.arange(data.table.rows))
+    def initial(cls, events: Addition, longest_quiet: int, roster: Roster | None, schema: Schema) -> "History":
+        """Return a new model's history. Both arguments are of the whole log, even where the learner saw a sample."""
+        labels = NO_LABELS if schema.delay is None else events.labels.about_frauds().without_repeats()
+        return cls(tuple(events.parts), labels, longest_quiet, (), roster)
 
-    def extended(
-        self, spec: Spec, table: Table, ids: pl.Series | None, times: np.ndarray, rows: np.ndarray
-    ) -> "History":
-        columns = {PREFIX + name: table[name] for name in logged_columns(spec)}
-        texts = {name: column.value_series() for name, column in columns.items() if isinstance(column, Text)}
-
-        def part(rows: np.ndarray) -> bytes:
-            fixed = {"time": pl.Series(times[rows]), **({} if ids is None else {"id": ids.gather(rows)})}
-            own = {n: texts[n].gather(c.codes[rows]) if isinstance(c, Text) else c[rows] for n, c in columns.items()}
-            return parquet_bytes(pl.DataFrame({**fixed, **own}))
-
-        pieces = [rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE)]
-        return replace(self, parts=(*self.parts, *in_threads(part, pieces)))
+    def remembering(self, events: Addition, roster: Roster | None) -> "History":
+        """Return this history with some scored rows and their labels. Rows that add nothing leave it as it is."""
+        labels = events.labels.without_repeats()
+        if not events.parts and labels.same_as(self.labels) and roster is None:
+            return self
+        tokens = (*self.remembered, secrets.token_hex(8))
+        return History((*self.parts, *events.parts), labels, self.longest_quiet, tokens, roster)
 
     def _read(self, name: str) -> pl.Series:
         """One column at a time, since text takes several times its room until it is coded."""
@@ -91,10 +68,6 @@ class History:
         return [scan_part(part).collect_schema().names() for part in self.parts]
 
     @property
-    def _names(self) -> list[str]:
-        return self._layouts[0]
-
-    @property
     def rows(self) -> int:
         return sum(scan_part(part).select(pl.len()).collect().item() for part in self.parts)
 
@@ -104,41 +77,31 @@ class History:
 
     @property
     def ids(self) -> pl.Series | None:
-        return self._read("id") if "id" in self._names else None
+        return self._read("id") if "id" in self._layouts[0] else None
+
+    @property
+    def logged(self) -> list[str]:
+        """The names of the columns that it keeps, beside the id and the time."""
+        return [name.removeprefix(PREFIX) for name in next(iter(self._layouts), []) if name.startswith(PREFIX)]
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        return {
-            name.removeprefix(PREFIX): as_column(self._read(name)) for name in self._names if name.startswith(PREFIX)
-        }
+        return {name: as_column(self._read(PREFIX + name)) for name in self.logged}
 
-    def table(self, spec: Spec) -> Table:
-        columns = {**self.columns, **({spec.time: self.times} if spec.time else {})}
-        return Table(columns, len(self.times), spec.derived, spec.timezone)
+    def table(self, schema: Schema) -> Table:
+        columns = {**self.columns, **({schema.time: self.times} if schema.time else {})}
+        return Table(columns, len(self.times), schema.derived, schema.timezone)
 
-    def followed_by(self, spec: Spec, table: Table, rows: np.ndarray) -> Table:
-        """The logged columns of the past events, then of some new rows."""
-        past = self.table(spec)
-        if not len(rows):
-            return past
-        columns = {name: concatenate(column, table[name][rows]) for name, column in past.columns.items()}
-        return Table(columns, past.rows + len(rows), spec.derived, spec.timezone)
-
-    def longest_pause(self, spec: Spec) -> int:
-        """A longer one means that events are missing."""
-        return max(3 * self.longest_quiet, 0 if spec.time_unit == "ticks" else HOUR)
+    def longest_pause(self, schema: Schema) -> int:
+        """Return the longest time without events that is believable. A longer one means that events are missing."""
+        return max(3 * self.longest_quiet, 0 if schema.time_unit == "ticks" else HOUR)
 
     def to_files(self) -> dict[str, Stored]:
         files = {f"events{number}.parquet": part for number, part in enumerate(self.parts)}
         files["labels.parquet"] = parquet_bytes(pl.DataFrame(vars(self.labels)))
         if roster := self.roster:
-            fixed = {
-                "name": pl.Series(roster.names, dtype=pl.String),
-                "as_of": roster.as_of,
-                "outcome": roster.outcomes,
-            }
-            own = {PREFIX + n: c.to_series() if isinstance(c, Text) else c for n, c in roster.attributes.items()}
-            files["entities.parquet"] = parquet_bytes(pl.DataFrame({**fixed, **own}))
+            own = {"name": pl.Series(roster.names, dtype=pl.String), "as_of": roster.as_of, "outcome": roster.outcomes}
+            files["entities.parquet"] = parquet_bytes(pl.DataFrame(own | stored_columns(roster.attributes)))
         return files
 
     @classmethod
@@ -153,5 +116,47 @@ class History:
         return cls(parts, labels, longest_quiet, tuple(remembered), roster)
 
 
+def joins_history(times: Any, schema: Schema) -> Any:
+    """Say which events a history keeps. One without a time counts only for an entity."""
+    return (times != NO_TIME) | bool(schema.entity)
+
+
+def longest_quiet(times: np.ndarray) -> int:
+    """Return the longest step between some times, which are in order."""
+    return int(np.diff(times).max(initial=0))
+
+
+def stored_parts(events: Events, logged: Iterable[str], rows: np.ndarray) -> list[bytes]:
+    """Write some rows as the Parquet parts of a history."""
+    columns = {PREFIX + name: events.table[name] for name in logged}
+    texts = {name: column.value_series() for name, column in columns.items() if isinstance(column, Text)}
+
+    def part(rows: np.ndarray) -> bytes:
+        fixed = {
+            "time": pl.Series(events.times[rows]),
+            **({} if events.ids is None else {"id": events.ids.gather(rows)}),
+        }
+        own = {n: texts[n].gather(c.codes[rows]) if isinstance(c, Text) else c[rows] for n, c in columns.items()}
+        return parquet_bytes(pl.DataFrame({**fixed, **own}))
+
+    return in_threads(part, [rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE)])
+
+
+def stored_columns(columns: Mapping[str, Column]) -> dict[str, Any]:
+    return {PREFIX + name: each.to_series() if isinstance(each, Text) else each for name, each in columns.items()}
+
+
 def as_column(series: pl.Series) -> Column:
     return Text.of(series) if series.dtype == pl.String else series.to_numpy()
+
+
+def parquet_bytes(frame: pl.DataFrame) -> bytes:
+    file = io.BytesIO()
+    frame.write_parquet(file, compression="lz4", statistics=False)
+    return file.getvalue()
+
+
+def scan_part(part: Stored | pl.DataFrame) -> pl.LazyFrame:
+    if isinstance(part, pl.DataFrame):
+        return part.lazy()
+    return pl.scan_parquet(part.existing() if isinstance(part, OnDisk) else part, glob=False)

@@ -2,18 +2,20 @@
 
 import hashlib
 import struct
-from collections.abc import Callable
-from functools import cache, cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
 from askance.basics.columns import NO_TIME, Text, Words, is_missing, time_order
-from askance.basics.matching import finder
+from askance.basics.matching import finder, places_finder
 from askance.events.history import History
-from askance.live.reader import Event
-from askance.schema.cells import Cell, cell_of, is_blank
-from askance.spec.spec import Spec
+from askance.events.identity import Identity
+from askance.events.labels.log import NO_LABELS, LabelLog
+from askance.schema.cells import Cell, cell_of, is_blank, one_row
+from askance.spec.schema import Schema
 
+POSTED_LABEL = struct.Struct("3q")  # The event's arrival, when the label is known, and whether it is fraud.
 _NO_ROWS = np.empty(0, np.int64)
 _FLOAT, _INTEGER = struct.Struct("d"), struct.Struct("q")
 
@@ -23,47 +25,64 @@ def bits(number: float) -> int:
 
 
 class HistoryIndex:
-    """A token is a whole number that stands for a value, with NO_TIME for a blank."""
+    """A token is a whole number that stands for a value, with NO_TIME for a blank.
 
-    def __init__(self, history: History, spec: Spec) -> None:
-        self.spec, self.history, self.table = spec, history, history.table(spec)
-        self.times, self.size = history.times, len(history.times)
+    An event's `arrival` is its position in the live log or, below 0, its place counted from the end of this history.
+    """
+
+    def __init__(self, history: History, schema: Schema) -> None:
+        self.schema = schema
+        self.history = history
+        self.table = history.table(schema)
+        self.identity = Identity.of(schema, history.logged)
+        self.times = history.times
+        self.size = len(self.times)
         self.order = time_order(self.times)
-        self._sorted_times, self.end = self.times[self.order], int(self.times.max(initial=NO_TIME))
-        self.row_of_id = (lambda _: None) if (ids := history.ids) is None else finder(Words(ids))
+        self.end = int(self.times.max(initial=NO_TIME))
+        self.rows_of_id: Callable = (lambda _: []) if (ids := history.ids) is None else places_finder(Words(ids))
         self.tokens, self.tokeniser = cache(self._tokens), cache(self._tokeniser)
+        self._sorted_times = self.times[self.order]
+        self._is_labelled = np.bincount(history.labels.events, minlength=self.size) > 0
 
     def cells(self, row: int) -> dict[str, Cell]:
         return {name: cell_of(column, row) for name, column in self.table.columns.items()}
 
-    def row_of(self, event: Event) -> int | None:
-        """The row that the event repeats, by the rules of batch scoring."""
-        spec = self.spec
-        if spec.id:
-            if (row := self.row_of_id(event.id)) is None or (not spec.entity and self.times.item(row) == event.time):
-                return row
-            owners = [spec.entity] if spec.entity else [part for key in spec.key_columns() for part in key]
-            return row if owners and self._agrees(row, event, owners) else None
-        if event.time > self.end or not (spec.time or spec.entity):
-            return None
-        rows = self.order[slice(*self._sorted_times.searchsorted([event.time, event.time + 1]))]
-        for name in self.table.columns:
-            rows = rows[self.tokens(name)[rows] == self.tokeniser(name)(event.cells[name])]
-        return int(rows[0]) if len(rows) else None
+    def matches(self, id: str, cells: Mapping[str, Cell], time: int) -> Sequence[int]:
+        """List the rows that pass the identity's tests for one event, in order."""
+        if self.identity.by_id:
+            rows = self.rows_of_id(id)
+        else:
+            rows = self.order[slice(*self._sorted_times.searchsorted([time, time + 1]))] if time <= self.end else []
+        for test in self.identity.tests if len(rows) else ():
+            event = one_row(cells, self.schema.stored(test), self.schema)
+            found = np.asarray(rows)
+            for name in test:
+                found = found[self.tokens(name)[found] == self.tokeniser(name)(cell_of(event[name], 0))]
+            if len(found):
+                return found.tolist()
+        return []
 
-    def _agrees(self, row: int, event: Event, names: list[str]) -> bool:
-        names = [name for name in names if name in self.table.columns]
-        return all(self.tokens(name)[row] == self.tokeniser(name)(event.cells[name]) for name in names)
+    def labels_among(self, arrivals: np.ndarray, posted: bytes) -> LabelLog:
+        """Return the stored and the `posted` label records of some events, numbered by their places in `arrivals`."""
+        rows = arrivals[arrivals < 0] + self.size
+        rows = rows[self._is_labelled[rows]]
+        if not posted and not len(rows):
+            return NO_LABELS
+        known = self.history.labels[np.isin(self.history.labels.events, rows)]
+        about, known_at, is_fraud = np.frombuffer(posted, np.int64).reshape(-1, 3).T
+        about = np.r_[known.events - self.size, about]
+        order = np.argsort(arrivals)
+        events = order[np.searchsorted(arrivals, about, sorter=order) % len(order)]
+        log = LabelLog(events, np.r_[known.known_at, known_at], np.r_[known.is_fraud, is_fraud > 0])
+        return log[arrivals[events] == about]
 
     def _tokens(self, name: str) -> np.ndarray:
         column = self.table[name]
         if isinstance(column, Text):
             return np.where(column.codes < 0, NO_TIME, column.codes.astype(np.int64))
-        return (
-            column
-            if column.dtype == np.int64
-            else np.where(is_missing(column), NO_TIME, (column.astype(float) + 0.0).view(np.int64))
-        )
+        if column.dtype == np.int64:
+            return column
+        return np.where(is_missing(column), NO_TIME, (column.astype(float) + 0.0).view(np.int64))
 
     def _tokeniser(self, name: str) -> Callable[[Cell], int]:
         """Text that the history lacks gets a hash, above all codes."""
@@ -80,10 +99,6 @@ class HistoryIndex:
             return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 2 | 1 << 62
 
         return token
-
-    @cached_property
-    def is_labelled(self) -> np.ndarray:
-        return np.bincount(self.history.labels.events, minlength=self.size) > 0
 
     def index(self, by: tuple[str, ...]) -> Callable[[tuple[int, ...]], np.ndarray]:
         """From a key's tokens to its rows, in time order."""

@@ -8,19 +8,19 @@ from askance.basics.matching import match_rows
 from askance.basics.names import find_column, header_form
 from askance.basics.text import canonical_series
 from askance.sources.inputs import Inputs
-from askance.sources.table import Coverage, RawTable, read_table, stack
-from askance.spec.spec import Spec
+from askance.sources.table import RawTable, read_table, stack
+from askance.spec.schema import Schema
 
 
-def read_joined(inputs: Inputs, spec: Spec) -> RawTable:
+def read_joined(inputs: Inputs, schema: Schema) -> RawTable:
     """Read the events with their joins. Joined sources that have the same columns are stacked first."""
     alike: dict[frozenset[str], list[RawTable]] = {}
-    table = read_table(inputs.events, spec)
+    table = read_table(inputs.events, schema)
     for sources in inputs.joins:
-        other = read_table(sources, spec)
+        other = read_table(sources, schema)
         alike.setdefault(frozenset(map(header_form, other.columns)), []).append(other)
     for others in alike.values():
-        _join(table, stack(others), spec.id)
+        _join(table, stack(others), schema.id)
     return table
 
 
@@ -43,10 +43,8 @@ def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:
     matches = match_rows([canonical_series(table.columns[name]) for name in on], keys)
     table.findings += other.findings
     found = matches[matches >= 0]
-    table.coverage.append(Coverage(f"rows with a match in {other.name}", len(found), table.rows))
-    table.coverage.append(
-        Coverage(f"rows of {other.name} that match", int(np.count_nonzero(np.bincount(found))), other.rows)
-    )
+    table.note_coverage(f"rows with a match in {other.name}", len(found), table.rows)
+    table.note_coverage(f"rows of {other.name} that match", int(np.count_nonzero(np.bincount(found))), other.rows)
     if table.rows and (matches < 0).all():
         message = f"No row of {other.name} matches on {', '.join(on)}, so its columns are all missing."
         table.findings.append(Finding("empty-join", message))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from askance.basics.columns import Column, Text, joined_text, kind_of
+from askance.basics.columns import Column, Text, concatenate, joined_text, kind_of
 from askance.basics.errors import AskanceError, suggestion
 from askance.expressions.evaluator import Evaluator
 from askance.expressions.syntax import parse
@@ -63,6 +63,13 @@ class Table:
         """The stored columns behind some names or expressions."""
         columns = {name: self.columns[name] for name in sources(names, self.columns, self.derived)}
         return Table(columns, self.rows, self.derived, self.timezone)
+
+    def followed_by(self, other: "Table", rows: np.ndarray) -> "Table":
+        """Return this table with some rows of another after its own."""
+        if not len(rows):
+            return self
+        columns = {name: concatenate(column, other[name][rows]) for name, column in self.columns.items()}
+        return Table(columns, self.rows + len(rows), self.derived, self.timezone)
 
     def take(self, rows: np.ndarray) -> "Table":
         columns = {name: column[rows] for name, column in self.columns.items()}

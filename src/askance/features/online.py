@@ -1,42 +1,48 @@
-"""The features of one event that need no other: values, expressions, and lookups in the frozen tables."""
+"""What live scoring shares among the kinds: expressions on one event, and the events that bear on it."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+import polars as pl
+from pydantic_core import to_json
 
 from askance.basics.columns import NO_TIME, Text
-from askance.basics.matching import finder
+from askance.basics.matching import finder, rows_by_key
+from askance.events.history import as_column
+from askance.events.index import HistoryIndex
+from askance.events.labels.log import NO_LABELS
+from askance.events.log import Events
 from askance.expressions.functions import CLOCK_STEP
 from askance.expressions.syntax import clock_columns, parse
-from askance.expressions.table import sources
-from askance.features.encodings import Encoding
+from askance.expressions.table import Table
+from askance.features.kind import Cells, Columns, Online, Records, Scope
 from askance.schema.cells import Cell, cell_of, key_text, one_row
 from askance.spec.feature import Feature
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
 
 
 class Formulas:
     """Adds the values of expressions to an event's cells. Each remembers its latest inputs."""
 
-    def __init__(self, names: Iterable[str], spec: Spec) -> None:
-        self._formulas = [(name, _formula(name, spec)) for name in dict.fromkeys(names) if name not in spec.types]
+    def __init__(self, names: Iterable[str], schema: Schema) -> None:
+        self._formulas = [(name, _formula(name, schema)) for name in dict.fromkeys(names) if name not in schema.types]
 
     def add_to(self, cells: dict[str, Cell]) -> None:
         for name, formula in self._formulas:
             cells[name] = formula(cells)
 
 
-def _formula(name: str, spec: Spec) -> Callable[[Mapping[str, Cell]], Cell]:
+def _formula(name: str, schema: Schema) -> Callable[[Mapping[str, Cell]], Cell]:
     """A time that is only read off the clock or the calendar is rounded down, so that it repeats."""
-    read, expression = sources([name], spec.types, spec.derived), parse(spec.derived.get(name, name))
+    read, expression = schema.stored([name]), parse(schema.derived.get(name, name))
     rounded = clock_columns(expression) if set(expression.columns) == set(read) else set()
     steps = [(source, CLOCK_STEP * (source in rounded)) for source in read]
 
     @lru_cache(maxsize=20_000)
     def value(*inputs: Cell) -> Cell:
-        return cell_of(one_row(dict(zip(read, inputs, strict=True)), read, spec)[name], 0)
+        return cell_of(one_row(dict(zip(read, inputs, strict=True)), read, schema)[name], 0)
 
     def rounded_down(cell: Cell, step: int) -> Cell:
         return cell if cell == NO_TIME else cell - cell % step
@@ -44,34 +50,91 @@ def _formula(name: str, spec: Spec) -> Callable[[Mapping[str, Cell]], Cell]:
     return lambda cells: value(*[rounded_down(cells[n], step) if step else cells[n] for n, step in steps])
 
 
-class RowFeatures:
-    def __init__(self, places: Mapping[Feature, int], tables: Mapping[Feature, Encoding]) -> None:
-        values = [feature for feature in places if feature.stat == "value"]
-        frozen = [feature for feature in places if feature.stat != "value"]
-        self._places = np.array([places[feature] for feature in (*values, *frozen)], np.int64)
-        self._names, self._keys = [str(feature.of) for feature in values], list(dict.fromkeys(f.by for f in frozen))
-        self._lookups = [(self._keys.index(f.by), f.of, _lookup(tables[f])) for f in frozen]
+class _Index:
+    """The events that hold each value of one column, in the model's history and in the snapshot."""
 
-    def fill(self, cells: Mapping[str, Cell], time: int, row: np.ndarray) -> None:
-        values = [cells[name] for name in self._names]
-        texts = [key_text([cells[name] for name in key]) for key in self._keys]
-        for key, of, look_up in self._lookups:
-            values.append(look_up(texts[key], time) * (cells[of] if of else 1))
-        row[self._places] = values
+    def __init__(self, name: str, past: HistoryIndex) -> None:
+        text = past.table.text((name,))
+        self.find = finder(text.values)
+        self.rows, self.bounds = rows_by_key(text.codes, np.arange(past.size), len(text.values))
+
+    def rows_of(self, value: str) -> np.ndarray:
+        code = self.find(value)
+        return self.rows[:0] if code is None else self.rows[self.bounds[code] : self.bounds[code + 1]]
 
 
-def _lookup(table: Encoding) -> Callable[[str | None, int], float]:
-    """The table is worked out for all its values at once, for the blocks of time that events are in."""
-    values, ends = table.tally.values, table.ends.tolist()
-    find, everyone = finder(values), Text(np.arange(-1, len(values) + 1, dtype=np.int32), values)
+class RelatedEvents:
+    """It finds events by their values of some keys. A logged event is kept as a line of JSON under each value."""
 
-    @lru_cache(maxsize=2)
-    def in_block(block: int) -> np.ndarray:
-        return table.of_values(everyone, np.full(len(everyone), block))
+    def __init__(self, keys: Sequence[str], past: HistoryIndex, log: Records) -> None:
+        self.past = past
+        self.log = log
+        self.indexes = {name: _Index(name, past) for name in keys}
+        self._fields = {name: str(place) for place, name in enumerate(past.table.columns)}
+        self._texts = {name: c.value_series() for name, c in past.table.columns.items() if isinstance(c, Text)}
+        types = self._of_past(np.empty(0, np.int64)).schema
+        self._types = {name: pl.Float64() if kind.is_float() else kind for name, kind in types.items()}
 
-    def look_up(text: str | None, time: int) -> float:
-        code = -1 if text is None else find(text)
-        block = bisect_left(ends, time) if ends and time != NO_TIME else table.tally.blocks
-        return in_block(block).item(-1 if code is None else code + 1)
+    def values_in(self, cells: Cells) -> list[tuple[str, str]]:
+        """List an event's keys with their values, leaving out the blank ones."""
+        return [(name, value) for name in self.indexes if (value := key_text([cells[name]])) is not None]
 
-    return look_up
+    def add(self, cells: Cells, content: bytes, shelf: str = "") -> None:
+        for name, value in self.values_in(cells):
+            self.log.add(f"{name}\0{shelf}{value}".encode(), content)
+
+    def read(self, values: Iterable[tuple[str, str]], shelf: str = "") -> bytes:
+        return b"".join(self.log.read(f"{name}\0{shelf}{value}".encode()) for name, value in values)
+
+    def line(self, cells: Cells, arrival: int) -> bytes:
+        fields = {field: cells[name] for name, field in self._fields.items()}
+        return to_json({"arrival": arrival, **fields}, inf_nan_mode="null") + b"\n"
+
+    def holding(self, values: list[tuple[str, str]], unrecorded: bytes = b"") -> tuple[Table, np.ndarray]:
+        """Return the events that hold any of these values, and their arrivals, in that order."""
+        rows = [self.indexes[name].rows_of(value) for name, value in values]
+        frame = self._of_past(np.unique(np.concatenate([np.empty(0, np.int64), *rows])))
+        if lines := self.read(values) + unrecorded:
+            logged = pl.read_ndjson(lines, schema=self._types)
+            logged = logged[np.unique(logged["arrival"].to_numpy(), return_index=True)[1]]
+            frame = pl.concat([frame, logged], how="vertical_relaxed")
+        columns = {name: as_column(frame[field]) for name, field in self._fields.items()}
+        return replace(self.past.table.select([]), columns=columns, rows=frame.height), frame["arrival"].to_numpy()
+
+    def _of_past(self, rows: np.ndarray) -> pl.DataFrame:
+        columns = {
+            self._fields[name]: self._texts[name].gather(c.codes[rows]) if isinstance(c, Text) else c[rows]
+            for name, c in self.past.table.columns.items()
+        }
+        return pl.DataFrame({"arrival": rows - self.past.size, **columns})
+
+
+@dataclass(frozen=True)
+class Recomputed(Online):
+    """The batch code, run on one event and the earlier ones that share its key. It serves any kind, though slowly."""
+
+    run: Callable[[Scope], Columns]
+    inputs: list[str]
+    places: Mapping[Feature, int]
+    related: RelatedEvents
+
+    def look(self, cells: Cells, time: int, arrival: int, row: np.ndarray) -> None:
+        related, schema = self.related, self.related.past.schema
+        table, labels = one_row(cells, schema.stored([schema.time, *self.inputs]), schema), NO_LABELS
+        if (values := related.values_in(cells)) and time != NO_TIME:
+            others, arrivals = related.holding(values)
+            times = Events.of(others, schema).times
+            earlier = np.flatnonzero((times < time) | ((times == time) & (arrivals < arrival)))
+            table = others.select(table.columns).take(earlier).followed_by(table, np.zeros(1, np.int64))
+            labels = related.past.labels_among(np.r_[arrivals[earlier], 0], related.read(values, "\0"))
+        scope = Scope(schema, Events.of(table, schema, labels), np.array([table.rows - 1]))
+        for feature, column in self.run(scope).items():
+            row[self.places[feature]] = column[0]
+
+    def add(self, cells: Cells, time: int, arrival: int, row: np.ndarray) -> None:
+        if len(row):
+            self.look(cells, time, arrival, row)
+        self.related.add(cells, self.related.line(cells, arrival))
+
+    def label(self, cells: Cells, posted: bytes) -> None:
+        self.related.add(cells, posted, "\0")

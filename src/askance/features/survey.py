@@ -28,7 +28,7 @@ class Shape:
 
 class Survey:
     def __init__(self, data: TrainingData, rows: np.ndarray) -> None:
-        self.data, self.spec, self.table, self.rows = data, data.spec, data.table, rows
+        self.data, self.schema, self.table, self.rows = data, data.schema, data.table, rows
         self.sample = rows[:: len(rows) // _SURVEYED_ROWS + 1]
         self.labelled = rows[~np.isnan(data.outcomes[rows])]
         self.aliases: dict[str, str] = {}  # Short names for the expressions that candidates use.
@@ -36,11 +36,11 @@ class Survey:
     @cached_property
     def columns(self) -> dict[str, Shape]:
         """The inputs that vary."""
-        spec = self.spec
+        schema = self.schema
         names = [
             name
-            for name in (*spec.types, *spec.derived)
-            if name not in (spec.time, *spec.drop) and self.table.has(name)
+            for name in (*schema.types, *schema.derived)
+            if name not in (schema.time, *schema.drop) and self.table.has(name)
         ]
         shapes = dict(zip(names, in_parallel(self.shape, names, len(self.sample)), strict=True))
         return {name: shape for name, shape in shapes.items() if self._varies(name, shape)}
@@ -58,6 +58,12 @@ class Survey:
         distinct = np.unique(values)
         is_whole = bool((distinct == np.floor(distinct)).all())
         return Shape(kind_of(column), len(values), len(distinct), is_whole, float(distinct[0]) if len(distinct) else 0)
+
+    def some_values(self, name: str) -> list[str]:
+        text = self.table.text((name,))
+        codes = np.unique(text.codes[self.sample])
+        codes = codes[codes >= 0]
+        return [text.values[code] for code in codes[:: len(codes) // 300 + 1]]
 
     def alias(self, expression: str, name: str) -> str:
         self.aliases[expression] = name

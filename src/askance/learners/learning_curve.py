@@ -1,12 +1,11 @@
 """How a learner does on its own rows and on others as it is given more of them, and what that says."""
 
-from typing import Any
-
 import numpy as np
 
 from askance.basics.kernels import in_threads
 from askance.learners.protocol import Examples, Fitted, Learner, Trial
-from askance.metrics.selection import judge_of
+from askance.metrics.results import LearningCurve
+from askance.metrics.selection import metric_named
 
 _SHARES = (0.5, 0.25, 0.1)
 READINGS = {
@@ -17,10 +16,10 @@ READINGS = {
 }
 
 
-def learning_curve(learner: Learner, trial: Trial, whole: Fitted, seed: int) -> dict[str, Any]:
+def learning_curve(learner: Learner, trial: Trial, whole: Fitted, seed: int) -> LearningCurve:
     """`whole` is the fit on all the trial's rows. Smaller samples nest, and keep the share of positives."""
     examples, metric = trial.fit, "gini" if trial.fit.is_loss else "roc_auc"
-    judge, random = judge_of(metric, examples.is_loss), np.random.default_rng(seed)
+    judge, random = metric_named(metric, examples.is_loss), np.random.default_rng(seed)
     sides = [random.permutation(np.flatnonzero(side)) for side in (examples.outcomes > 0, examples.outcomes == 0)]
     shares = [share for share in _SHARES if share * min(map(len, sides)) >= 3]
     parts = [examples.take(np.sort(np.concatenate([s[: int(share * len(s))] for s in sides]))) for share in shares]

@@ -11,8 +11,9 @@ from pydantic import Field
 from askance.basics.errors import AskanceError
 from askance.learners.encoder import Encoder, Scaler
 from askance.learners.linear_solvers import Cost, converge, descend
-from askance.learners.protocol import Configured, Curves, Examples, Fitted
+from askance.learners.protocol import Configured, Examples, Fitted
 from askance.learners.storage import pack, unpack
+from askance.metrics.results import Curves
 
 
 class Logistic(Configured):

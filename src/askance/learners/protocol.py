@@ -10,9 +10,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from askance.basics.kernels import in_threads
+from askance.metrics.results import Curves, SearchResult
 from askance.metrics.splits import stratified_folds
-
-Curves = dict[str, dict[str, list]]  # Each part's `rounds` and `losses`.
 
 _TAIL = 0.99
 
@@ -74,7 +73,7 @@ class Tuning:
     raw: np.ndarray  # For the check rows of all trials, end to end.
     curves: Curves = field(default_factory=dict)
     importance: np.ndarray = field(default_factory=lambda: np.empty(0))  # Given by those that plan features.
-    search: dict[str, Any] | None = None
+    search: SearchResult | None = None
 
 
 class Fitted(ABC):

@@ -14,7 +14,8 @@ from askance.basics.progress import step
 from askance.learners.calibration import Calibration
 from askance.learners.protocol import Examples, Fitted, Learner, Trial, Tuning, checked, own_trials
 from askance.learners.stack import blended
-from askance.metrics.selection import LOWER_IS_BETTER, judge_of
+from askance.metrics.results import SearchTry
+from askance.metrics.selection import LOWER_IS_BETTER, metric_named
 from askance.spec.learning import Search as Settings
 
 _BLEND_STEPS = 8
@@ -54,7 +55,7 @@ class Search:
             chosen = blended({f"try{n}": replace(t, curves={}) for n, t in enumerate(tunings)}, weights, self.seed)
         sign = -1 if metric in LOWER_IS_BETTER else 1
         rows = [
-            {"parameters": parameters, "value": sign * value, "weight": float(weight)}
+            SearchTry(parameters=parameters, value=sign * value, weight=float(weight))
             for parameters, value, weight in zip(tried, merits, weights, strict=True)
         ]
         return replace(chosen, search={"metric": metric, "value": sign * merit(chosen.raw), "tried": rows})
@@ -67,7 +68,7 @@ class Search:
     def _merit(self, trials: Sequence[Trial]) -> tuple[str, Callable[..., float]]:
         (outcomes, weights), is_loss = checked(trials), trials[0].check.is_loss
         metric = self.settings.metric or ("deviance" if is_loss else "log_loss")
-        judge = judge_of(metric, is_loss)
+        judge = metric_named(metric, is_loss)
 
         def merit(raw: np.ndarray, draw: Any = 1) -> float:
             value = judge(outcomes, Calibration.fit(raw, outcomes, weights, is_loss)(raw), raw, weights * draw)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from askance.learners.protocol import Curves, Fitted, shares
+from askance.learners.protocol import Fitted, shares
 from askance.learners.storage import restore, store
+from askance.metrics.results import Curves
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from askance.stores.snapshot import discard_snapshots
 def forget_in_state(model: Artifact, store: Store, folder: Path | None, column: str, cell: Cell) -> int:
     """Before `forget_in_model`, since its events in the model's history may have labels here."""
     ids: Any = [] if (known := model.history.ids) is None else known.filter(events_holding(model.history, column, cell))
-    reader, read = Reader(model), cell_reader(column, model.spec.types[column], model.spec)
+    reader, read = Reader(model), cell_reader(column, model.schema.types[column], model.schema)
 
     def is_its(entry: Entry) -> bool:
         try:
@@ -26,13 +26,9 @@ def forget_in_state(model: Artifact, store: Store, folder: Path | None, column: 
 
     with store.together():
         events = [entry for entry in store.entries() if entry.kind == "event" and is_its(entry)]
-        named = (
-            {*ids, *(entry.id for entry in events)}
-            if not model.spec.entity
-            else {cell}
-            if column == model.spec.entity
-            else set()
-        )
+        named = {*ids, *(entry.id for entry in events)}
+        if entity := model.schema.entity:  # Its labels name entities.
+            named = {cell} if column == entity else set()
         store.erase([*events, *(entry for entry in store.entries() if entry.kind == "label" and entry.id in named)])
         count = str(int(store.note("erasures") or 0) + 1)
         store.note("erasures", count)

@@ -1,202 +1,219 @@
-"""Keeps one model's live history in step with a store's log."""
+"""A follower keeps one model's live history in step with a store's log, and gives the features of events."""
 
 import hashlib
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
+import numpy as np
 from pydantic_core import from_json
 
-from askance.basics.columns import NO_TIME
 from askance.basics.errors import AskanceError, Finding, logger
 from askance.basics.files import checksum_of
 from askance.basics.names import find_column
-from askance.events.history import logged_columns
+from askance.events.history import joins_history
 from askance.events.index import HistoryIndex
+from askance.expressions.table import Table
+from askance.features.feature_set import FeatureSet
 from askance.learners.storage import store as learner_files
-from askance.live.entity_tracker import EntityTracker
-from askance.live.event_tracker import EventTracker
 from askance.live.reader import Event, Label, Reader
-from askance.live.tracker import Featured, Tracker
 from askance.model.artifact import Artifact
-from askance.spec.feature import Feature
-from askance.spec.policy import POLICY
 from askance.stores.log import END, Entry, RewoundError, Store, StoreError
-from askance.stores.snapshot import Snapshot, discard_snapshots
+from askance.stores.snapshot import Snapshot
 
 _NO_TIME = Finding("no-time", "The time is blank or absurd, so the event has no history and gives none.")
 _AHEAD = Finding("future-time", "The time is over a day ahead of the clock, so the event is kept out of history.")
-_SNAPSHOT_FORMAT = 1  # Raise it when archived records change, and old snapshots are made again.
+_SNAPSHOT_FORMAT = 2  # Raise it when the records in a snapshot change, and old snapshots are made again.
+_SAVE_EVERY = 256  # Entries. Few enough that no answer waits long for it.
 
 
-class Remembered(NamedTuple):
-    event: Event | None  # None for one of the model's own history.
-    arrival: int
-    time: int
+@dataclass(slots=True)
+class Featured:
+    row: np.ndarray  # It holds each distinct feature, as float32.
+    table: Callable[[list[str]], Table]  # It gives the event's own columns, at least those that are named.
+    warnings: tuple[Finding, ...] = ()
 
 
 def model_name(model: Artifact) -> str:
     return _digest(*learner_files(model.learner).values(), repr(model.calibration).encode())
 
 
-def snapshot_name(model: Artifact, features: list[Feature], store: Store) -> str:
-    """It differs wherever a snapshot would."""
-    settings = {name: value for name, value in model.spec.settings().items() if name not in (*POLICY, "join", "labels")}
-    facts = _SNAPSHOT_FORMAT, store.note("log"), model_name(model), settings, model.history.remembered
-    return _digest(
-        json.dumps([*facts, *map(asdict, features)]).encode(),
-        *(checksum_of(part).encode() for part in model.history.parts),
-    )
+def snapshot_name(model: Artifact, features: FeatureSet, store: Store) -> str:
+    """Return a name that differs wherever a snapshot would."""
+    roles = model.schema.model_dump(mode="json", exclude={"join", "labels"})
+    facts = _SNAPSHOT_FORMAT, store.note("log"), model_name(model), roles, model.history.remembered
+    checksums = (checksum_of(part).encode() for part in model.history.parts)
+    return _digest(json.dumps([*facts, *map(asdict, features.kinds)]).encode(), *checksums)
 
 
-class Follower:
-    def __init__(
-        self, model: Artifact, reader: Reader, features: list[Feature], store: Store, folder: Path | None
-    ) -> None:
-        """It applies whatever part of the log its snapshot in `folder` lacks."""
-        self.spec, self.reader, self.store, self.past = (
-            model.spec,
-            reader,
-            store,
-            HistoryIndex(model.history, model.spec),
-        )
-        self.name, self._erasures, self._first = snapshot_name(model, features, store), 0, 0
-        kind = EntityTracker if self.spec.entity else EventTracker
-        self.tracker: Tracker = kind(model, features, self.past, Snapshot(folder, self.name))
-        self._take_over()
-        discard_snapshots(folder, keep=self.name)
+class Follower(ABC):
+    """Its state is a cache of the log. See `HistoryIndex` for what an event's `arrival` is."""
 
-    def _take_over(self) -> None:
-        store, stored = self.store, set[str]()
-        self._erasures, is_new = int(store.note("erasures") or 0), store.note("model") not in (None, self.name)
-        self.catch_up(seen=(lambda event: stored.update(self.reader.fields(event.body))) if is_new else None)
-        needed = [*logged_columns(self.spec), *self.reader.required, *self.reader.never_blank]
-        if stored and (absent := [name for name in dict.fromkeys(needed) if not find_column(name, stored)]):
-            self.tracker.rewind(wholly=True)
-            self.tracker.snapshot.close()
+    reach = 0  # The longest window.
+    is_quick = True  # Whether an answer takes too little time to be worth a thread.
+
+    def __init__(self, model: Artifact, features: FeatureSet, store: Store, folder: Path | None) -> None:
+        self.schema = model.schema
+        self.features = features
+        self.store = store
+        self.reader = Reader(model)
+        self.past = HistoryIndex(model.history, model.schema)
+        self.name = snapshot_name(model, features, store)
+        self.snapshot = Snapshot(folder, self.name)
+        self.position = 0  # Of the last entry of the log that it has applied.
+        self._unsaved = self._erasures = self._first = 0
+
+    @abstractmethod
+    def features_at(self, event: Event, arrival: int) -> Featured:
+        """Return the features of an event that is not to be remembered, or already is."""
+
+    @abstractmethod
+    def knows(self, subject: str) -> bool:
+        """Say whether a label may name this."""
+
+    def label_time(self, subject: str) -> int | None:
+        """Return when a label that is posted without a time becomes known, or None for the usual delay."""
+        return None
+
+    def opens_case(self, event: Event) -> bool:
+        return True
+
+    @abstractmethod
+    def _add(self, event: Event, arrival: int, wanted: bool) -> Featured | None:
+        """Remember a new event, and return its features if they are `wanted`."""
+
+    @abstractmethod
+    def _label(self, label: Label) -> None: ...
+
+    @abstractmethod
+    def _resume(self, facts: Any) -> None:
+        """Forget whatever the snapshot does not hold. `facts` were saved with it."""
+
+    def _before_saving(self) -> Any:
+        """Return the facts to save."""
+        return None
+
+    def start(self) -> None:
+        """Apply the part of the log that the snapshot lacks. A newcomer is refused if the log lacks its columns."""
+        self.rewind()
+        self._erasures = int(self.store.note("erasures") or 0)
+        sent: set[str] = set()
+        is_new = self.store.note("primary") not in (None, self.name)
+        self.catch_up(seen=(lambda event: sent.update(self.reader.fields(event.body))) if is_new else None)
+        needed = [*self.past.history.logged, *self.reader.required, *self.reader.never_blank]
+        if sent and (absent := [name for name in dict.fromkeys(needed) if not find_column(name, sent)]):
+            self.rewind(wholly=True)
+            self.snapshot.close()
             raise AskanceError(
                 f"This model needs {', '.join(absent)}, which no logged event has. Send that with each "
                 "event for a while first, train without it, or start a new --state."
             )
-        store.note("model", self.name)
 
     def catch_up(self, before: int = END, seen: Callable[[Event], object] | None = None) -> None:
         """Apply what other replicas or earlier runs have logged. `seen` is shown events that the model lacks."""
         while True:
             try:
-                for entry in self.store.entries(self.tracker.position, before):
+                for entry in self.store.entries(self.position, before):
                     self.apply(entry, seen)
                     self.tidy()
                 return
             except RewoundError:
-                self.tracker.rewind(wholly=True)
+                self.rewind(wholly=True)
                 self._erasures = int(self.store.note("erasures") or 0)
 
     def apply(self, entry: Entry, seen: Callable[[Event], object] | None = None) -> None:
         if entry.kind == "event":
             event = self.reader.typed(entry.body, entry.id)
             self.add(entry, event, wanted=False)
-            if seen and self.past.row_of(event) is None:
+            if seen and not self.past.matches(event.id, event.cells, event.time):
                 seen(event)
-        elif entry.kind == "erasure" and int(entry.id) > self._erasures:
+            return
+        if entry.kind == "erasure" and int(entry.id) > self._erasures:
             raise RewoundError
-        elif entry.kind == "label":
-            label = from_json(entry.body)
-            if about := Remembered(None, 0, 0) if self.spec.entity else self.remembered(entry.id):
-                self.tracker.label(Label(entry.id, label["label"], label["known_at"]), about.event, about.arrival)
-        self.tracker.move_to(entry.position)
+        if entry.kind == "label":
+            self._label(Label(entry.id, *from_json(entry.body).values()))
+        self._move_to(entry.position)
 
     def add(self, entry: Entry, event: Event, wanted: bool) -> Featured | None:
-        """The next entry of the log. One that stays out of history, or is in the model's, is only looked at."""
-        if (arrival := self._arrival(entry, event)) == entry.position:
-            featured = self.tracker.add(event, arrival, wanted)
+        """Apply the log's next event. One that stays out of history, or repeats the model's, is only looked at."""
+        if (arrival := self.arrival(entry, event, is_next=True)) == entry.position:
+            featured = self._add(event, arrival, wanted)
         else:
-            featured = self.tracker.look(event, arrival) if wanted else None
+            featured = self.features_at(event, arrival) if wanted else None
         if event.label and arrival != END:
-            self.tracker.label(event.label, event, arrival)
-        self.tracker.move_to(entry.position)
+            self._label(event.label)
+        self._move_to(entry.position)
         return featured
 
     def look(self, entry: Entry, event: Event) -> Featured:
-        """At an event that is already applied or, with the position END, is not to be."""
-        return self.tracker.look(event, self._arrival(entry, event))
+        """Return the features of an event that is already applied or, with the position END, is not to be."""
+        return self.features_at(event, self.arrival(entry, event))
 
-    def remembered(self, id: str) -> Remembered | None:
-        if entry := self.store.find("event", id):
-            event = self.reader.typed(entry.body, id)
-            return None if (arrival := self._arrival(entry, event)) == END else Remembered(event, arrival, event.time)
-        row = self.past.row_of_id(id)
-        return None if row is None else Remembered(None, row - self.past.size, self.past.times.item(row))
-
-    def knows(self, id: str) -> bool:
-        """Whether a label may name this."""
-        if isinstance(self.tracker, EntityTracker):
-            return self.tracker.knows(id)
-        return self.store.find("event", id) is not None or self.past.row_of_id(id) is not None
-
-    def now(self, id: str) -> int | None:
-        """When a label that is posted without a time becomes known, if not a label delay after its event.
-
-        That is never before a label that it corrects.
-        """
-        if self.spec.delay is None or not isinstance(self.tracker, EventTracker) or not (about := self.remembered(id)):
-            return None
-        labels, posted = self.past.history.labels, self.store.find("label", id)
-        earlier = labels.known_at[labels.events == self.past.size + about.arrival].tolist() if about.arrival < 0 else []
-        earlier += [
-            posted and from_json(posted.body)["known_at"],
-            about.event and about.event.label and about.event.label.known_at,
-        ]
-        latest = max(filter(None, earlier), default=about.time)
-        if self.spec.label_time:
-            return max(self.tracker.clock.now(), about.time, latest)
-        return latest if latest > about.time + max(self.spec.delay, 1) else None
-
-    def expire(self, received_before: int) -> int:
-        count = 0
-        while old := [entry for entry in self.store.page(0) if entry.received < received_before]:
-            self.store.erase(old)
-            count += len(old)
-        return count
-
-    def follow_expiry(self) -> None:
-        """The oldest chunks that stay may hold erased entries too, so they are made again from the log."""
-        tracker = self.tracker
-        first = page[0].position if (page := self.store.page(0)) else tracker.position + 1
-        if first == self._first:
-            return
-        tracker.tidy(now=True)
-        tracker.rewind()
-        try:
-            last = tracker.snapshot.first_saved(first)
-            for entry in self.store.entries(0, last + 1):
-                self.apply(entry)
-            tracker.snapshot.replace_up_to(last)
-            self._first = first
-        finally:
-            tracker.rewind()
-
-    def tidy(self, now: bool = False) -> None:
-        try:
-            self.tracker.tidy(now)
-        except StoreError as error:  # The log has it all, so the answers stand.
-            logger.warning("%s", error)
-            if isinstance(error, RewoundError):
-                self.tracker.rewind()
-
-    def _arrival(self, entry: Entry, event: Event) -> int:
-        """END for an event that stays out of history, which is then warned of."""
-        if (row := self.past.row_of(event)) is not None:
-            return row - self.past.size
-        if event.time == NO_TIME and not self.spec.entity:
+    def arrival(self, entry: Entry, event: Event, is_next: bool = False) -> int:
+        """It is END for an event that stays out of history, which is then warned of."""
+        rows = self.past.matches(event.id, event.cells, event.time)
+        if rows and not self.past.identity.by_id:  # Each earlier copy in the log has taken one of them.
+            key = b"\x7fcopies of %d" % rows[0]
+            rows = rows[(np.unique(np.frombuffer(self.snapshot.read(key), np.int64)) < entry.position).sum() :]
+            if rows and is_next:
+                self.snapshot.add(key, np.int64(entry.position).tobytes())
+        if rows:
+            return rows[0] - self.past.size
+        if not joins_history(event.time, self.schema):
             event.warnings += (_NO_TIME,)
         elif self.reader.is_ahead(event, entry.received):
             event.warnings += (_AHEAD,)
         else:
             return entry.position
         return END
+
+    def follow_expiry(self) -> None:
+        """The oldest chunks that stay may hold erased entries too, so they are made again from the log."""
+        first = page[0].position if (page := self.store.page(0)) else self.position + 1
+        if first == self._first:
+            return
+        self._save()
+        self.rewind()
+        try:
+            last = self.snapshot.first_saved(first)
+            for entry in self.store.entries(0, last + 1):
+                self.apply(entry)
+            self.snapshot.replace_up_to(last)
+            self._first = first
+        finally:
+            self.rewind()
+
+    def rewind(self, wholly: bool = False) -> None:
+        """Go back to the last saved position, or to the start."""
+        if wholly:
+            self.snapshot.clear()
+        self.snapshot.unsaved, self._unsaved = {}, 0
+        try:
+            self.position, facts = self.snapshot.progress()
+            self._resume(facts)
+        except RewoundError:
+            self.rewind(wholly=True)
+
+    def tidy(self, now: bool = False) -> None:
+        """Save the snapshot if that is due. Call it only when all that was applied is safely in the log."""
+        try:
+            if now or self._unsaved >= _SAVE_EVERY:
+                self._save()
+        except StoreError as error:  # The log has it all, so the answers stand.
+            logger.warning("%s", error)
+            if isinstance(error, RewoundError):
+                self.rewind()
+
+    def _save(self) -> None:
+        self._unsaved = 0
+        self.snapshot.save(self.position, self._before_saving())
+
+    def _move_to(self, position: int) -> None:
+        self.position = position
+        self._unsaved += 1
 
 
 def _digest(*parts: bytes) -> str:

@@ -1,23 +1,25 @@
-"""The live scorer: append to the log, apply the log up to that entry, answer."""
+"""Live scoring: append an event to the log, apply the log up to that entry, and answer."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from functools import partial
 from typing import Any
 
+import numpy as np
 from pydantic_core import from_json, to_json
 
 from askance.basics.durations import DAY
 from askance.basics.errors import FieldError, logger
-from askance.live.follower import Follower, model_name, snapshot_name
+from askance.live.follower import Featured, Follower
 from askance.live.reader import Event, Reader
-from askance.live.scorer import Decider
-from askance.live.tracker import Featured
+from askance.live.scorer import Scorer
+from askance.metrics.results import Answer
 from askance.model.artifact import Artifact
 from askance.schema.cells import spelling
-from askance.stores.log import END, Case, Entry, Store, StoreError
+from askance.stores.log import END, Case, Entry, StoreError
 from askance.stores.opening import State, folder_of, open_store
+from askance.stores.snapshot import discard_snapshots
 
 _QUIET_SECONDS = 60  # Between two log lines for one kind of warning.
 
@@ -31,41 +33,59 @@ class UnknownIdError(FieldError):
 
 
 class Live:
-    """Made by `model.live()`. Threads may share it."""
+    """One event log, followed by one or more scorers. `model.live()` makes it, and threads may share it.
 
-    def __init__(
-        self, model: Artifact, store: Store, folder: Path | None = None, earlier: "Live | None" = None
-    ) -> None:
-        """`folder` is for snapshots. An `earlier` scorer's history is shared where only the policy differs."""
-        self.model, self.spec, self.store, self.folder, self.name = model, model.spec, store, folder, model_name(model)
-        self.reader, self.decider = Reader(model), Decider(model, store)
-        self._depth, self._told = 0, dict[str, float]()
-        self.follower: Follower
-        if earlier and earlier.follower.name == snapshot_name(model, self.decider.features, store):
-            self.follower = earlier.follower
-        else:
-            self.follower = Follower(model, self.reader, self.decider.features, store, folder)
+    Each scorer has its own snapshot. Only the primary's answers are recorded, use up reviews and open cases.
+    """
 
-    @classmethod
-    def open(cls, model: Artifact, state: State) -> "Live":
-        store = open_store(state)
+    def __init__(self, model: Artifact, state: State = None) -> None:
+        self.store = open_store(state)
+        self.folder = folder_of(state)
+        self.scorers: list[Scorer] = []
+        self._depth = 0
+        self._told: dict[str, float] = {}
         try:
-            return cls(model, store, folder_of(state))
+            self.take_over(model)
         except BaseException:
-            store.close()
+            self.store.close()
             raise
+
+    @property
+    def name(self) -> str:
+        return self.primary.name
+
+    def follow(self, model: Artifact) -> Scorer:
+        """Add a scorer. It catches up with the log while the others go on answering."""
+        scorer = Scorer(model, self.store, self.folder, self.scorers)
+        with self.store.lock:
+            self.scorers.append(scorer)
+        return scorer
+
+    def take_over(self, model: Artifact) -> None:
+        """Put another model in the primary's place, once it has caught up."""
+        scorer = self.follow(model)
+        with self.store.lock:
+            self.store.note("primary", scorer.follower.name)
+            if len(self.scorers) > 1:
+                self.scorers.remove(self.primary)
+                if self.primary.follower not in self._followers():
+                    self.primary.follower.snapshot.close()
+            self.primary: Scorer = scorer
+            discard_snapshots(self.folder, [follower.name for follower in self._followers()])
 
     def score(
         self, events: Mapping | Sequence[Mapping], *, record: bool = True, explain: bool = False, features: bool = False
     ) -> Any:
-        """An event's `id`, `score`, `decision`, `reasons` and `model`, and any `warnings`; or a list for a list.
+        """Return an event's `id`, `score`, `decision`, `reasons` and `model`, and any `warnings`; or a list for a list.
 
-        A list is scored in order, or refused whole. A repeated id gets its first answer.
+        A list is scored in order, or refused whole. A repeated id gets its first answer. With `features`, the answer
+        also has the values that the learner and the policy read, by name.
         """
-        typed, first = _each(self.reader.read, events), dict[str, Event]()
-        for event in typed:
-            _require_same(first.setdefault(event.id, event).body, event, self.reader)
         with self.together():
+            reader, first = self.primary.reader, dict[str, Event]()
+            typed = _each(reader.read, events)
+            for event in typed:
+                _require_same(first.setdefault(event.id, event).body, event, reader)
             answers = self._record(first, explain, features) if record else self._try(first, explain, features)
         return [answers[event.id] for event in typed] if isinstance(events, list | tuple) else answers[typed[0].id]
 
@@ -73,23 +93,30 @@ class Live:
         """Return the features that the event would be scored on, by name, without recording it."""
         return self.score(event, record=False, features=True)["features"]
 
+    def answer_of(self, scorer: Scorer, event: Mapping, explain: bool = False) -> Answer:
+        """Return what any scorer says of an event, at its place in the log if it is there. Nothing is recorded."""
+        with self.store.lock:
+            scorer.follower.catch_up()
+            typed = scorer.reader.read(event)
+            return scorer.answer(typed, scorer.follower.look(self._entry_of(typed), typed), explain, _admit_all)[0]
+
     def label(self, id: Any, label: Any, known_at: Any = None) -> None:
         """Say whether an event or entity was fraud, or what it lost. A later label corrects an earlier one."""
         self.labels({"id": id, "label": label, "known_at": known_at})
 
     def labels(self, labels: Mapping | Sequence[Mapping]) -> int:
-        """Objects with an `id`, a `label` and perhaps `known_at`. All are kept, or none."""
-        follower = self.follower
+        """Take objects with an `id`, a `label` and perhaps `known_at`. All are kept, or none."""
 
         def entry_of(given: Mapping) -> Entry:
-            label = self.reader.label(given)
+            label = self.primary.reader.label(given)
             if not follower.knows(label.id):
-                noun = "entity" if self.spec.entity else "event"
+                noun = self.primary.model.task.unit.noun
                 raise UnknownIdError("id", f"No {noun} has the id '{label.id}'. Score it before labelling it.")
-            known_at = follower.now(label.id) if label.known_at is None else label.known_at
+            known_at = follower.label_time(label.id) if label.known_at is None else label.known_at
             return Entry("label", label.id, to_json({"label": label.value, "known_at": known_at}), time.time_ns())
 
         with self.together():
+            follower = self.primary.follower
             follower.catch_up()
             if entries := _each(entry_of, labels):
                 self.store.append(entries)
@@ -99,37 +126,44 @@ class Live:
         return len(entries)
 
     def expire(self, received_before: int) -> int:
-        """Erase the oldest part of the log, and take it out of history. Returns how many entries went."""
+        """Erase the oldest part of the log, and take it out of history. Return how many entries went."""
+        count = 0
         with self.store.lock:
+            for follower in self._followers():
+                follower.catch_up()
             with self.together():
-                self.follower.catch_up()
-                count = self.follower.expire(received_before)
-            self.follower.follow_expiry()
+                while old := [entry for entry in self.store.page(0) if entry.received < received_before]:
+                    self.store.erase(old)
+                    count += len(old)
+            for follower in self._followers():
+                follower.follow_expiry()
         return count
 
     @contextmanager
     def together(self) -> Iterator[None]:
         """All calls within share one commit. If that fails, none of them counts, here or in the store."""
-        tracker = self.follower.tracker
         with self.store.lock:
-            self._depth, position = self._depth + 1, tracker.position
+            follower = self.primary.follower
+            position = follower.position
+            self._depth += 1
             try:
                 with self.store.together():
                     yield
             except BaseException as error:
-                is_untouched = type(error) is StoreError and tracker.position == position
+                is_untouched = type(error) is StoreError and follower.position == position
                 if self._depth == 1 and not is_untouched and not isinstance(error, FieldError):
-                    tracker.rewind()
+                    follower.rewind()
                 raise
             finally:
                 self._depth -= 1
             if not self._depth:
-                self.follower.tidy()
+                follower.tidy()
 
     def close(self) -> None:
         with self.store.lock:
-            self.follower.tidy(now=True)
-            self.follower.tracker.snapshot.close()
+            for follower in self._followers():
+                follower.tidy(now=True)
+                follower.snapshot.close()
             self.store.close()
 
     def __enter__(self) -> "Live":
@@ -138,64 +172,69 @@ class Live:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _record(self, events: dict[str, Event], explain: bool, features: bool) -> dict[str, dict]:
-        now, key_of, repeats = time.time_ns(), self.reader.timeline_key, []
-        fresh = {id: Entry("event", id, event.body, now, key_of(event)) for id, event in events.items()}
+    def _followers(self) -> set[Follower]:
+        return {scorer.follower for scorer in self.scorers}
+
+    def _record(self, events: dict[str, Event], explain: bool, features: bool) -> dict[str, Answer]:
+        reader, follower, now = self.primary.reader, self.primary.follower, time.time_ns()
+        fresh = {id: Entry("event", id, event.body, now, reader.timeline_key(event)) for id, event in events.items()}
+        repeats = []
         while fresh and (taken := self.store.append(list(fresh.values()))):
             for entry in taken:
-                _require_same(entry.body, events[entry.id], self.reader)
+                _require_same(entry.body, events[entry.id], reader)
                 del fresh[entry.id]
             repeats += taken
-        self.follower.catch_up(next(iter(fresh.values())).position if fresh else END)
+        follower.catch_up(next(iter(fresh.values())).position if fresh else END)
         answers = {}
         for id, entry in fresh.items():
-            featured = self.follower.add(entry, events[id], wanted=True)
-            assert featured is not None
-            answers[id] = self._answer(entry, events[id], featured, explain) | (
-                self._named(featured) if features else {}
-            )
+            answers[id] = self._answer(entry, events[id], follower.add(entry, events[id], True), explain, features)
         for entry in repeats:  # One has no answer yet if the replica that took it is slow, or died.
-            answers[entry.id] = self._first_answer(entry, events[entry.id], explain, features)
+            answers[entry.id] = self._answer(entry, events[entry.id], None, explain, features)
         return answers
 
-    def _try(self, events: dict[str, Event], explain: bool, features: bool) -> dict[str, dict]:
-        self.follower.catch_up()
-        answers = {}
-        for id, event in events.items():
-            entry = self.store.find("event", id)
-            if not entry or not _is_same(entry.body, event.body):
-                entry = Entry("event", id, event.body, time.time_ns(), position=END)
-            answers[id] = self._first_answer(entry, event, explain, features)
-        return answers
+    def _try(self, events: dict[str, Event], explain: bool, features: bool) -> dict[str, Answer]:
+        self.primary.follower.catch_up()
+        return {id: self._answer(self._entry_of(event), event, None, explain, features) for id, event in events.items()}
 
-    def _first_answer(self, entry: Entry, event: Event, explain: bool, features: bool) -> dict:
+    def _entry_of(self, event: Event) -> Entry:
+        """Return the event's entry in the log, or else one at the position END."""
+        entry = self.store.find("event", event.id)
+        if entry and _is_same(entry.body, event.body):
+            return entry
+        return Entry("event", event.id, event.body, time.time_ns(), position=END)
+
+    def _answer(self, entry: Entry, event: Event, featured: Featured | None, explain: bool, features: bool) -> Answer:
+        """Return the entry's first answer, which is made now if it has none."""
         if entry.answer and not features:
             return from_json(entry.answer)
-        featured = self.follower.look(entry, event)
-        answer = from_json(entry.answer) if entry.answer else self._answer(entry, event, featured, explain)
-        return answer | (self._named(featured) if features else {})
+        featured = featured or self.primary.follower.look(entry, event)
+        answer = from_json(entry.answer) if entry.answer else self._decide(entry, event, featured, explain)
+        return {**answer, "features": self.primary.named_features(featured)} if features else answer
 
-    def _named(self, featured: Featured) -> dict:
-        values = (None if value != value else value for value in featured.row.tolist())
-        return {"features": dict(zip(self.spec.features, values, strict=False))}
-
-    def _answer(self, entry: Entry, event: Event, featured: Featured, explain: bool) -> dict:
-        is_recorded = entry.position != END
-        decision = self.decider.decide(featured, explain, entry.received // DAY if is_recorded else None)
-        answer = {"id": event.shown_id, **decision.answer, "model": self.name}
-        if warnings := event.warnings + featured.warnings:
-            answer["warnings"] = [str(warning) for warning in warnings]
-            for warning in warnings:
-                if time.monotonic() > self._told.get(warning.code, 0):
-                    self._told[warning.code] = time.monotonic() + _QUIET_SECONDS
-                    logger.warning("%s", warning)
-        if not is_recorded:
+    def _decide(self, entry: Entry, event: Event, featured: Featured, explain: bool) -> Answer:
+        admit = _admit_all if entry.position == END else partial(self._admit, entry.received // DAY)
+        answer, expected_loss = self.primary.answer(event, featured, explain, admit)
+        for warning in event.warnings + featured.warnings:
+            if time.monotonic() > self._told.get(warning.code, 0):
+                self._told[warning.code] = time.monotonic() + _QUIET_SECONDS
+                logger.warning("%s", warning)
+        if entry.position == END:
             return answer
-        case, subject = None, event.cells[self.spec.entity] if self.spec.entity else event.id
-        if answer["decision"] != "allow" and not (self.spec.entity and self.store.find("label", subject)):
-            case = Case(subject, event.id, answer["decision"], decision.expected_loss)
+        case = None
+        if answer["decision"] != "allow" and self.primary.follower.opens_case(event):
+            case = Case(event.subject, event.id, answer["decision"], expected_loss)
         standing = self.store.settle(entry, own := to_json(answer), case)
         return answer if standing == own else from_json(standing)
+
+    def _admit(self, today: int, priorities: np.ndarray, days: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Reviews are first come, first served, on the event's own day if it has a time."""
+        model = self.primary.model
+        days = days if model.schema.row_time else np.full(len(days), today)
+        return np.array([self.store.count_review(int(day)) for day in days]) <= (model.settings.decisions.capacity or 0)
+
+
+def _admit_all(priorities: np.ndarray, days: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.ones(len(days), bool)
 
 
 def _each(read: Callable[[Any], Any], given: Any) -> list:

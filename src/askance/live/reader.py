@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import polars as pl
 from pydantic_core import from_json, to_json
 
 from askance.basics.columns import NO_TIME
@@ -15,12 +14,9 @@ from askance.basics.durations import DAY
 from askance.basics.errors import FieldError, Finding, suggestion
 from askance.basics.names import respellings
 from askance.basics.text import canonical
-from askance.events.history import logged_columns
-from askance.events.labels.words import label_meaning
-from askance.expressions.table import sources
+from askance.decisions.rules import policy_inputs
 from askance.model.artifact import Artifact
 from askance.schema.cells import Cell, cell_reader, key_text, spelling
-from askance.scoring.predictions import needs_of_policy
 
 _MOST_FIELDS, _LONGEST_ID = 10_000, 500
 
@@ -28,6 +24,7 @@ _MOST_FIELDS, _LONGEST_ID = 10_000, 500
 @dataclass(slots=True)
 class Event:
     id: str  # Canonical text.
+    subject: str  # What a label about it names: its id, or its entity.
     shown_id: Any  # What the answer calls it: the id or the entity, as it was sent.
     body: bytes
     cells: dict[str, Cell]
@@ -45,26 +42,20 @@ class Label:
 
 class Reader:
     def __init__(self, model: Artifact) -> None:
-        self.spec = spec = model.spec.for_new_files({})
-        columns, features = needs_of_policy(spec)
-        inputs = [name for feature in (*spec.features.values(), *features.values()) for name in feature.inputs]
-        roles = filter(
-            None, [spec.time, spec.entity, spec.amount, *(part for key in spec.key_columns() for part in key)]
-        )
-        names = sources([*roles, *columns, *inputs, *logged_columns(spec)], spec.types, spec.derived)
-        self.types = {name: spec.types[name] for name in names}
-        self.id_field = spec.id or ("id" if "id" not in spec.types else "event_id")
-        self.required = [
-            name for name in (spec.id, spec.time, spec.entity, spec.amount) if name and name not in spec.derived
-        ]
+        self.schema = schema = model.schema.for_new_files({})
+        self.target = model.task.target
+        columns, named = policy_inputs(model.settings, model.feature_set)
+        roles = [schema.time, schema.entity, schema.amount, *schema.key_parts()]
+        names = schema.stored([*roles, *columns, *model.feature_set.plus(named).inputs, *model.history.logged])
+        self.types = {name: schema.types[name] for name in names}
+        self.id_field = schema.id or ("id" if "id" not in schema.types else "event_id")
+        self.required = [name for name in (schema.id, *roles[:3]) if name and name not in schema.derived]
         self.never_blank = [name for name in names if model.baseline.columns.get(name, {}).get("missing") == 0]
-        keys = [(spec.entity,)] if spec.entity else spec.key_columns()
-        self.timeline_parts = next((key for key in keys if set(key) <= set(self.types)), ())
-        self._readers = {name: cell_reader(name, kind, spec) for name, kind in self.types.items()}
-        self._read_time = cell_reader(spec.label_time or "known_at", "time", spec)
-        self._read_loss = cell_reader("label", "number", spec)
+        self.timeline_parts = next((key for key in schema.owner_keys() if set(key) <= set(self.types)), ())
+        self._readers = {name: cell_reader(name, kind, schema) for name, kind in self.types.items()}
+        self._read_time = cell_reader(schema.label_time or "known_at", "time", schema)
+        self._read_label = self.target.label_reader(schema)
         self._layout = lru_cache(maxsize=256)(self._lay_out)
-        self._meaning = lru_cache(maxsize=64)(lambda word: label_meaning(pl.Series([word]), spec.positive))
 
     def read(self, given: Any) -> Event:
         """Whatever Python objects it holds become JSON first, so that a replay of the log reads the same."""
@@ -75,14 +66,14 @@ class Reader:
 
     def typed(self, body: bytes, id: str | None, is_strict: bool = False) -> Event:
         """Events from the log are not refused: what this model cannot read in them is missing."""
-        spec, fields = self.spec, self.fields(body)
+        schema, fields = self.schema, self.fields(body)
         renaming, problem, warnings = self._layout(tuple(fields))
         if problem and is_strict:
             raise FieldError(*problem)
         if renaming:
             fields = {renaming.get(name, name): value for name, value in fields.items()}
-        if spec.clock in fields and spec.time:
-            fields[spec.time] = fields.get(spec.time), fields[str(spec.clock)]
+        if schema.clock in fields and schema.time:
+            fields[schema.time] = fields.get(schema.time), fields[str(schema.clock)]
         cells = {}
         for name, read in self._readers.items():
             try:
@@ -93,12 +84,14 @@ class Reader:
                 cells[name] = read(None)
         given_id = fields.get(self.id_field)
         if id is None:
-            id = secrets.token_hex(12) if given_id is None and not spec.id else read_id(given_id, self.id_field)
-        if spec.entity and is_strict and cells[spec.entity] is None:
-            raise FieldError(spec.entity, f"'{spec.entity}' is blank. Say whose event this is.")
-        shown = fields.get(spec.entity) if spec.entity else id if given_id is None else given_id
-        event = Event(id, shown, body, cells, cells[spec.time] if spec.time else 0, warnings)
-        if spec.label in fields and spec.delay is not None:
+            id = secrets.token_hex(12) if given_id is None and not schema.id else read_id(given_id, self.id_field)
+        subject, shown = id, id if given_id is None else given_id
+        if schema.entity:
+            subject, shown = cells[schema.entity], fields.get(schema.entity)
+            if subject is None and is_strict:
+                raise FieldError(schema.entity, f"'{schema.entity}' is blank. Say whose event this is.")
+        event = Event(id, subject, shown, body, cells, cells[schema.time] if schema.time else 0, warnings)
+        if schema.label in fields and schema.delay is not None:
             event.label = self._carried(id, fields)
         return event
 
@@ -120,44 +113,39 @@ class Reader:
         fields = {respellings(fields, ["known_at"]).get(name, name): value for name, value in fields.items()}
         id, value = read_id(fields.get("id"), "id"), self._value(fields.get("label"))
         if np.isnan(value):
-            wanted = "a loss from 0 up" if self.spec.target == "loss" else "true or false"
-            raise FieldError("label", f"'label' is '{fields.get('label')}'. Send {wanted}.")
-        known_at = self._read_time(stated := fields.get("known_at", fields.get(self.spec.label_time)))
+            raise FieldError("label", f"'label' is '{fields.get('label')}'. Send {self.target.label_hint}.")
+        known_at = self._read_time(stated := fields.get("known_at", fields.get(self.schema.label_time)))
         if known_at == NO_TIME and stated not in (None, ""):
             raise FieldError("known_at", f"'known_at' is '{stated}', which is no time. Correct it, or omit it.")
         return Label(id, value, None if known_at == NO_TIME else known_at)
 
     def is_ahead(self, event: Event, received: int) -> bool:
-        return event.time > received + DAY and self.spec.time_unit != "ticks"
+        return event.time > received + DAY and self.schema.time_unit != "ticks"
 
     def timeline_key(self, event: Event) -> str | None:
         return key_text([event.cells[part] for part in self.timeline_parts]) or None
 
     def _value(self, given: Any) -> float:
-        if self.spec.target != "loss":
-            return (
-                float(given) if isinstance(given, bool) else np.nan if given is None else self._meaning(spelling(given))
-            )
-        loss = np.nan if isinstance(given, bool) else self._read_loss(given)
-        return loss if loss >= 0 else np.nan
+        return np.nan if given is None else self._read_label(given)
 
     def _carried(self, id: str, fields: dict[str, Any]) -> Label | None:
         """As in a file, "good" here withdraws no report of fraud, and so changes nothing."""
         try:
-            value, known_at = (
-                self._value(fields[str(self.spec.label)]),
-                self._read_time(fields.get(str(self.spec.label_time))),
-            )
+            value = self._value(fields[str(self.schema.label)])
+            known_at = self._read_time(fields.get(str(self.schema.label_time)))
         except FieldError:
             return None
         return Label(id, value, None if known_at == NO_TIME else known_at) if value > 0 else None
 
     def _lay_out(self, names: tuple[str, ...]) -> tuple[dict[str, str], tuple[str, str] | None, tuple[Finding, ...]]:
         """A field that is left out is blank. That is refused for the main roles and for likely typing mistakes."""
-        spec = self.spec
+        schema = self.schema
         if len(names) > _MOST_FIELDS:
             return {}, ("", f"An event has over {_MOST_FIELDS:,} fields. Send only the model's."), ()
-        known = [*spec.types, *filter(None, [self.id_field, spec.label, spec.label_time, spec.clock, spec.exposure])]
+        known = [
+            *schema.types,
+            *filter(None, [self.id_field, schema.label, schema.label_time, schema.clock, schema.exposure]),
+        ]
         renaming = respellings(names, known)
         present, spare = (
             {renaming.get(name, name) for name in names},

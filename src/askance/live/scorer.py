@@ -1,57 +1,78 @@
-"""From one event's features to its score, decision and reasons."""
+"""One model on a live log: from an event's features to its score, decision and reasons."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 
-from askance.expressions.table import Table, sources
-from askance.live.tracker import Featured
+from askance.decisions.policy import Admit
+from askance.decisions.rules import policy_inputs
+from askance.live.entity_follower import EntityFollower
+from askance.live.event_follower import EventFollower
+from askance.live.follower import Featured, Follower, model_name, snapshot_name
+from askance.live.reader import Event, Reader
+from askance.metrics.results import Answer
 from askance.model.artifact import Artifact
-from askance.scoring.output import Job, policy_of
-from askance.scoring.predictions import Rows, needs_of_policy
+from askance.scoring.predictions import FeaturedRows
 from askance.stores.log import Store
+from askance.tasks.per_entity import PerEntity
+from askance.tasks.per_event import PerEvent
+from askance.tasks.unit import Unit
+
+_FOLLOWERS: dict[type[Unit], type[Follower]] = {PerEvent: EventFollower, PerEntity: EntityFollower}
 
 
-@dataclass(slots=True)
-class Decision:
-    answer: dict[str, Any]
-    expected_loss: float = 0
+class Scorer:
+    def __init__(self, model: Artifact, store: Store, folder: Path | None, others: Iterable["Scorer"]) -> None:
+        """It catches up with the log. A scorer that differs from another only in its policy shares that follower."""
+        schema, settings = model.schema, model.settings
+        self.model = model
+        self.name = model_name(model)
+        self.policy = model.policy()
+        columns, named = policy_inputs(settings, model.feature_set)
+        self.features = model.feature_set.plus(named)
+        self._places = {name: list(self.features.kinds).index(each) for name, each in self.features.named.items()}
+        self._for_learner = np.array([self._places[name] for name in model.feature_set.named])
+        self._for_policy = schema.stored(columns), named
+        self._for_reasons = schema.stored([*columns, *model.feature_set.inputs, schema.amount])
+        self._by_threshold = not (settings.rules or settings.allow or settings.block or settings.decisions.has_costs)
+        self.reader = Reader(model)
+        shared = {other.follower.name: other.follower for other in others}
+        self.follower: Follower
+        if follower := shared.get(snapshot_name(model, self.features, store)):
+            self.follower = follower
+        else:
+            self.follower = _FOLLOWERS[type(model.task.unit)](model, self.features, store, folder)
+            self.follower.start()
 
-
-class Decider:
-    def __init__(self, model: Artifact, store: Store) -> None:
-        self.model, self.store, self.policy, spec = model, store, policy_of(model), model.spec
-        (columns, named), self.features = needs_of_policy(spec), Job.of_scores(model).features
-        self._named = {name: self.features.index(feature) for name, feature in named.items()}
-        self._for_policy = sources(columns, spec.types, spec.derived)
-        inputs = [name for feature in spec.features.values() for name in feature.inputs]
-        self._for_reasons = sources([*columns, *inputs, *filter(None, [spec.amount])], spec.types, spec.derived)
-        self._by_threshold = not (spec.rules or spec.allow or spec.block or spec.decisions.has_costs)
-
-    def decide(self, featured: Featured, explain: bool, today: int | None) -> Decision:
-        """A review uses up the capacity of its event's day, or else of `today`; with None it is only tried."""
-        model, spec, row = self.model, self.model.spec, featured.row
-        score = float(model.calibration(model.learner.raw(row[None, : len(spec.features)])[0]))
-        answer: dict[str, Any] = {"score": score, "decision": "allow", "reasons": None}
+    def answer(self, event: Event, featured: Featured, explain: bool, admit: Admit) -> tuple[Answer, float]:
+        """Return the answer and its expected loss. `admit` says whether a review fits into the day's capacity."""
+        model, row = self.model, featured.row
+        score = float(model.calibration(model.learner.raw(row.take(self._for_learner)[None])[0]))
+        answer: Answer = {
+            "id": event.shown_id,
+            "score": score,
+            "decision": "allow",
+            "reasons": None,
+            "model": self.name,
+        }
+        if warnings := event.warnings + featured.warnings:
+            answer["warnings"] = [str(warning) for warning in warnings]
         if self._by_threshold and score < self.policy.threshold and not explain:
-            return Decision(answer)
-        scores = np.array([score])
-        own, named = featured.table(self._for_policy), {name: row[at : at + 1] for name, at in self._named.items()}
-        table = Table({**named, **own.columns, "score": scores}, 1, spec.derived, spec.timezone)
-
-        def admit(_: np.ndarray, days: np.ndarray, __: np.ndarray) -> np.ndarray:
-            """First come, first served."""
-            days = days if spec.row_time else np.full(len(days), today)
-            return np.array(
-                [today is None or self.store.count_review(int(d)) <= (spec.decisions.capacity or 0) for d in days], bool
-            )
-
+            return answer, 0
+        scores, columns = np.array([score]), dict(zip(self.features.kinds, row[:, None], strict=True))
+        own, named = self._for_policy
+        table = FeaturedRows(model.feature_set, featured.table(own), columns).with_scores(scores, named)
         verdicts = self.policy.decide(table, admit=admit)
         if not (explain or verdicts.actions[0] or verdicts.causes[0] >= 0):
-            return Decision(answer)
-        rows = Rows(spec, featured.table(self._for_reasons), dict(zip(self.features, row[:, None], strict=True)))
-        answer = {name: column[0] for name, column in rows.answers(model.learner, scores, verdicts, explain).items()}
+            return answer, 0
+        rows = FeaturedRows(model.feature_set, featured.table(self._for_reasons), columns)
+        told = rows.answers(model.learner, scores, verdicts, explain)
+        answer["decision"], answer["reasons"] = told["decision"][0], told["reasons"][0]
         costs = self.policy.costs(table)
-        stake = costs.missed if costs else None if spec.target == "loss" else self.policy.amounts(rows.table)
-        return Decision(answer, score * (1 if stake is None else stake.item()))
+        stake = costs.missed if costs else model.task.target.stakes(None, self.policy.amounts(rows.table))
+        return answer, score * (1 if stake is None else stake.item())
+
+    def named_features(self, featured: Featured) -> dict[str, float | None]:
+        values = featured.row.tolist()
+        return {name: None if values[at] != values[at] else values[at] for name, at in self._places.items()}

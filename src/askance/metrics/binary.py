@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from askance.basics.kernels import in_parallel
+from askance.metrics.results import Estimates
 
 METRICS = {
     "roc_auc": "ROC AUC",
@@ -16,8 +17,7 @@ METRICS = {
 }
 _RESAMPLES = 200
 
-Figures = dict[str, dict[str, float]]
-Weighed = Callable[[np.ndarray], list[float]]  # The figures under some weights of the rows.
+WeightedMetrics = Callable[[np.ndarray], list[float]]  # The metrics under some weights of the rows.
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def log_losses(outcomes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     return -np.log(np.maximum(np.where(outcomes == 1, probabilities, 1 - probabilities), 1e-15))
 
 
-def probability_figures(outcomes: np.ndarray, probabilities: np.ndarray, ranking: np.ndarray) -> Weighed:
+def binary_metrics(outcomes: np.ndarray, probabilities: np.ndarray, ranking: np.ndarray) -> WeightedMetrics:
     """`ranking` orders the rows. It differs from `probabilities` only where folds were calibrated apart."""
     outcomes = outcomes.astype(np.float64)
     negated, levels = np.unique(-ranking, return_inverse=True)
@@ -76,7 +76,7 @@ def probability_figures(outcomes: np.ndarray, probabilities: np.ndarray, ranking
     has_fraud = np.bincount(levels, outcomes) > 0
     steps = np.r_[0, np.cumsum(has_fraud[1:] | has_fraud[:-1])][levels]
 
-    def figures(weights: np.ndarray) -> list[float]:
+    def metrics(weights: np.ndarray) -> list[float]:
         curve = Curve.of_levels(negated, steps, outcomes, weights)
         total = curve.frauds[-1] + curve.good[-1]
         if not curve.frauds[-1] or not curve.good[-1]:
@@ -84,7 +84,7 @@ def probability_figures(outcomes: np.ndarray, probabilities: np.ndarray, ranking
         of_order = [curve.roc_auc(), curve.average_precision(), curve.recall_at(0.01)]
         return [*of_order, *(float(np.einsum("i,i", loss, weights) / total) for loss in losses)]
 
-    return figures
+    return metrics
 
 
 def measure(
@@ -94,27 +94,27 @@ def measure(
     weights: np.ndarray,
     groups: np.ndarray,
     seed: int,
-) -> Figures:
-    figures = probability_figures(outcomes, probabilities, ranking)
+) -> Estimates:
+    metrics = binary_metrics(outcomes, probabilities, ranking)
     rate = float(np.average(outcomes, weights=weights))
     chance = [0.5, rate, 0.01, float(-rate * np.log(rate) - (1 - rate) * np.log(1 - rate)), rate * (1 - rate)]
-    return with_intervals(dict(zip(METRICS, chance, strict=True)), figures, weights, groups, seed)
+    return with_intervals(dict(zip(METRICS, chance, strict=True)), metrics, weights, groups, seed)
 
 
 def with_intervals(
     chance: dict[str, float],
-    figures: Weighed,
+    metrics: WeightedMetrics,
     weights: np.ndarray,
     groups: np.ndarray,
     seed: int,
-) -> Figures:
+) -> Estimates:
     """Each figure with a 95% interval, beside what a constant guess gets."""
-    found = intervals(chance, bootstrap(figures, weights, groups, seed))
-    return {name: figure | {"chance": float(chance[name])} for name, figure in found.items()}
+    found = intervals(chance, bootstrap(metrics, weights, groups, seed))
+    return {name: {**estimate, "chance": float(chance[name])} for name, estimate in found.items()}
 
 
-def bootstrap(figures: Weighed, weights: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
-    """The figures of the rows as they are, then of each sample. One seed gives the same samples, which pairs them.
+def bootstrap(metrics: WeightedMetrics, weights: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
+    """The metrics of the rows as they are, then of each sample. One seed gives the same samples, which pairs them.
 
     Whole `groups` are resampled, since one stolen card's frauds are not independent evidence.
     """
@@ -123,12 +123,12 @@ def bootstrap(figures: Weighed, weights: np.ndarray, groups: np.ndarray, seed: i
 
     def sample(number: int) -> list[float]:
         draw = np.bincount(np.random.default_rng([seed, number]).integers(0, size, size), minlength=size)
-        return figures(weights * draw[groups])
+        return metrics(weights * draw[groups])
 
-    return np.array([figures(weights), *in_parallel(sample, range(_RESAMPLES), len(weights))])
+    return np.array([metrics(weights), *in_parallel(sample, range(_RESAMPLES), len(weights))])
 
 
-def intervals(names: Iterable[str], samples: np.ndarray) -> Figures:
+def intervals(names: Iterable[str], samples: np.ndarray) -> Estimates:
     lows, highs = np.nanquantile(samples[1:], [0.025, 0.975], axis=0)
     return {
         name: {"value": float(value), "low": float(min(low, value)), "high": float(max(high, value))}

@@ -2,17 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from askance.basics.durations import DAY
-from askance.decisions.policy import Policy
 from askance.expressions.table import Table
 from askance.metrics.binary import Curve
 from askance.metrics.groups import within_capacity
+from askance.metrics.results import Charts, Quality
 from askance.schema.times import describe_time
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
 
 _POINTS = 150
 _PERIODS = 10
@@ -38,45 +37,39 @@ class Scored:
         return self.outcomes > 0
 
 
-def curves(scored: Scored, policy: Policy) -> dict[str, Any]:
-    result: dict[str, Any] = {"thresholds": _thresholds(scored, policy), "calibration": _calibration(scored)}
+def curves(scored: Scored, schema: Schema, threshold: float, savings: np.ndarray | None) -> Charts:
+    """`savings` is the money that flagging each row would save, if that is known."""
+    charts: Charts = {"thresholds": _thresholds(scored, threshold, savings), "calibration": _calibration(scored)}
     if scored.times is not None:
-        result["over_time"] = [
-            {"from": name, **_quality(scored, rows)} for name, rows in periods(scored.times, policy.spec)
-        ]
+        charts["over_time"] = [{"from": name, **_quality(scored, rows)} for name, rows in periods(scored.times, schema)]
     if scored.is_new_key is not None:
         sides = {"new": scored.is_new_key, "known": ~scored.is_new_key}
-        result["by_key"] = {name: _quality(scored, np.flatnonzero(rows)) for name, rows in sides.items()}
-    if scored.times is not None and scored.keys is not None and policy.spec.time_unit != "ticks":
-        result["top_keys"] = _top_keys(scored, scored.times, scored.keys)
-    return result
+        charts["by_key"] = {name: _quality(scored, np.flatnonzero(rows)) for name, rows in sides.items()}
+    if scored.times is not None and scored.keys is not None and schema.time_unit != "ticks":
+        charts["top_keys"] = _top_keys(scored, scored.times, scored.keys)
+    return charts
 
 
-def periods(times: np.ndarray, spec: Spec, count: int = _PERIODS) -> list[tuple[str, np.ndarray]]:
+def periods(times: np.ndarray, schema: Schema, count: int = _PERIODS) -> list[tuple[str, np.ndarray]]:
     """Equal spans of time, each with its start and its rows. A few absurd times do not stretch them."""
     low, high = np.quantile(times, [0.001, 0.999], method="nearest")
     length = (int(high) - int(low)) // count + 1
     numbers = np.clip((times - low) // length, 0, count - 1)
-    names = [describe_time(int(low) + number * length, spec.time_unit, spec.timezone) for number in range(count)]
+    names = [describe_time(int(low) + number * length, schema) for number in range(count)]
     names = [re.sub(r" \d\d:\d\d$", "", name) if length >= DAY else name for name in names]
     return [(name, np.flatnonzero(numbers == number)) for number, name in enumerate(names)]
 
 
-def _thresholds(scored: Scored, policy: Policy) -> dict[str, list[float]]:
+def _thresholds(scored: Scored, threshold: float, savings: np.ndarray | None) -> dict[str, list[float]]:
     """From the highest score down: rows flagged, frauds among them, and the money that flagging them saves."""
     negated, levels = np.unique(-scored.scores, return_inverse=True)
     parts = {"alerts": np.ones(len(levels)), "frauds": scored.is_fraud * 1.0}
-    if costs := policy.costs(scored.table):  # Flagged rows are reviewed or, without reviews, blocked.
-        handling = np.where(
-            np.isfinite(costs.review), costs.review, np.nan_to_num(costs.wrong_block, posinf=0) * ~scored.is_fraud
-        )
-        parts["saved"] = costs.missed * scored.is_fraud - handling
-    elif scored.amounts is not None:
-        parts["saved"] = scored.amounts * scored.is_fraud
+    if savings is not None:
+        parts["saved"] = savings
     totals = {name: np.bincount(levels, scored.counts * part).cumsum() for name, part in parts.items()}
     by_volume = np.searchsorted(totals["alerts"], np.geomspace(1, totals["alerts"][-1], _POINTS))
     by_recall = np.searchsorted(totals["frauds"], np.linspace(0, totals["frauds"][-1], _POINTS))
-    own = np.searchsorted(negated, -policy.threshold, "right") - 1
+    own = np.searchsorted(negated, -threshold, "right") - 1
     points = np.unique(np.clip([*by_volume, *by_recall, own], 0, len(negated) - 1))
     return {
         "score": (-negated[points]).tolist(),
@@ -98,19 +91,16 @@ def _calibration(scored: Scored) -> list[dict[str, float]]:
     ]
 
 
-def _quality(scored: Scored, rows: np.ndarray) -> dict[str, Any]:
-    """Rows of one class get no figures."""
+def _quality(scored: Scored, rows: np.ndarray) -> Quality:
+    """Rows of one class get no metrics."""
     is_fraud, counts = scored.is_fraud[rows], scored.counts[rows]
-    facts = {
-        "rows": float(counts.sum()),
-        "frauds": float(counts[is_fraud].sum()),
-        "average_precision": None,
-        "roc_auc": None,
-    }
+    precision = auc = None
     if is_fraud.any() and not is_fraud.all():
         curve = Curve.of(is_fraud * 1.0, scored.scores[rows], counts)
-        facts |= {"average_precision": curve.average_precision(), "roc_auc": curve.roc_auc()}
-    return facts
+        precision, auc = curve.average_precision(), curve.roc_auc()
+    return Quality(
+        rows=float(counts.sum()), frauds=float(counts[is_fraud].sum()), average_precision=precision, roc_auc=auc
+    )
 
 
 def _top_keys(scored: Scored, times: np.ndarray, keys: np.ndarray) -> list[dict[str, float]]:

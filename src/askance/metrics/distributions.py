@@ -1,7 +1,5 @@
 """A first look at some data, before any model."""
 
-from typing import Any
-
 import numpy as np
 
 from askance.basics.columns import NO_TIME, Column, Text, codes_of, is_missing, kind_of
@@ -10,37 +8,34 @@ from askance.basics.masking import excerpt
 from askance.expressions.table import Table
 from askance.metrics.binary import Curve
 from askance.metrics.curves import decile_edges, periods
-from askance.spec.spec import Spec
+from askance.metrics.results import ByClass, ColumnSummary, Distribution, RowCounts
+from askance.spec.schema import Schema
 
 _SAMPLE = 20_000
 _CHARTED, _CORRELATED, _SCATTERED = 12, 15, 5
 
 
-def describe_columns(table: Table) -> list[dict[str, Any]]:
-    def describe(name: str) -> dict[str, Any]:
+def describe_columns(table: Table) -> list[ColumnSummary]:
+    def describe(name: str) -> ColumnSummary:
         column = table[name]
         missing, distinct = is_missing(column), int(codes_of([column]).max(initial=-1)) + 1
-        facts = {
-            "column": name,
-            "kind": kind_of(column),
-            "missing": float(missing.mean()),
-            "distinct": distinct,
-            "typical": "",
-        }
+        typical = ""
         if isinstance(column, Text) and distinct:
             counts = column.counts()
-            facts["typical"] = f"{excerpt(column.values[int(counts.argmax())], 30)} ({counts.max() / table.rows:.1%})"
+            typical = f"{excerpt(column.values[int(counts.argmax())], 30)} ({counts.max() / table.rows:.1%})"
         elif kind_of(column) == "number" and distinct:
             values = np.asarray(column)[~missing]
-            facts["typical"] = (
+            typical = (
                 f"{np.median(values[:: len(values) // _SAMPLE + 1]):.4g} ({values.min():.4g} to {values.max():.4g})"
             )
-        return facts
+        return ColumnSummary(
+            column=name, kind=kind_of(column), missing=float(missing.mean()), distinct=distinct, typical=typical
+        )
 
     return in_parallel(describe, table.columns, table.rows)
 
 
-def volume_over_time(times: np.ndarray, outcomes: np.ndarray, spec: Spec) -> list[dict[str, Any]]:
+def volume_over_time(times: np.ndarray, outcomes: np.ndarray, schema: Schema) -> list[RowCounts]:
     times, outcomes = times[times != NO_TIME], outcomes[times != NO_TIME]
     return [
         {
@@ -49,11 +44,11 @@ def volume_over_time(times: np.ndarray, outcomes: np.ndarray, spec: Spec) -> lis
             "labelled": int((~np.isnan(outcomes[rows])).sum()),
             "positive": int((outcomes[rows] > 0).sum()),
         }
-        for name, rows in periods(times, spec, 30)
+        for name, rows in periods(times, schema, 30)
     ]
 
 
-def compare_classes(columns: dict[str, Column], outcomes: np.ndarray) -> dict[str, Any]:
+def compare_classes(columns: dict[str, Column], outcomes: np.ndarray) -> ByClass:
     """Distributions of the columns that differ most by class, their rank correlations, and points to scatter."""
     sides = {"positive": outcomes > 0, "negative": outcomes == 0}
     samples = {
@@ -71,14 +66,10 @@ def compare_classes(columns: dict[str, Column], outcomes: np.ndarray) -> dict[st
     ranked = sorted((each for each in shown if each), key=lambda each: -each["separation"])
     numbers = [each["name"] for each in ranked if kind_of(columns[each["name"]]) == "number"][:_CORRELATED]
     even = slice(None, None, len(outcomes) // _SAMPLE + 1)
-    ranks = (
-        np.array([_ranks(np.asarray(columns[name])[even]) for name in numbers]).reshape(len(numbers), -1)
-        if numbers
-        else np.empty((0, 0))
-    )
+    ranks = np.array([_ranks(np.asarray(columns[name])[even]) for name in numbers]) if numbers else np.empty((0, 0))
     dots = {name: part[:: len(part) // 400 + 1] for name, part in samples.items()}
     return {
-        "distributions": [{**each, "name": each["name"]} for each in ranked[:_CHARTED]],
+        "distributions": ranked[:_CHARTED],
         "correlations": {"columns": list(numbers), "matrix": (ranks @ ranks.T).round(3).tolist()},
         "scatter": {
             side: {
@@ -90,7 +81,7 @@ def compare_classes(columns: dict[str, Column], outcomes: np.ndarray) -> dict[st
     }
 
 
-def _distribution(name: str, column: Column, side: np.ndarray, sides: list[str]) -> dict[str, Any] | None:
+def _distribution(name: str, column: Column, side: np.ndarray, sides: list[str]) -> Distribution | None:
     if isinstance(column, Text):
         counts = column.counts()
         common = [code for code in np.argsort(-counts, kind="stable")[:8] if counts[code] > 1]

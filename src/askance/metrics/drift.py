@@ -1,21 +1,32 @@
 """How columns were distributed in training, and how far new rows have moved from that."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from askance.basics.columns import Column, Text, is_missing
 from askance.basics.errors import Finding
 from askance.basics.masking import excerpt
+from askance.metrics.results import Drift
 
 _MOST_VALUES = 2000  # With more, new values are to be expected.
 _SHOWN_VALUES = 15
 _DRIFT = 0.25  # The population stability index that is usually called a large shift.
 
 
-def reference_of(column: Column) -> dict[str, Any]:
+class Reference(TypedDict, total=False):
+    """A column's distribution in training: the shares of its common `values`, or of the bins below its `edges`."""
+
+    missing: float
+    values: list[str]
+    edges: list[float]
+    shares: list[float]
+    rows: int
+
+
+def reference_of(column: Column) -> Reference:
     """May hold users' values, so it is stored with the history."""
-    reference: dict[str, Any] = {"missing": float(is_missing(column).mean())}
+    reference: Reference = {"missing": float(is_missing(column).mean())}
     if isinstance(column, Text):
         counts = column.counts()
         if len(counts) > _MOST_VALUES or (counts == 1).sum() > 0.05 * counts.sum():
@@ -32,28 +43,23 @@ def reference_of(column: Column) -> dict[str, Any]:
     return _with_shares(reference, column)
 
 
-def reference_of_scores(scores: np.ndarray, weights: np.ndarray, is_loss: bool) -> dict[str, Any]:
-    """Only raised scores are told apart. Most lie close together, where a shift changes no decision."""
-    mean = np.average(scores, weights=weights)
-    raised = np.array([2, 4, 16]) * (mean if is_loss else mean / (1 - mean))
-    return _with_shares(
-        {"missing": 0.0, "edges": (raised if is_loss else raised / (1 + raised)).tolist()}, scores, weights
-    )
+def reference_of_scores(scores: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> Reference:
+    return _with_shares({"missing": 0.0, "edges": edges.tolist()}, scores, weights)
 
 
-def _with_shares(reference: dict[str, Any], column: Column, weights: np.ndarray | None = None) -> dict[str, Any]:
+def _with_shares(reference: Reference, column: Column, weights: np.ndarray | None = None) -> Reference:
     counts = _counts(column, reference, weights)
     return {**reference, "shares": (counts / max(counts.sum(), 1)).tolist(), "rows": len(column)}
 
 
-def compare(name: str, column: Column, reference: dict[str, Any]) -> tuple[dict[str, Any], list[Finding]]:
+def drift_of(name: str, column: Column, reference: Reference) -> tuple[Drift, list[Finding]]:
     """Each limit allows for the noise of a small file."""
-    rows, shown = len(column), name
+    rows = len(column)
     before, now = reference["missing"], float(is_missing(column).mean())
-    facts: dict[str, Any] = {"column": shown, "missing_before": before, "missing_now": now, "psi": None}
+    facts: Drift = {"column": name, "missing_before": before, "missing_now": now, "psi": None}
     findings = []
     if abs(now - before) > 0.1 + 3 * np.sqrt(max(before * (1 - before), 1 / rows) / rows):
-        message = f"'{shown}' went from {before:.0%} to {now:.0%} missing. Check the export that fills it."
+        message = f"'{name}' went from {before:.0%} to {now:.0%} missing. Check the export that fills it."
         findings.append(Finding("missing-shift", message))
     if "shares" not in reference or not (counts := _counts(column, reference)).any():
         return facts, findings
@@ -62,7 +68,7 @@ def compare(name: str, column: Column, reference: dict[str, Any]) -> tuple[dict[
     psi = float(((new - old) * np.log((new + floor) / (old + floor))).sum())
     facts |= {"psi": psi, "bins": _bin_names(reference), "before": old.tolist(), "now": new.tolist()}
     if psi > _DRIFT + 6 * len(old) * floor:
-        message = f"'{shown}' has shifted (stability index {psi:.2f}). Find out why, and train again if it is to stay."
+        message = f"'{name}' has shifted (stability index {psi:.2f}). Find out why, and train again if it is to stay."
         findings.append(Finding("drift", message))
     if isinstance(column, Text):
         known, uses = set(reference["values"]), column.counts()
@@ -74,14 +80,14 @@ def compare(name: str, column: Column, reference: dict[str, Any]) -> tuple[dict[
             "unseen_values": [excerpt(value) for _, value in unseen[:5]],
         }
         if facts["unseen_rows"] > 0.05 * rows:
-            message = f"'{shown}' has values that training never saw in {facts['unseen_rows']:,} of {rows:,} rows"
+            message = f"'{name}' has values that training never saw in {facts['unseen_rows']:,} of {rows:,} rows"
             findings.append(
                 Finding("unseen-values", f"{message} ({', '.join(facts['unseen_values'])}). Train again to learn them.")
             )
     return facts, findings
 
 
-def _counts(column: Column, reference: dict[str, Any], weights: np.ndarray | None = None) -> np.ndarray:
+def _counts(column: Column, reference: Reference, weights: np.ndarray | None = None) -> np.ndarray:
     if isinstance(column, Text):
         places = {value: place for place, value in enumerate(reference["values"][:_SHOWN_VALUES])}
         return (
@@ -94,7 +100,7 @@ def _counts(column: Column, reference: dict[str, Any], weights: np.ndarray | Non
     return np.bincount(bins, None if weights is None else weights[filled], len(reference["edges"]) + 1)
 
 
-def _bin_names(reference: dict[str, Any]) -> list[str]:
+def _bin_names(reference: Reference) -> list[str]:
     if "values" in reference:
         return [*(excerpt(value, 24) for value in reference["values"][:_SHOWN_VALUES]), "(other)"]
     return [*(f"≤ {edge:.4g}" for edge in reference["edges"]), f"> {reference['edges'][-1]:.4g}"]

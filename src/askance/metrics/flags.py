@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from askance.metrics.binary import Weighed
+from askance.metrics.binary import WeightedMetrics
 
 FLAG_METRICS = {
     "accuracy": "Accuracy",
@@ -18,11 +18,11 @@ def confusion(outcomes: np.ndarray, flags: np.ndarray, weights: np.ndarray) -> l
     return np.bincount(2 * (outcomes > 0) + flags, weights, 4).tolist()
 
 
-def flag_figures(outcomes: np.ndarray, flags: np.ndarray) -> Weighed:
-    def figures(weights: np.ndarray) -> list[float]:
+def flag_metrics(outcomes: np.ndarray, flags: np.ndarray) -> WeightedMetrics:
+    def metrics(weights: np.ndarray) -> list[float]:
         allowed, alarms, missed, caught = confusion(outcomes, flags, weights)
         wholes = allowed + alarms + missed + caught, caught + alarms, caught + missed, caught + (alarms + missed) / 2
         parts = allowed + caught, caught, caught, caught
         return [*(part / whole if whole else 0.0 for part, whole in zip(parts, wholes, strict=True)), alarms]
 
-    return figures
+    return metrics

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from askance.metrics.binary import Figures, Weighed, with_intervals
+from askance.metrics.binary import WeightedMetrics, with_intervals
+from askance.metrics.results import Estimates
 
 LOSS_METRICS = {
     "gini": "Normalised Gini",
@@ -26,10 +27,10 @@ def _lorenz(levels: np.ndarray, rates: np.ndarray, weights: np.ndarray) -> tuple
     return exposure / exposure[-1], losses / losses[-1]
 
 
-def loss_figures(rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray) -> Weighed:
+def loss_metrics(rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray) -> WeightedMetrics:
     ours, perfect, deviances = _levels(ranking), _levels(rates), tweedie_deviances(rates, expected)
 
-    def figures(weights: np.ndarray) -> list[float]:
+    def metrics(weights: np.ndarray) -> list[float]:
         observed = (rates * weights).sum()
         if not observed:
             return [np.nan] * len(LOSS_METRICS)
@@ -37,18 +38,20 @@ def loss_figures(rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray) -
         gini = area / best if best > 0 else np.nan
         return [gini, (deviances * weights).sum() / weights.sum(), (expected * weights).sum() / observed]
 
-    return figures
+    return metrics
 
 
 def measure_losses(
     rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray, weights: np.ndarray, groups: np.ndarray, seed: int
-) -> Figures:
-    figures = loss_figures(rates, expected, ranking)
+) -> Estimates:
+    metrics = loss_metrics(rates, expected, ranking)
     flat = np.average(tweedie_deviances(rates, np.average(rates, weights=weights)), weights=weights)
-    return with_intervals(dict(zip(LOSS_METRICS, [0, flat, 1], strict=True)), figures, weights, groups, seed)
+    return with_intervals(dict(zip(LOSS_METRICS, [0, flat, 1], strict=True)), metrics, weights, groups, seed)
 
 
-def loss_curves(rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray, weights: np.ndarray) -> dict[str, list]:
+def loss_curves(
+    rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray, weights: np.ndarray
+) -> tuple[list[float], list[dict[str, float]]]:
     """The Lorenz curve at each hundredth of exposure, and each tenth's rates, highest scores first."""
     levels = _levels(ranking)
     exposure, losses = _lorenz(levels, rates, weights)
@@ -56,10 +59,8 @@ def loss_curves(rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray, we
     tenths = np.linspace(0, 1, 11)
     lift, predicted_lift = (np.diff(np.interp(tenths, exposure, shares)) * 10 for shares in (losses, predicted))
     observed_mean, predicted_mean = (np.average(part, weights=weights) for part in (rates, expected))
-    return {
-        "lorenz": np.interp(np.linspace(0, 1, 101), exposure, losses).tolist(),
-        "deciles": [
-            {"lift": float(own), "observed": float(own * observed_mean), "predicted": float(other * predicted_mean)}
-            for own, other in zip(lift, predicted_lift, strict=True)
-        ],
-    }
+    deciles = [
+        {"lift": float(own), "observed": float(own * observed_mean), "predicted": float(other * predicted_mean)}
+        for own, other in zip(lift, predicted_lift, strict=True)
+    ]
+    return np.interp(np.linspace(0, 1, 101), exposure, losses).tolist(), deciles

@@ -5,15 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 from askance.basics.errors import AskanceError, suggestion
-from askance.metrics.binary import METRICS, Curve, probability_figures
-from askance.metrics.flags import FLAG_METRICS, flag_figures
-from askance.metrics.losses import LOSS_METRICS, loss_figures
+from askance.metrics.binary import METRICS, Curve, binary_metrics
+from askance.metrics.flags import FLAG_METRICS, flag_metrics
+from askance.metrics.losses import LOSS_METRICS, loss_metrics
 
+ORDER_METRICS = ("roc_auc", "average_precision", "recall_at_1pct_fpr", "gini")  # They need only a ranking.
 LOWER_IS_BETTER = ("log_loss", "brier", "deviance", "false_alarms")
 TITLES = METRICS | LOSS_METRICS | FLAG_METRICS
 
 
-def judge_of(metric: str, is_loss: bool) -> Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], float]:
+def metric_named(metric: str, is_loss: bool) -> Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], float]:
     """A function of outcomes, scores, ranking and weights. Flags are set at the best accuracy for it, else best F1."""
     choices = ["gini", "deviance"] if is_loss else [*METRICS, *FLAG_METRICS]
     if metric not in choices:
@@ -23,8 +24,8 @@ def judge_of(metric: str, is_loss: bool) -> Callable[[np.ndarray, np.ndarray, np
         if metric in FLAG_METRICS:
             curve = Curve.of(outcomes, ranking, weights)
             flags = ranking >= curve.threshold(curve.best("accuracy" if metric == "accuracy" else "f1"))
-            return flag_figures(outcomes, flags)(weights)[list(FLAG_METRICS).index(metric)]
-        figures = (loss_figures if is_loss else probability_figures)(outcomes, scores, ranking)
-        return figures(weights)[choices.index(metric)]
+            return flag_metrics(outcomes, flags)(weights)[list(FLAG_METRICS).index(metric)]
+        metrics = (loss_metrics if is_loss else binary_metrics)(outcomes, scores, ranking)
+        return metrics(weights)[choices.index(metric)]
 
     return judge

@@ -8,10 +8,10 @@ import numpy as np
 from askance.basics.errors import AskanceError
 from askance.metrics.sampling import uniform_hash
 
-_FOLDS = 5
+FOLDS = 5
 _FEWEST = 5  # Of each class.
 _ENOUGH_TO_CHOOSE = 150
-_PLENTY = 1500  # With this many of each class, one inner fold tells candidates apart.
+_PLENTY = 1500  # With this many of each class, one validation fold tells candidates apart.
 
 
 @dataclass(frozen=True)
@@ -24,20 +24,20 @@ class Fold:
 
 @dataclass(frozen=True)
 class Split:
-    """The `outer` folds give the reported figures. There is one, and the `inner` folds within it make every choice.
+    """The `test` folds give the reported metrics. There is one, and `validation` folds before it make every choice.
 
-    With few positives, choices would be noise: none is made, and the outer folds cover all rows, perhaps repeatedly.
+    With few positives, choices would be noise: none is made, and the test folds cover all rows, perhaps repeatedly.
     """
 
-    outer: list[Fold]
-    inner: list[Fold]
+    test: list[Fold]
+    validation: list[Fold]
     is_forward: bool = False
     gap: int = 0
 
     @property
     def open_rows(self) -> np.ndarray:
         """The rows that checks and candidates may look at."""
-        return self.outer[0].fit if self.inner else np.union1d(self.outer[0].fit, self.outer[0].check)
+        return self.test[0].fit if self.validation else np.union1d(self.test[0].fit, self.test[0].check)
 
 
 def require_both_classes(outcomes: np.ndarray) -> None:
@@ -74,32 +74,34 @@ def forward_split(times: np.ndarray, outcomes: np.ndarray, delay: int, holdout: 
                 continue
             shares = [0.75] if _has_both(outcomes[:end], _PLENTY) else [0.5, 2 / 3, 5 / 6]
             cuts = [*(cut_at(known, share) for share in shares), end]
-            inner = [
+            validation = [
                 Fold(rows[:first], known[(known >= first) & (known < last)])
                 for first, last in zip(cuts, cuts[1:], strict=False)  # noqa: RUF007
             ]
-            if inner := _usable(inner, outcomes):
-                return Split([Fold(rows[:end], labelled[labelled >= cut])], inner, True, gap)
+            if validation := _usable(validation, outcomes):
+                return Split([Fold(rows[:end], labelled[labelled >= cut])], validation, True, gap)
     return None
 
 
 def grouped_split(groups: np.ndarray, outcomes: np.ndarray, seed: int, holdout: float) -> Split | None:
     """Stratified, with each group on one side. None if a side would lack a class."""
-    count, labelled = _FOLDS, ~np.isnan(outcomes)
+    count, labelled = FOLDS, ~np.isnan(outcomes)
     if not _has_both(outcomes, _ENOUGH_TO_CHOOSE):
         deals = [stratified_folds(groups, outcomes, count, seed + n) for n in range(3 if labelled.sum() < 5000 else 1)]
         every = [Fold(np.flatnonzero(d != k), np.flatnonzero((d == k) & labelled)) for d in deals for k in range(count)]
         spread = all(len(fold.check) and _has_both(outcomes[fold.fit]) for fold in every)
         return Split(every, []) if spread else None
-    reported, piles = Fraction(holdout).limit_denominator(100).as_integer_ratio()
-    times = -(-(count - 1) // (piles - reported))  # Enough piles are left for the inner folds.
-    dealt = stratified_folds(groups, outcomes, piles * times, seed) - reported * times
+    held_out, piles = Fraction(holdout).limit_denominator(100).as_integer_ratio()
+    times = -(-(count - 1) // (piles - held_out))  # Enough piles are left for the validation folds.
+    dealt = stratified_folds(groups, outcomes, piles * times, seed) - held_out * times
     folds = np.where(dealt < 0, 0, dealt % (count - 1) + 1)
-    outer = Fold(np.flatnonzero(folds != 0), np.flatnonzero((folds == 0) & labelled))
-    checks = [1] if _has_both(outcomes[outer.fit], _PLENTY) else range(1, folds.max() + 1)
-    inner = [Fold(np.flatnonzero((folds != 0) & (folds != k)), np.flatnonzero((folds == k) & labelled)) for k in checks]
-    inner = _usable(inner, outcomes)
-    return Split([outer], inner) if inner and _has_both(outcomes[outer.check]) else None
+    test = Fold(np.flatnonzero(folds != 0), np.flatnonzero((folds == 0) & labelled))
+    checks = [1] if _has_both(outcomes[test.fit], _PLENTY) else range(1, folds.max() + 1)
+    validation = [
+        Fold(np.flatnonzero((folds != 0) & (folds != k)), np.flatnonzero((folds == k) & labelled)) for k in checks
+    ]
+    validation = _usable(validation, outcomes)
+    return Split([test], validation) if validation and _has_both(outcomes[test.check]) else None
 
 
 def stratified_folds(groups: np.ndarray, outcomes: np.ndarray, count: int, seed: int) -> np.ndarray:

@@ -7,30 +7,42 @@ replaced last, so a folder holds the old model or the new one at every instant.
 import json
 import re
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from askance.basics.errors import AskanceError
 from askance.basics.files import OnDisk, Stored, checksum_of, draft_of, replacing, require_writable
+from askance.metrics.results import TrainingResult
 
 FORMAT = 2
 MANIFEST = "model.json"
 _PRIVATE = "history"
 _EVENTS, _MOST_HELD = f"{_PRIVATE}/events", 300_000_000
-_ROOMS = ("learner", _PRIVATE)
+_SUBFOLDERS = ("learner", _PRIVATE)
 _STORED = re.compile(r"\w+-[0-9a-f]{16}\.\w+|\..*\.partial")
+
+
+class Facts(TypedDict):
+    """What model.json says beside its list of files."""
+
+    spec: Mapping[str, object]
+    metrics: TrainingResult
+    calibration: Mapping[str, Any]
+    tables: Sequence[Mapping[str, Any]]
+    longest_quiet: int
+    remembered: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Contents:
-    facts: dict[str, Any]
-    files: dict[str, Any]  # Stored content by `room/name`. Only the events of a large history stay on disk.
+    facts: Facts
+    files: dict[str, Any]  # Stored content by `subfolder/name`. Only the events of a large history stay on disk.
 
-    def room(self, room: str) -> dict[str, bytes]:
-        return {name.split("/")[1]: data for name, data in self.files.items() if name.startswith(f"{room}/")}
+    def subfolder(self, subfolder: str) -> dict[str, bytes]:
+        return {name.split("/")[1]: data for name, data in self.files.items() if name.startswith(f"{subfolder}/")}
 
 
 def read_folder(path: Path) -> Contents:
@@ -105,8 +117,8 @@ def _write(path: Path, contents: Contents, notes: Mapping[str, str]) -> None:
     manifest = json.dumps({"askance": "model", "checksum": checksum_of(json.dumps(body).encode()), **body}, indent=1)
     added = [file for file in wanted if not file.exists()]
     try:
-        for room in _ROOMS:
-            (path / room).mkdir(0o700 if room == _PRIVATE else 0o777, parents=True, exist_ok=True)
+        for subfolder in _SUBFOLDERS:
+            (path / subfolder).mkdir(0o700 if subfolder == _PRIVATE else 0o777, parents=True, exist_ok=True)
         for file, data in wanted.items():
             if file in added or checksum_of(file) != checksum_of(data):
                 with replacing(file, private=file.parent.name == _PRIVATE) as stream:
@@ -120,8 +132,8 @@ def _write(path: Path, contents: Contents, notes: Mapping[str, str]) -> None:
     for name, text in notes.items():
         with replacing(path / name, private=name.startswith(_PRIVATE)) as stream:
             stream.write(text.encode())
-    for room in _ROOMS:
-        for file in (path / room).iterdir():
+    for subfolder in _SUBFOLDERS:
+        for file in (path / subfolder).iterdir():
             if file not in wanted and _STORED.fullmatch(file.name):
                 file.unlink()
 

@@ -1,4 +1,4 @@
-"""Erasing one value of a key, such as a card, from a model and from a service's state."""
+"""Erasing one value of a key, such as a card, from a model."""
 
 import secrets
 from dataclasses import replace
@@ -12,45 +12,41 @@ from askance.basics.files import Stored
 from askance.basics.masking import excerpt
 from askance.basics.names import require_column
 from askance.events.history import History, parquet_bytes, scan_part
-from askance.features.encodings import Encoding
 from askance.model.artifact import Artifact
 from askance.model.baseline import has_identity
 from askance.schema.cells import Cell, cell_reader, is_blank, spelling
 
 
 def read_key(model: Artifact, column: str, value: Any) -> tuple[str, Cell]:
-    column = require_column(column, model.spec.types, "The model", "the key to forget")
-    if is_blank(cell := cell_reader(column, model.spec.types[column], model.spec)(value)):
+    column = require_column(column, model.schema.types, "The model", "the key to forget")
+    if is_blank(cell := cell_reader(column, model.schema.types[column], model.schema)(value)):
         raise AskanceError(f"The value of '{column}' is blank. Give the one to forget.")
     return column, cell
 
 
 def forget_in_model(model: Artifact, column: str, cell: Cell) -> int:
     """Its events and labels go. Counts that the trees rely on stay, under a random name. Returns how many went."""
-    history, spec, text, alias = model.history, model.spec, spelling(cell), f"forgotten {secrets.token_hex(8)}"
+    history, schema, text, alias = model.history, model.schema, spelling(cell), f"forgotten {secrets.token_hex(8)}"
     is_gone = events_holding(history, column, cell)
     numbers = _renumbering(is_gone)
     history = replace(history, parts=_without(history, is_gone), labels=history.labels.renumbered(numbers))
     if roster := history.roster:
-        is_left = np.array([column != spec.entity or name != text for name in roster.names], bool)
+        is_left = np.array([column != schema.entity or name != text for name in roster.names], bool)
         roster, numbers = roster.take(np.flatnonzero(is_left)), _renumbering(~is_left)
         if (own := roster.attributes.get(column)) is not None:
             roster.attributes[column] = take_or_missing(own, np.where(_holds(own, cell), -1, np.arange(len(own))))
         history = replace(history, roster=roster)
     learnt = model.baseline.learnt
-    learnt = np.r_[0, np.cumsum(numbers >= 0)][learnt] if has_identity(spec) else learnt
-    model.history, references = history, _renamed(model.baseline.columns.get(column), text, alias)
-    model.baseline = replace(
-        model.baseline,
-        learnt=learnt,
-        columns=model.baseline.columns | ({column: references} if references else {}),
-    )
-    model.tables = {feature: _anonymous(table, column, text, alias) for feature, table in model.tables.items()}
+    learnt = np.r_[0, np.cumsum(numbers >= 0)][learnt] if has_identity(schema) else learnt
+    references = {n: _renamed(each, text, alias) if n == column else each for n, each in model.baseline.columns.items()}
+    model.history = history
+    model.baseline = replace(model.baseline, learnt=learnt, columns=references)
+    model.feature_set = model.feature_set.forgetting(column, text, alias)
     if charts := model.metrics.get("charts"):
-        shown = {name: charts[name] for name in ("cases", "effects", "ranks") if name in charts}
+        shown: Any = {name: part for name, part in charts.items() if name in ("cases", "effects", "ranks")}
         for length in (14, 20, 40, 60):  # As each part of the report shortens it.
             shown = _renamed(shown, excerpt(text, length), "(forgotten)")
-        model.metrics = model.metrics | {"charts": charts | shown}
+        model.metrics = {**model.metrics, "charts": charts | shown}
     return int(is_gone.sum())
 
 
@@ -75,17 +71,6 @@ def _without(history: History, is_gone: np.ndarray) -> tuple[Stored, ...]:
         gone, start = is_gone[start : start + frame.height], start + frame.height
         parts.append(parquet_bytes(frame.filter(~gone)) if gone.any() else part)
     return tuple(parts)
-
-
-def _anonymous(table: Encoding, column: str, text: str, alias: str) -> Encoding:
-    if column not in table.feature.by:
-        return table
-    place = table.feature.by.index(column)
-    values = [
-        f"{alias} {code}" if value.split("\x1f")[place] == text else value
-        for code, value in enumerate(table.tally.values)
-    ]
-    return replace(table, tally=replace(table.tally, values=values))
 
 
 def _renamed(data: Any, text: str, alias: str) -> Any:

@@ -3,22 +3,29 @@
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from askance.basics.masking import masked, masked_data
+from askance.report.plots import Figure
 
 _HERE = Path(__file__).parent
+
+
+class Slider(TypedDict):
+    shown: dict[str, list[str]]  # What each output reads at each position.
+    captions: dict[str, str]
+    start: int
 
 
 @dataclass(frozen=True)
 class Card:
     title: str
     text: str = ""
-    figure: dict[str, Any] | None = None
+    figure: Figure | None = None
     table: list[list[str]] | None = None  # The first row is the header. Under a figure it is folded away.
     items: list[tuple[str, str]] = field(default_factory=list)
     chips: list[str] = field(default_factory=list)
-    slider: dict[str, Any] | None = None
+    slider: Slider | None = None
     wide: bool = False
 
 

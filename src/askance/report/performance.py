@@ -1,17 +1,17 @@
 """The parts of a page that show how scores and decisions did, in training's report and in an evaluation."""
 
-from typing import Any
-
+from askance.basics.numbers import share
+from askance.metrics.results import Performance, Quality
 from askance.report import plots
-from askance.report.page import Card
-from askance.report.text import cost_rows, figure_rows, money, rule_rows, share
-from askance.spec.spec import Spec
+from askance.report.page import Card, Slider
+from askance.report.text import cost_rows, metric_rows, money, rule_rows
+from askance.tasks.task import Task
 
 _ENDS = [0.0, 1.0]
 
 
-def tiles(spec: Spec, result: dict[str, Any]) -> list[tuple[str, str]]:
-    decisions, (rows, positives) = result["decisions"], spec.nouns
+def tiles(task: Task, result: Performance) -> list[tuple[str, str]]:
+    decisions, (rows, positives) = result["decisions"], task.nouns
     every, flagged = decisions["all"], decisions["flagged"]
     shown = [
         (share(flagged["frauds"], every["frauds"]), f"of {every['frauds']:,.0f} {positives} are caught"),
@@ -19,9 +19,11 @@ def tiles(spec: Spec, result: dict[str, Any]) -> list[tuple[str, str]]:
         (share(flagged["frauds"], flagged["rows"]), f"of those flagged are {positives}"),
     ]
     if "fraud_money" in every:
-        lost = "in losses" if spec.target == "loss" else "in fraud"
         shown.append(
-            (share(flagged["fraud_money"], every["fraud_money"]), f"of {money(every['fraud_money'])} {lost} is caught")
+            (
+                share(flagged["fraud_money"], every["fraud_money"]),
+                f"of {money(every['fraud_money'])} in {task.target.harm} is caught",
+            )
         )
     if cost := decisions.get("cost"):
         shown.append((money(cost["policy"]), f"total cost, against {money(cost['allow_all'])} for allowing all"))
@@ -39,8 +41,8 @@ def distrust(findings: list[dict[str, str]], otherwise: str) -> Card:
     )
 
 
-def decision_cards(spec: Spec, result: dict[str, Any]) -> list[Card]:
-    decisions, positives = result["decisions"], spec.nouns[1]
+def decision_cards(task: Task, result: Performance) -> list[Card]:
+    decisions, positives = result["decisions"], task.nouns[1]
     matrix = [
         [action, f"{each['frauds']:,.0f}", f"{each['rows'] - each['frauds']:,.0f}"]
         for action, each in decisions["actions"].items()
@@ -49,14 +51,14 @@ def decision_cards(spec: Spec, result: dict[str, Any]) -> list[Card]:
         Card(
             "Try a threshold",
             "By the score alone, without rules or a capacity.",
-            slider=_slider(spec, result),
+            slider=_slider(task, result),
             wide=True,
         ),
         Card("Confusion matrix", f"Policy: {decisions['policy']}.", table=[["decision", positives, "others"], *matrix]),
         Card(
-            "Figures",
+            "Metrics",
             "Intervals resample whole keys. Chance is a constant guess.",
-            table=figure_rows(result["figures"]),
+            table=metric_rows(result["figures"]),
         ),
     ]
     if "cost" in decisions:
@@ -68,7 +70,7 @@ def decision_cards(spec: Spec, result: dict[str, Any]) -> list[Card]:
     return cards
 
 
-def _slider(spec: Spec, result: dict[str, Any]) -> dict[str, Any]:
+def _slider(task: Task, result: Performance) -> Slider:
     points, decisions = result["charts"]["thresholds"], result["decisions"]
     alerts, frauds = points["alerts"][::-1], points["frauds"][::-1]
     shown = {
@@ -77,7 +79,7 @@ def _slider(spec: Spec, result: dict[str, Any]) -> dict[str, Any]:
         "precision": [*map(share, frauds, alerts)],
         "recall": [share(count, frauds[0]) for count in frauds],
     }
-    captions = {"alerts": "alerts", "precision": "of alerts are right", "recall": f"of {spec.nouns[1]} caught"}
+    captions = {"alerts": "alerts", "precision": "of alerts are right", "recall": f"of {task.nouns[1]} caught"}
     if "saved" in points:
         shown["saved"] = [*map(money, points["saved"][::-1])]
         captions["saved"] = "money saved, after costs" if "cost" in decisions else "money saved, before any costs"
@@ -85,7 +87,7 @@ def _slider(spec: Spec, result: dict[str, Any]) -> dict[str, Any]:
     return {"shown": shown, "captions": captions, "start": min(below, len(alerts) - 1)}
 
 
-def curve_cards(spec: Spec, result: dict[str, Any]) -> list[Card]:
+def curve_cards(task: Task, result: Performance) -> list[Card]:
     charts = result["charts"]
     cards = _loss_cards(result) if "lorenz" in result else _ranking_cards(charts["thresholds"])
     predicted, observed = ([each[part] for each in charts["calibration"]] for part in ("predicted", "observed"))
@@ -113,12 +115,13 @@ def curve_cards(spec: Spec, result: dict[str, Any]) -> list[Card]:
                 table,
             )
         )
+    key = (task.schema.keys or [""])[0]
     if "by_key" in charts:
-        text = f"By whether the fitted rows held the {(spec.keys or [''])[0]}."
+        text = f"By whether the fitted rows held the {key}."
         cards.append(Card("New against known keys", text, table=_quality_rows("keys", charts["by_key"])))
     if top := charts.get("top_keys"):
         names, values = [f"top {each['k']}" for each in top], {"precision": [each["precision"] for each in top]}
-        text = f"Of each day's highest-scoring {(spec.keys or [''])[0]} values, the share that had a fraud that day."
+        text = f"Of each day's highest-scoring {key} values, the share that had a fraud that day."
         table = [["keys a day", "precision"], *([str(each["k"]), f"{each['precision']:.1%}"] for each in top)]
         cards.append(
             Card("Precision in the top keys a day", text, plots.bars(names, values, "precision", ".0%"), table)
@@ -143,7 +146,7 @@ def _ranking_cards(points: dict[str, list[float]]) -> list[Card]:
     ]
 
 
-def _loss_cards(result: dict[str, Any]) -> list[Card]:
+def _loss_cards(result: Performance) -> list[Card]:
     lorenz = {"model": ([step / 100 for step in range(101)], result["lorenz"]), "chance": (_ENDS, _ENDS)}
     tenths = [str(number) for number in range(1, 11)]
     rates = {part: [each[part] for each in result["deciles"]] for part in ("predicted", "observed")}
@@ -167,11 +170,9 @@ def _loss_cards(result: dict[str, Any]) -> list[Card]:
     ]
 
 
-def _quality_rows(heading: str, parts: dict[str, dict[str, Any]]) -> list[list[str]]:
-    def row(name: str, part: dict[str, Any]) -> list[str]:
-        ranking = [
-            "-" if part[figure] is None else f"{part[figure]:.3f}" for figure in ("average_precision", "roc_auc")
-        ]
+def _quality_rows(heading: str, parts: dict[str, Quality]) -> list[list[str]]:
+    def row(name: str, part: Quality) -> list[str]:
+        ranking = ["-" if value is None else f"{value:.3f}" for value in (part["average_precision"], part["roc_auc"])]
         return [name, f"{part['rows']:,.0f}", f"{part['frauds']:,.0f}", *ranking]
 
     return [[heading, "rows", "positives", "average precision", "ROC AUC"], *(row(*pair) for pair in parts.items())]

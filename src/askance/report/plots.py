@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
-Figure = dict[str, Any]
+Figure = dict[str, Any]  # Plotly's JSON, or a part of it.
 
 BLUE, ORANGE, GREY = "#2166ac", "#d95f02", "#98a4b0"
 _COLOURS = [BLUE, ORANGE, "#1b9e77", "#7570b3"]
@@ -15,7 +15,7 @@ def _text(value: str) -> str:
     return escape(value, quote=False)
 
 
-def _axis(title: str = "", **more: Any) -> dict[str, Any]:
+def _axis(title: str = "", **more: Any) -> Figure:
     return {
         "title": {"text": _text(title)},
         "automargin": True,
@@ -26,7 +26,7 @@ def _axis(title: str = "", **more: Any) -> dict[str, Any]:
     }
 
 
-def _named(names: Sequence[str], **more: Any) -> dict[str, Any]:
+def _named(names: Sequence[str], **more: Any) -> Figure:
     """Positions with labels, since two labels may be alike once masked."""
     step = len(names) // 16 + 1
     return _axis(
@@ -42,7 +42,7 @@ def _slant(names: Sequence[str]) -> int:
     return -45 if len(names) * max(map(len, names), default=0) > 36 else 0
 
 
-def _figure(data: list[dict[str, Any]], height: int = 280, **layout: Any) -> Figure:
+def _figure(data: list[Figure], height: int = 280, **layout: Any) -> Figure:
     legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0}
     margin = {"l": 10, "r": 10, "t": 10, "b": 10}
     font = {"family": "system-ui, sans-serif", "size": 12, "color": "#55616e"}
@@ -61,7 +61,7 @@ def _figure(data: list[dict[str, Any]], height: int = 280, **layout: Any) -> Fig
 
 
 def lines(series: Mapping[str, tuple[Sequence, Sequence]], x: str, y: str, markers: bool = False) -> Figure:
-    def trace(name: str, xs: Sequence, ys: Sequence) -> dict[str, Any]:
+    def trace(name: str, xs: Sequence, ys: Sequence) -> Figure:
         is_guide = _SIDES.get(name) == GREY
         line = {"color": GREY, "dash": "dot"} if is_guide else {}
         return {
@@ -91,7 +91,7 @@ def ranking(shares: Mapping[str, float]) -> Figure:
     )
 
 
-def intervals(values: Mapping[str, Mapping[str, float]], x: str) -> Figure:
+def intervals(values: Mapping[str, Any], x: str) -> Figure:
     middles, lows, highs = ([each[part] for each in values.values()] for part in ("value", "low", "high"))
     whiskers = {
         "array": [high - middle for high, middle in zip(highs, middles, strict=True)],
@@ -153,7 +153,7 @@ def scatter_matrix(sides: Mapping[str, Mapping[str, Sequence]]) -> Figure:
 
 def routes(paths: Sequence[Mapping[str, Sequence]], everyone: Sequence[Mapping[str, Sequence]], colour: str) -> Figure:
     """Unseen corner points give the two classes one frame. Drag to zoom."""
-    data: list[dict[str, Any]] = [
+    data: list[Figure] = [
         {
             **path,
             "mode": "lines",

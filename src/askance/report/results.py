@@ -5,18 +5,21 @@ import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
 
 from askance.basics.files import replacing
 from askance.basics.masking import masked_data
+from askance.basics.numbers import share
+from askance.metrics.results import Drift, EvaluationResult, MonitoringResult, ProfileResult
 from askance.metrics.selection import TITLES
 from askance.report import plots
 from askance.report.page import Card, render
 from askance.report.performance import curve_cards, decision_cards, distrust, tiles
-from askance.report.text import decision_sections, figure_rows, money, sections_text, share
-from askance.spec.spec import Spec
+from askance.report.text import decision_sections, metric_rows, money, sections_text
+from askance.tasks.task import Task
 
 _SHOWN = 25
+Data = TypeVar("Data")
 
 
 def result_paths(out: str | os.PathLike) -> tuple[Path, Path]:
@@ -25,9 +28,9 @@ def result_paths(out: str | os.PathLike) -> tuple[Path, Path]:
 
 
 @dataclass(frozen=True, repr=False)
-class Result(ABC):
-    spec: Spec
-    data: dict[str, Any]  # What the JSON file holds.
+class Result(ABC, Generic[Data]):
+    task: Task
+    data: Data  # What the JSON file holds.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "data", masked_data(self.data))
@@ -49,19 +52,19 @@ class Result(ABC):
         return self.summary()
 
 
-class Evaluation(Result):
+class Evaluation(Result[EvaluationResult]):
     def _counts(self) -> list[list[str]]:
         rows = self.data["rows"]
         return [
-            ["judged", f"{rows['judged']:,}, with {rows['positive']:,} {self.spec.nouns[1]}"],
+            ["judged", f"{rows['judged']:,}, with {rows['positive']:,} {self.task.nouns[1]}"],
             ["left out", f"{rows['trained_on']:,} that the model was trained on"],
             ["left out", f"{rows['unlabelled']:,} without a mature label"],
         ]
 
     def _figures(self) -> list[list[str]]:
-        before = [row[1] for row in figure_rows(self.data["figures_in_training"])]
+        before = [row[1] for row in metric_rows(self.data["figures_in_training"])]
         return [
-            [*row, old or "in training"] for row, old in zip(figure_rows(self.data["figures"]), before, strict=True)
+            [*row, old or "in training"] for row, old in zip(metric_rows(self.data["figures"]), before, strict=True)
         ]
 
     def _baseline(self) -> list[list[str]]:
@@ -83,8 +86,8 @@ class Evaluation(Result):
         decisions = self.data["decisions"]
         parts = {
             "Rows": self._counts(),
-            "Figures": self._figures(),
-            **decision_sections(self.spec, decisions, decisions["policy"]),
+            "Metrics": self._figures(),
+            **decision_sections(self.task, decisions, decisions["policy"]),
         }
         return sections_text({**parts, "Against the baseline": self._baseline()})
 
@@ -101,19 +104,19 @@ class Evaluation(Result):
         )
         sections = {
             "": first,
-            "Decisions": decision_cards(self.spec, self.data),
-            "Performance": curve_cards(self.spec, self.data),
+            "Decisions": decision_cards(self.task, self.data),
+            "Performance": curve_cards(self.task, self.data),
         }
-        return render("Evaluation on new labels", lead, tiles(self.spec, self.data), sections)
+        return render("Evaluation on new labels", lead, tiles(self.task, self.data), sections)
 
 
-class Monitoring(Result):
+class Monitoring(Result[MonitoringResult]):
     @property
     def ok(self) -> bool:
         return self.data["ok"]
 
     def _columns(self) -> list[list[str]]:
-        def row(facts: dict[str, Any]) -> list[str]:
+        def row(facts: Drift) -> list[str]:
             missing = f"{facts['missing_before']:.0%} to {facts['missing_now']:.0%}"
             return [
                 facts["column"],
@@ -128,7 +131,7 @@ class Monitoring(Result):
         ]
 
     def _verdict(self) -> str:
-        return f"{self.data['rows']:,} {self.spec.nouns[0]} " + (
+        return f"{self.data['rows']:,} {self.task.nouns[0]} " + (
             "look like those in training." if self.ok else "differ from those in training."
         )
 
@@ -168,7 +171,7 @@ class Monitoring(Result):
         return render("Monitoring", self._verdict(), numbers, {"": first, "Largest changes": charts})
 
 
-class Profile(Result):
+class Profile(Result[ProfileResult]):
     def _columns(self) -> list[list[str]]:
         rows = [
             [c["column"], c["kind"], f"{c['missing']:.1%}", f"{c['distinct']:,}", c["typical"]]
@@ -212,10 +215,11 @@ class Profile(Result):
             if (rows := self._coverage())
             else []
         )
-        names, in_time = [each["from"] for each in data["over_time"]], []
-        if names:
-            volume = {part: [each[part] for each in data["over_time"]] for part in ("rows", "labelled")}
-            rates = [each["positive"] / each["labelled"] if each["labelled"] else None for each in data["over_time"]]
+        in_time = []
+        if periods := data["over_time"]:
+            names = [each["from"] for each in periods]
+            volume = {"rows": [each["rows"] for each in periods], "labelled": [each["labelled"] for each in periods]}
+            rates = [each["positive"] / each["labelled"] if each["labelled"] else None for each in periods]
             in_time = [
                 Card("Volume", "", plots.bars(names, volume, "events")),
                 Card("Share of positives", "", plots.bars(names, {"positive": rates}, "of labelled", ".1%")),

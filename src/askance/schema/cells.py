@@ -22,7 +22,8 @@ from askance.expressions.table import Table
 from askance.schema.column_types import read_column
 from askance.schema.times import EARLIEST, LATEST, scale_of, strptime_formats
 from askance.sources.table import RawTable
-from askance.spec.spec import ColumnType, Spec
+from askance.spec.roles import ColumnType
+from askance.spec.schema import Schema
 
 Cell = Any  # Text or None; a float, NaN if missing; or a time as an int, NO_TIME if missing.
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
@@ -31,10 +32,10 @@ _MOST_TRIES = 5
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
-def cell_reader(name: str, kind: ColumnType, spec: Spec) -> Callable[[Any], Cell]:
+def cell_reader(name: str, kind: ColumnType, schema: Schema) -> Callable[[Any], Cell]:
     """It takes what JSON can hold. The time may also be a pair, of a date and a time of day."""
     readers: dict[str, Callable] = {"number": _number_reader, "time": _TimeReader}
-    return readers.get(kind, _text_reader)(name, kind, spec)
+    return readers.get(kind, _text_reader)(name, kind, schema)
 
 
 def spelling(value: Any) -> str:
@@ -57,8 +58,8 @@ def column_of(cell: Cell) -> Column:
     return Text(np.full(1, -1, np.int32), []) if cell is None else Text(np.zeros(1, np.int32), [cell])
 
 
-def one_row(cells: Mapping[str, Cell], names: Iterable[str], spec: Spec) -> Table:
-    return Table({name: column_of(cells[name]) for name in names}, 1, spec.derived, spec.timezone)
+def one_row(cells: Mapping[str, Cell], names: Iterable[str], schema: Schema) -> Table:
+    return Table({name: column_of(cells[name]) for name in names}, 1, schema.derived, schema.timezone)
 
 
 def is_blank(cell: Cell) -> bool:
@@ -72,8 +73,8 @@ def key_text(cells: list[Cell]) -> str | None:
     return None if any(map(is_blank, cells)) else "\x1f".join(map(spelling, cells))
 
 
-def _text_reader(name: str, kind: ColumnType, spec: Spec) -> Callable[[Any], Cell]:
-    absent = {str(canonical(sentinel)).casefold() for sentinel in spec.sentinels(name)}
+def _text_reader(name: str, kind: ColumnType, schema: Schema) -> Callable[[Any], Cell]:
+    absent = {str(canonical(sentinel)).casefold() for sentinel in schema.sentinels(name)}
 
     @lru_cache(maxsize=2048, typed=True)
     def read(value: Any) -> Cell:
@@ -85,9 +86,9 @@ def _text_reader(name: str, kind: ColumnType, spec: Spec) -> Callable[[Any], Cel
     return lambda value: read(str(value) if isinstance(value, list | dict) else value)
 
 
-def _number_reader(name: str, kind: ColumnType, spec: Spec) -> Callable[[Any], Cell]:
-    absent = set(read_numbers(pl.Series(sentinels)).values.tolist()) if (sentinels := spec.sentinels(name)) else set()
-    as_in_files = _file_reader(name, kind, spec)
+def _number_reader(name: str, kind: ColumnType, schema: Schema) -> Callable[[Any], Cell]:
+    absent = set(read_numbers(pl.Series(sentinels)).values.tolist()) if (sentinels := schema.sentinels(name)) else set()
+    as_in_files = _file_reader(name, kind, schema)
 
     def read(value: Any) -> Cell:
         if value is None:
@@ -106,9 +107,9 @@ def _number_reader(name: str, kind: ColumnType, spec: Spec) -> Callable[[Any], C
 class _TimeReader:
     """It learns the spelling in use: the first format of Python's that agrees with the reader of files."""
 
-    def __init__(self, name: str, kind: ColumnType, spec: Spec) -> None:
-        self.spec, self.zone, self.as_in_files = spec, ZoneInfo(spec.timezone), _file_reader(name, kind, spec)
-        self.is_plain, self.format, self.tries = not spec.sentinels(name), "", 0
+    def __init__(self, name: str, kind: ColumnType, schema: Schema) -> None:
+        self.schema, self.zone, self.as_in_files = schema, ZoneInfo(schema.timezone), _file_reader(name, kind, schema)
+        self.is_plain, self.format, self.tries = not schema.sentinels(name), "", 0
 
     def __call__(self, value: Any) -> Cell:
         if type(value) is str and self.is_plain and (time := self._date(value, self.format)) is not None:
@@ -127,12 +128,12 @@ class _TimeReader:
                 return NO_TIME
             raise
         if not is_number and time != NO_TIME and (tries := self.tries) < _MOST_TRIES:
-            fitting = (each for each in strptime_formats(self.spec.day_first) if self._date(text, each) == time)
+            fitting = (each for each in strptime_formats(self.schema.day_first) if self._date(text, each) == time)
             self.format, self.tries = next(fitting, self.format), tries + 1
         return time
 
     def _count(self, text: str) -> int | None:
-        if len(text) > 30 or not (scale := scale_of(number := float(text), self.spec.time_unit)):
+        if len(text) > 30 or not (scale := scale_of(number := float(text), self.schema.time_unit)):
             return None
         return (int(text) if text.isdecimal() else int(number // 1)) * scale + round(number % 1 * scale / 1000) * 1000
 
@@ -147,13 +148,13 @@ class _TimeReader:
         return time if EARLIEST <= time <= LATEST else NO_TIME
 
 
-def _file_reader(name: str, kind: ColumnType, spec: Spec) -> Callable[..., Cell]:
+def _file_reader(name: str, kind: ColumnType, schema: Schema) -> Callable[..., Cell]:
     @lru_cache(maxsize=1024)
     def read(text: str | None, *clock: str | None) -> Cell:
-        texts = zip((name, str(spec.clock)), (text, *clock), strict=False)
+        texts = zip((name, str(schema.clock)), (text, *clock), strict=False)
         raw = RawTable("the event", {n: pl.Series([t], dtype=pl.String) for n, t in texts}, 1, lambda _: "the event")
         try:
-            cell = cell_of(read_column(raw, name, kind, spec), 0)
+            cell = cell_of(read_column(raw, name, kind, schema), 0)
         except AskanceError as error:
             raise FieldError(name, str(error)) from None
         if any(finding.code == "unreadable-values" for finding in raw.findings):

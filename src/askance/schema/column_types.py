@@ -10,14 +10,15 @@ from askance.basics.columns import NO_TIME, Column
 from askance.basics.durations import DAY
 from askance.basics.errors import AskanceError, Finding, counted
 from askance.basics.kernels import in_parallel
+from askance.basics.names import hints_at
 from askance.basics.numbers import narrowed, read_numbers
 from askance.basics.text import MISSING_NUMBER, is_text, read_text, sample_of
 from askance.expressions.table import Table
 from askance.schema.clock import read_clock
-from askance.schema.hints import hints_at
 from askance.schema.times import TimeStyle, guess_unit, localised, looks_like_dates, read_times
 from askance.sources.table import RawTable
-from askance.spec.spec import ColumnType, Spec
+from askance.spec.roles import ColumnType
+from askance.spec.schema import Schema
 
 _MOST_STRAYS = 0.05
 _ROUNDED = r"^[1-9][.,][0-9]{1,5}E\+[0-9]{2}$"  # How Excel saves a long number.
@@ -58,23 +59,23 @@ def _is_named_as_time(name: str) -> bool:
     return (hints_at(name, "time") or name.casefold().endswith(("time", "date"))) and not hints_at(name, "id")
 
 
-def time_style(spec: Spec) -> TimeStyle:
-    return TimeStyle(spec.time_unit, spec.day_first, spec.timezone)
+def time_style(schema: Schema) -> TimeStyle:
+    return TimeStyle(schema.time_unit, schema.day_first, schema.timezone)
 
 
-def read_column(raw: RawTable, name: str, kind: ColumnType, spec: Spec) -> Column:
+def read_column(raw: RawTable, name: str, kind: ColumnType, schema: Schema) -> Column:
     """Values that do not fit the type are reported and read as missing; too many of them are an error."""
-    series, sentinels = raw.columns[name], spec.sentinels(name)
+    series, sentinels = raw.columns[name], schema.sentinels(name)
     if kind != "number":
         _report_rounding(raw, name)
     if kind in ("key", "category"):
         return read_text(series, kind == "category", sentinels)
-    if kind == "time" and name == spec.time and spec.clock:
-        column, strays = _read_date_and_clock(raw, name, spec)
+    if kind == "time" and name == schema.time and schema.clock:
+        column, strays = _read_date_and_clock(raw, name, schema)
     elif kind == "time":
-        column, strays = read_times(series.alias(name), time_style(spec), sentinels)
+        column, strays = read_times(series.alias(name), time_style(schema), sentinels)
     else:
-        column, strays = _read_amounts(raw, name, spec)
+        column, strays = _read_amounts(raw, name, schema)
     if len(strays):
         first = int(strays[0])
         message = (
@@ -98,17 +99,17 @@ def _report_rounding(raw: RawTable, name: str) -> None:
         raw.findings.append(Finding("rounded-values", message))
 
 
-def _read_amounts(raw: RawTable, name: str, spec: Spec) -> tuple[np.ndarray, np.ndarray]:
+def _read_amounts(raw: RawTable, name: str, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
     series = raw.columns[name]
-    read = read_numbers(series, spec.sentinels(name), raw.decimals.get(name))
+    read = read_numbers(series, schema.sentinels(name), raw.decimals.get(name))
     if read.unsure is not None:
         raise AskanceError(
             f"{raw.where(read.unsure, name)}: '{series[read.unsure]}' in '{name}' could have three "
             "decimals or be thousands. Give the decimal mark with --decimal , or --decimal . (decimal in the spec)."
         )
     places = {sign.upper(): raw.where(row, name) for sign, row in read.currencies.items()}
-    if places and name in spec.signs:
-        places.setdefault(spec.signs[name], "in training")
+    if places and name in schema.signs:
+        places.setdefault(schema.signs[name], "in training")
     if len(places) > 1:
         named = ", ".join(f"{sign} ({where})" for sign, where in places.items())
         raise AskanceError(
@@ -120,34 +121,36 @@ def _read_amounts(raw: RawTable, name: str, spec: Spec) -> tuple[np.ndarray, np.
     return read.values, read.strays
 
 
-def _read_date_and_clock(raw: RawTable, name: str, spec: Spec) -> tuple[np.ndarray, np.ndarray]:
-    series, style = raw.columns[name].alias(name), time_style(spec)
-    dates, strays = read_times(series, replace(style, timezone="UTC"), spec.sentinels(name))
-    if spec.clock not in raw.columns:  # This file may have both in one column.
+def _read_date_and_clock(raw: RawTable, name: str, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
+    series, style = raw.columns[name].alias(name), time_style(schema)
+    dates, strays = read_times(series, replace(style, timezone="UTC"), schema.sentinels(name))
+    if schema.clock not in raw.columns:  # This file may have both in one column.
         if (dates[dates != NO_TIME] % DAY).any() or not raw.rows:
-            return read_times(series, style, spec.sentinels(name))
-        raise AskanceError(f"{raw.name} lacks '{spec.clock}', the time of day that goes with '{name}'.")
-    clock = read_clock(raw.columns[spec.clock])
+            return read_times(series, style, schema.sentinels(name))
+        raise AskanceError(f"{raw.name} lacks '{schema.clock}', the time of day that goes with '{name}'.")
+    clock = read_clock(raw.columns[schema.clock])
     return localised(
-        np.where((dates == NO_TIME) | (clock == NO_TIME), NO_TIME, dates // DAY * DAY + clock), spec.timezone
+        np.where((dates == NO_TIME) | (clock == NO_TIME), NO_TIME, dates // DAY * DAY + clock), schema.timezone
     ), strays
 
 
-def type_table(raw: RawTable, spec: Spec, names: Iterable[str]) -> Table:
+def type_table(raw: RawTable, schema: Schema, names: Iterable[str]) -> Table:
     """Read the named columns as the spec's types. Each raw column is let go once read, to spare memory."""
 
     def convert(name: str) -> Column:
-        column = read_column(raw, name, spec.types[name], spec)
-        if name not in (spec.id, spec.label_time):
+        column = read_column(raw, name, schema.types[name], schema)
+        if name not in (schema.id, schema.label_time):
             del raw.columns[name]
-        return narrowed(np.asarray(column)) if spec.types[name] == "number" else column
+        return narrowed(np.asarray(column)) if schema.types[name] == "number" else column
 
     names = list(names)
     # Coding plain text takes the most room, so the other raw columns are let go first.
-    plain = [name for name in names if spec.types[name] in ("key", "category") and raw.columns[name].dtype == pl.String]
+    plain = [
+        name for name in names if schema.types[name] in ("key", "category") and raw.columns[name].dtype == pl.String
+    ]
     converted: dict[str, Column] = {}
     for group in ([name for name in names if name not in plain], plain):
         converted |= dict(zip(group, in_parallel(convert, group, raw.rows), strict=True))
     columns = {name: converted[name] for name in names}
     raw.findings.sort(key=str)  # Threads finish in any order.
-    return Table(columns, raw.rows, spec.derived, spec.timezone)
+    return Table(columns, raw.rows, schema.derived, schema.timezone)

@@ -7,109 +7,114 @@ from askance.basics.columns import NO_TIME
 from askance.basics.durations import DAY
 from askance.basics.errors import AskanceError, Finding
 from askance.basics.kernels import in_parallel
-from askance.basics.names import find_column, require_column
+from askance.basics.names import find_column, hints_at, require_column
 from askance.basics.numbers import read_numbers
 from askance.basics.text import is_text, read_text, sample_of
 from askance.expressions.syntax import parse
 from askance.schema.clock import is_clock
 from askance.schema.column_types import guess_type
-from askance.schema.hints import hints_at
 from askance.schema.times import TimeStyle, guess_unit, read_times, settle_day_first
 from askance.sources.table import RawTable
-from askance.spec.spec import ColumnType, Spec, split_key
+from askance.spec.roles import ColumnType, split_key
+from askance.spec.schema import Schema
 
 _MOST_KEYS = 3
 _TOKEN = r"@|^[0-9]{1,3}(\.[0-9]{1,3}){3}$|^[\w*:-]*[0-9][\w*:-]*$"
 
 
-def settle_roles(raw: RawTable, spec: Spec) -> Spec:
+def settle_roles(raw: RawTable, schema: Schema) -> Schema:
     """The spec with every role decided, and `types` for every column that is an input."""
-    spec = _without_absent(raw, spec) if spec.recipe else spec
-    formulas = [*spec.derived.values(), *filter(None, [spec.unobserved])]
+    schema = _without_absent(raw, schema) if schema.recipe else schema
+    formulas = [*schema.derived.values(), *filter(None, [schema.unobserved])]
     raw.respell(
-        [*spec.types, *(name for formula in formulas for name in parse(formula).columns if name not in spec.derived)]
+        [
+            *schema.types,
+            *(name for formula in formulas for name in parse(formula).columns if name not in schema.derived),
+        ]
     )
-    spec = _with_real_names(raw, with_clock_apart(raw, spec))
+    schema = _with_real_names(raw, with_clock_apart(raw, schema))
     inputs = [
         name
         for name in raw.columns
-        if name not in (spec.label, spec.label_time, spec.id, spec.exposure, spec.as_of, spec.clock)
+        if name not in (schema.label, schema.label_time, schema.id, schema.exposure, schema.as_of, schema.clock)
     ]
 
     def type_of(name: str) -> ColumnType:
-        if name == spec.entity:
+        if name == schema.entity:
             return "key"
-        return spec.types.get(name) or guess_type(name, raw.columns[name], spec.sentinels(name))
+        return schema.types.get(name) or guess_type(name, raw.columns[name], schema.sentinels(name))
 
     types = dict(zip(inputs, in_parallel(type_of, inputs, raw.rows), strict=True))
-    named_keys = {part for key in spec.keys or [] for part in split_key(key, raw.columns)}
-    taken = {spec.time, spec.amount, spec.entity, *named_keys, *spec.drop, *(spec.context or [])}
+    named_keys = {part for key in schema.keys or [] for part in split_key(key, raw.columns)}
+    taken = {schema.time, schema.amount, schema.entity, *named_keys, *schema.drop, *(schema.context or [])}
 
     clocks = [
         name
         for name, kind in types.items()
-        if kind != "number" and name not in spec.drop and is_clock(raw.columns[name])
+        if kind != "number" and name not in schema.drop and is_clock(raw.columns[name])
     ]
-    types |= {name: "category" for name in clocks if name not in spec.types}
+    types |= {name: "category" for name in clocks if name not in schema.types}
 
     def free(*kinds: str) -> list[str]:
         return [name for name, kind in types.items() if kind in kinds and name not in taken]
 
-    time = _guess_time(raw, free("time"), free("number", "category"), spec) if spec.time is None else spec.time
+    time = _guess_time(raw, free("time"), free("number", "category"), schema) if schema.time is None else schema.time
     if time in clocks:
         raise AskanceError(f"'{time}' holds only times of day. Name the date too, as in --time DATE+{time}.")
-    if time and spec.clock is None and clocks and _is_date_only(raw.columns[time]):
+    if time and schema.clock is None and clocks and _is_date_only(raw.columns[time]):
         order = list(raw.columns)
-        spec = spec.replace(clock=min(clocks, key=lambda name: abs(order.index(name) - order.index(time) - 0.1)))
-        del types[str(spec.clock)]
+        schema = schema.settled(clock=min(clocks, key=lambda name: abs(order.index(name) - order.index(time) - 0.1)))
+        del types[str(schema.clock)]
     taken.add(time)
-    amount = _guess_amount(raw, free("number")) if spec.amount is None else spec.amount
+    amount = _guess_amount(raw, free("number")) if schema.amount is None else schema.amount
     taken.add(amount)
-    unkept = [name for name in free("number", "category", "key") if name not in spec.keep]
-    id_column = _guess_id(raw, unkept, types) if spec.id is None else spec.id
+    unkept = [name for name in free("number", "category", "key") if name not in schema.keep]
+    id_column = _guess_id(raw, unkept, types) if schema.id is None else schema.id
     types.pop(id_column, None)
-    keys = _guess_keys(raw, free("number", "category", "key"), types) if spec.keys is None else spec.keys
+    keys = _guess_keys(raw, free("number", "category", "key"), types) if schema.keys is None else schema.keys
 
     for key in keys:
         parts = split_key(key, raw.columns)
         for part in parts:  # A number or a category inside a composite key keeps its own type.
-            if len(parts) == 1 and part in types and part not in spec.types and part != amount:
+            if len(parts) == 1 and part in types and part not in schema.types and part != amount:
                 types[part] = "key" if _case_matters(raw.columns[part]) else "category"
-    types |= {name: "category" for name in spec.context or [] if types.get(name) == "number"}
-    types |= {name: kind for name, kind in spec.types.items() if name in spec.attributes}
+    types |= {name: "category" for name in schema.context or [] if types.get(name) == "number"}
+    types |= {name: kind for name, kind in schema.types.items() if name in schema.attributes}
     if amount in types:
         types[amount] = "number"
     if time:
         types[time] = "time"
-        spec = with_time_style(raw.columns[time].alias(time), spec)
-    if spec.currency is None and amount:
-        spec = spec.replace(currency=_guess_currency(raw, free("category"), amount))
-    return spec.replace(id=id_column, time=time, amount=amount, keys=keys, types=types)
+        schema = with_time_style(raw.columns[time].alias(time), schema)
+    if schema.currency is None and amount:
+        schema = schema.settled(currency=_guess_currency(raw, free("category"), amount))
+    return schema.settled(id=id_column, time=time, amount=amount, keys=keys, types=types)
 
 
-def _without_absent(raw: RawTable, spec: Spec) -> Spec:
+def _without_absent(raw: RawTable, schema: Schema) -> Schema:
     """A recipe also serves a part of its data set: settings for columns that are not there are passed over."""
-    known = [*raw.columns, *spec.derived, *spec.attributes]
-    parts = {key: split_key(key, known) for key in spec.keys or []}
-    named = dict.fromkeys([*(part for key in parts.values() for part in key), *spec.drop, *spec.types, *spec.missing])
+    known = [*raw.columns, *schema.derived, *schema.attributes]
+    parts = {key: split_key(key, known) for key in schema.keys or []}
+    named = dict.fromkeys(
+        [*(part for key in parts.values() for part in key), *schema.drop, *schema.types, *schema.missing]
+    )
     if not (absent := [name for name in named if name != "*" and not find_column(name, known)]):
-        return spec
+        return schema
     message = f"{raw.name} lacks {', '.join(absent)}, so the settings for them are passed over."
     raw.findings.append(Finding("recipe-columns", message))
-    return spec.replace(
-        keys=spec.keys and [key for key in spec.keys if set(parts[key]).isdisjoint(absent)],
-        drop=[name for name in spec.drop if name not in absent],
-        types={name: kind for name, kind in spec.types.items() if name not in absent},
-        missing={name: words for name, words in spec.missing.items() if name not in absent},
+    return schema.settled(
+        keys=schema.keys and [key for key in schema.keys if set(parts[key]).isdisjoint(absent)],
+        drop=[name for name in schema.drop if name not in absent],
+        types={name: kind for name, kind in schema.types.items() if name not in absent},
+        missing={name: words for name, words in schema.missing.items() if name not in absent},
     )
 
 
-def with_clock_apart(raw: RawTable, spec: Spec) -> Spec:
+def with_clock_apart(raw: RawTable, schema: Schema) -> Schema:
     """`Date+Time` names two columns."""
-    if spec.time and "+" in spec.time and not find_column(spec.time, raw.columns):
-        date, clock = (part.strip() for part in spec.time.split("+", 1))
-        spec = spec.replace(time=date, clock=clock)
-    return spec.replace(clock=spec.clock and require_column(spec.clock, raw.columns, raw.name, "the time of day"))
+    if schema.time and "+" in schema.time and not find_column(schema.time, raw.columns):
+        date, clock = (part.strip() for part in schema.time.split("+", 1))
+        schema = schema.settled(time=date, clock=clock)
+    return schema.settled(clock=schema.clock and require_column(schema.clock, raw.columns, raw.name, "the time of day"))
 
 
 def _is_date_only(series: pl.Series) -> bool:
@@ -138,9 +143,9 @@ def _guess_currency(raw: RawTable, names: list[str], amount: str) -> str | None:
     return None
 
 
-def _with_real_names(raw: RawTable, spec: Spec) -> Spec:
-    known = [*raw.columns, *spec.derived, *spec.attributes]
-    if clashes := [name for name in spec.derived if name in raw.columns]:
+def _with_real_names(raw: RawTable, schema: Schema) -> Schema:
+    known = [*raw.columns, *schema.derived, *schema.attributes]
+    if clashes := [name for name in schema.derived if name in raw.columns]:
         raise AskanceError(f"{raw.name} already has a column '{clashes[0]}'. Rename the derived one.")
 
     def real(name: str | None, purpose: str, among: list[str] = known) -> str | None:
@@ -149,41 +154,41 @@ def _with_real_names(raw: RawTable, spec: Spec) -> Spec:
     def real_key(key: str) -> str:
         return "+".join(str(real(part, "a key")) for part in split_key(find_column(key, known) or key, known))
 
-    spec = spec.replace(
-        label=spec.label and (find_column(spec.label, raw.columns) or spec.label),
-        label_time=spec.label_time and (find_column(spec.label_time, raw.columns) or spec.label_time),
-        exposure=spec.exposure if spec.entity else real(spec.exposure, "the exposure", list(raw.columns)),
-        id=real(spec.id, "the id", list(raw.columns)),
-        time=real(spec.time, "the time", list(raw.columns)),
-        currency=real(spec.currency, "the currency"),
-        amount=real(spec.amount, "the amount"),
-        keys=spec.keys and list(dict.fromkeys(map(real_key, spec.keys))),
-        drop=[real(name, "in drop") for name in spec.drop],
-        keep=[real(name, "in keep") for name in spec.keep],
-        missing={name if name == "*" else real(name, "in [missing]"): words for name, words in spec.missing.items()},
+    schema = schema.settled(
+        label=schema.label and (find_column(schema.label, raw.columns) or schema.label),
+        label_time=schema.label_time and (find_column(schema.label_time, raw.columns) or schema.label_time),
+        exposure=schema.exposure if schema.entity else real(schema.exposure, "the exposure", list(raw.columns)),
+        id=real(schema.id, "the id", list(raw.columns)),
+        time=real(schema.time, "the time", list(raw.columns)),
+        currency=real(schema.currency, "the currency"),
+        amount=real(schema.amount, "the amount"),
+        keys=schema.keys and list(dict.fromkeys(map(real_key, schema.keys))),
+        drop=[real(name, "in drop") for name in schema.drop],
+        keep=[real(name, "in keep") for name in schema.keep],
+        missing={name if name == "*" else real(name, "in [missing]"): words for name, words in schema.missing.items()},
     )
-    for name in spec.types:
+    for name in schema.types:
         real(name, "in [types]")
-    if not spec.entity and (spec.as_of or spec.context or spec.trips):
+    if not schema.entity and (schema.as_of or schema.context or schema.trips):
         raise AskanceError(
             "`as_of`, contexts and trips describe an entity's events. Name the entity with --entity COL."
         )
-    key_parts = [part for key in spec.keys or [] for part in split_key(key, known)]
-    for name in filter(None, (spec.time, spec.amount, spec.entity, *key_parts)):
-        if name in (spec.label, spec.id, spec.label_time, spec.exposure):
+    key_parts = [part for key in schema.keys or [] for part in split_key(key, known)]
+    for name in filter(None, (schema.time, schema.amount, schema.entity, *key_parts)):
+        if name in (schema.label, schema.id, schema.label_time, schema.exposure):
             raise AskanceError(
                 f"'{name}' has two roles. The label, its time, the exposure and the id can have no other."
             )
-    return spec
+    return schema
 
 
-def with_time_style(series: pl.Series, spec: Spec) -> Spec:
-    unit = spec.time_unit
+def with_time_style(series: pl.Series, schema: Schema) -> Schema:
+    unit = schema.time_unit
     if unit is None and not series.dtype.is_temporal():
         sample = sample_of(series)
         read = read_numbers(sample)
         unit = guess_unit(read.values) if len(read.strays) < len(sample) / 2 else None
-    return spec.replace(time_unit=unit, day_first=settle_day_first(series, spec.day_first))
+    return schema.settled(time_unit=unit, day_first=settle_day_first(series, schema.day_first))
 
 
 def _is_sorted(values: np.ndarray) -> bool:
@@ -191,11 +196,11 @@ def _is_sorted(values: np.ndarray) -> bool:
     return len(steps) > 0 and max((steps >= 0).mean(), (steps <= 0).mean()) > 0.99
 
 
-def _guess_time(raw: RawTable, times: list[str], numbers: list[str], spec: Spec) -> str:
+def _guess_time(raw: RawTable, times: list[str], numbers: list[str], schema: Schema) -> str:
     """Of several times, the event's is filled, in file order, and not named as something before or after."""
 
     def merit(name: str) -> tuple:
-        style = TimeStyle(day_first=bool(spec.day_first))
+        style = TimeStyle(day_first=bool(schema.day_first))
         values = read_times(sample_of(raw.columns[name]), style)[0]
         values = values[values != NO_TIME]
         middle = np.median(values) if len(values) else 0
@@ -209,15 +214,15 @@ def _guess_time(raw: RawTable, times: list[str], numbers: list[str], spec: Spec)
             values = read_numbers(raw.columns[name]).values
             is_ticks = values.min() > 1e12 and values.max() < 2 * values.min()  # Hashes would spread wider.
             is_varied = len(np.unique(values[:: len(values) // 2000 + 1])) > min(100, raw.rows / 2)
-            if is_varied and (_is_sorted(values) or is_ticks or _rises_with_an_id(raw, values, numbers, spec)):
+            if is_varied and (_is_sorted(values) or is_ticks or _rises_with_an_id(raw, values, numbers, schema)):
                 return name
     return ""
 
 
-def _rises_with_an_id(raw: RawTable, values: np.ndarray, names: list[str], spec: Spec) -> bool:
+def _rises_with_an_id(raw: RawTable, values: np.ndarray, names: list[str], schema: Schema) -> bool:
     """In a shuffled file, running ids still tell the order of events."""
     step = raw.rows // 5000 + 1
-    for name in [*filter(None, [spec.id]), *(name for name in names if hints_at(name, "id"))][:3]:
+    for name in [*filter(None, [schema.id]), *(name for name in names if hints_at(name, "id"))][:3]:
         ids = read_numbers(raw.columns[name].gather_every(step)).values
         if len(np.unique(ids[~np.isnan(ids)])) == len(ids) and _is_sorted(values[::step][np.argsort(ids)]):
             return True

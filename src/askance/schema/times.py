@@ -12,7 +12,8 @@ from askance.basics.columns import NO_TIME
 from askance.basics.durations import DAY, HOUR, MINUTE, SECOND
 from askance.basics.errors import AskanceError
 from askance.basics.text import MISSING_NUMBER, is_text
-from askance.spec.spec import TimeUnit
+from askance.spec.roles import TimeUnit
+from askance.spec.schema import Schema
 
 _SCALES = {"days": DAY, "excel": DAY, "hours": HOUR, "minutes": MINUTE, "s": SECOND, "ms": 10**6, "us": 1000, "ns": 1}
 _EPOCH_SCALES = [_SCALES[unit] for unit in ("s", "ms", "us", "ns")]
@@ -123,12 +124,12 @@ def settle_day_first(series: pl.Series, hint: bool | None) -> bool | None:
     )
 
 
-def describe_time(time: int, unit: TimeUnit | None, timezone: str = "UTC") -> str:
-    if unit == "ticks":
+def describe_time(time: int, schema: Schema) -> str:
+    if schema.time_unit == "ticks":
         return f"tick {time}"
-    if unit in _SCALES and time < _EPOCH_SECONDS[0] * SECOND:
+    if schema.time_unit in _SCALES and time < _EPOCH_SECONDS[0] * SECOND:
         return f"day {time / DAY:.1f}"
-    return f"{datetime.fromtimestamp(int(time) // SECOND, ZoneInfo(timezone)):%Y-%m-%d %H:%M}"
+    return f"{datetime.fromtimestamp(int(time) // SECOND, ZoneInfo(schema.timezone)):%Y-%m-%d %H:%M}"
 
 
 def exact_time(time: int, unit: TimeUnit | None) -> str:

@@ -19,7 +19,7 @@ from askance.model.artifact import Artifact
 from askance.service import pages
 from askance.service.batcher import BusyError, RequestBatcher
 from askance.service.guard import Guard
-from askance.service.openapi import MOST_BYTES, MOST_ITEMS, label_operation, score_operation
+from askance.service.openapi import MOST_BYTES, MOST_ITEMS, Json, label_operation, score_operation
 from askance.stores.log import StoreError
 
 _STATUS = {ConflictError: 409, UnknownIdError: 404, FieldError: 422, StoreError: 503, BusyError: 503, AskanceError: 409}
@@ -44,9 +44,9 @@ def build_app(batcher: RequestBatcher, load: Callable[[], Artifact], token: str 
 
     @app.post("/v1/reload", summary="Put the model that is now in the served folder in charge")
     async def reload() -> dict[str, str]:
-        live = await batcher.take_over(load)
-        logger.info("The model is reloaded.", extra={"facts": {"model": live.name}})
-        return {"model": live.name}
+        await batcher.take_over(load)
+        logger.info("The model is reloaded.", extra={"facts": {"model": batcher.live.name}})
+        return {"model": batcher.live.name}
 
     @app.get("/healthz", summary="200 while the service can reach its state")
     async def health() -> dict[str, str]:
@@ -79,10 +79,10 @@ def build_app(batcher: RequestBatcher, load: Callable[[], Artifact], token: str 
         logger.warning("%s", error if status == 503 else "A request was refused.", extra={"facts": facts})
         return JSONResponse(answer, status, headers)
 
-    def openapi() -> dict[str, Any]:
+    def openapi() -> Json:
         document = get_openapi(title="askance", version=version("askance"), routes=app.routes)
-        document["paths"]["/v1/score"]["post"] |= score_operation(batcher.live.reader)
-        document["paths"]["/v1/labels"]["post"] |= label_operation(batcher.live.reader)
+        document["paths"]["/v1/score"]["post"] |= score_operation(batcher.live.primary.reader)
+        document["paths"]["/v1/labels"]["post"] |= label_operation(batcher.live.primary.reader)
         return document
 
     app.add_exception_handler(AskanceError, refuse)

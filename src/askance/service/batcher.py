@@ -51,14 +51,10 @@ class RequestBatcher:
         self.metrics.answered(answers if isinstance(events, list) else [answers], time.perf_counter() - started)
         return answers
 
-    async def take_over(self, load: Callable[[], Artifact]) -> Live:
+    async def take_over(self, load: Callable[[], Artifact]) -> None:
         """Another model replays the log while this one goes on answering, and then takes its place."""
         async with self._swapping:
-            old = self.live
-            self.live = await asyncio.to_thread(lambda: Live(load(), old.store, old.folder, old))
-            if self.live.follower is not old.follower:
-                await self.submit(lambda _: old.follower.tracker.snapshot.close(), 0)
-            return self.live
+            await asyncio.to_thread(lambda: self.live.take_over(load()))
 
     async def close(self) -> None:
         async with self._swapping:
@@ -73,7 +69,7 @@ class RequestBatcher:
             while self._jobs and size + self._jobs[0].size <= _QUICK:
                 jobs.append(self._jobs.popleft())
                 size += jobs[-1].size
-            is_quick = size <= _QUICK and not self.live.spec.entity
+            is_quick = size <= _QUICK and self.live.primary.follower.is_quick
             results = self._run(jobs) if is_quick else await asyncio.to_thread(self._run, jobs)
             self.waiting -= size
             for job, result in zip(jobs, results, strict=True):

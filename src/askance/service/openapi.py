@@ -4,6 +4,7 @@ from typing import Any
 
 from askance.live.reader import Reader
 
+Json = dict[str, Any]
 MOST_ITEMS, MOST_BYTES = 1000, 4_000_000
 _KINDS = {"number": ["number", "string"], "time": ["string", "number"], "category": ["string", "number", "boolean"]}
 _ID = {"type": ["string", "number"]}
@@ -34,18 +35,18 @@ _ANSWER = {
 }
 
 
-def example_event(reader: Reader) -> dict[str, Any]:
-    time = 86400 if reader.spec.time_unit not in (None, "epoch") else "2025-01-31T12:00:00Z"
+def example_event(reader: Reader) -> Json:
+    time = 86400 if reader.schema.time_unit not in (None, "epoch") else "2025-01-31T12:00:00Z"
     values = {"number": 1.5, "time": time, "category": "a", "key": "a"}
     return {reader.id_field: "e1"} | {name: values[kind] for name, kind in reader.types.items()}
 
 
-def score_operation(reader: Reader) -> dict[str, Any]:
+def score_operation(reader: Reader) -> Json:
     fields = {
         name: {"type": [*_KINDS.get(kind, _KINDS["category"]), "null"], "description": kind}
         for name, kind in reader.types.items()
     }
-    event: dict[str, Any] = {
+    event: Json = {
         "type": "object",
         "required": reader.required,
         "properties": {reader.id_field: _ID, **fields},
@@ -56,24 +57,21 @@ def score_operation(reader: Reader) -> dict[str, Any]:
     return _operation(event, _one_or_many(_ANSWER), 404) | {"parameters": parameters}
 
 
-def label_operation(reader: Reader) -> dict[str, Any]:
-    value = (
-        {"type": "number", "minimum": 0} if reader.spec.target == "loss" else {"type": ["boolean", "integer", "string"]}
-    )
-    fields = {"id": _ID, "label": value, "known_at": {"type": [*_KINDS["time"], "null"]}}
+def label_operation(reader: Reader) -> Json:
+    fields = {"id": _ID, "label": reader.target.label_schema, "known_at": {"type": [*_KINDS["time"], "null"]}}
     label = {"type": "object", "required": ["id", "label"], "properties": fields}
     return _operation(label, {"type": "object", "properties": {"labelled": {"type": "integer"}}}, 409)
 
 
-def _one_or_many(item: dict[str, Any]) -> dict[str, Any]:
+def _one_or_many(item: Json) -> Json:
     return {"oneOf": [item, {"type": "array", "items": item, "maxItems": MOST_ITEMS}]}
 
 
-def _json(schema: dict[str, Any], **more: Any) -> dict[str, Any]:
+def _json(schema: Json, **more: Any) -> Json:
     return {"content": {"application/json": {"schema": schema}}, **more}
 
 
-def _operation(item: dict[str, Any], answer: dict[str, Any], never: int) -> dict[str, Any]:
+def _operation(item: Json, answer: Json, never: int) -> Json:
     errors = {str(status): _json(_ERROR, description=text) for status, text in _ERRORS.items() if status != never}
     responses = {"200": _json(answer, description="Done."), **errors}
     return {"requestBody": _json(_one_or_many(item), required=True), "responses": responses}

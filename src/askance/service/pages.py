@@ -15,7 +15,7 @@ from pydantic_core import from_json
 
 from askance.basics.columns import NO_TIME
 from askance.basics.masking import excerpt
-from askance.features.wording import number
+from askance.basics.numbers import number
 from askance.live.export import export_events
 from askance.live.live import Live, UnknownIdError
 from askance.report import page
@@ -29,6 +29,7 @@ from askance.stores.log import Entry
 _SHOWN = 100
 _FOLDERS = Path(__file__).parent / "templates", Path(page.__file__).parent
 _TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader(_FOLDERS), autoescape=True)
+Context = dict[str, object]  # The values that a template shows.
 Queue = Literal["review", "block"]
 
 
@@ -50,13 +51,13 @@ def add_pages(app: FastAPI, batcher: RequestBatcher) -> None:
     @app.get("/review/export.csv", summary="Logged events with their labels, to train on", response_class=Response)
     async def export() -> Response:
         file, live = io.BytesIO(), batcher.live
-        await asyncio.to_thread(lambda: write_stream(export_events(live.model, live.store), file, "csv"))
+        await asyncio.to_thread(lambda: write_stream(export_events(live.primary.model, live.store), file, "csv"))
         headers = {"Content-Disposition": 'attachment; filename="events.csv"', "Cache-Control": "no-store"}
         return Response(file.getvalue(), media_type="text/csv", headers=headers)
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> Response:
-        reader = batcher.live.reader
+        reader = batcher.live.primary.reader
         example = json.dumps(example_event(reader), indent=1, ensure_ascii=False)
         return _render("docs", paths=app.openapi()["paths"], reader=reader, example=example)
 
@@ -70,7 +71,7 @@ def _render(name: str, **values: Any) -> Response:
     return HTMLResponse(_TEMPLATES.get_template(f"{name}.html").render(nonce=nonce, **values), headers=headers)
 
 
-def _queue(live: Live, decision: str) -> dict[str, Any]:
+def _queue(live: Live, decision: str) -> Context:
     counts, rows = {name: live.store.cases(name, 1)[0] for name in ("review", "block")}, []
     for case in live.store.cases(decision, _SHOWN)[1]:
         if entry := live.store.find("event", case.event):
@@ -78,39 +79,41 @@ def _queue(live: Live, decision: str) -> dict[str, Any]:
     return {"counts": counts, "rows": rows}
 
 
-def _case(live: Live, id: str) -> dict[str, Any]:
+def _case(live: Live, id: str) -> Context:
     if not (entry := live.store.find("event", id)):
         raise UnknownIdError("id", f"No logged event has the id '{id}'.")
     fields = {
         excerpt(name): "" if v is None else excerpt(spelling(v), 200)
-        for name, v in live.reader.fields(entry.body).items()
+        for name, v in live.primary.reader.fields(entry.body).items()
     }
     timeline = [_described(live, each) for each in live.store.timeline(entry.key)] if entry.key else []
-    spec = live.spec
     return {
         "case": _described(live, entry),
         "fields": fields,
         "timeline": timeline,
-        "key": " and ".join(live.reader.timeline_parts),
-        "is_loss": spec.target == "loss",
+        "key": " and ".join(live.primary.reader.timeline_parts),
+        "is_loss": live.primary.model.schema.target == "loss",
     }
 
 
-def _described(live: Live, entry: Entry) -> dict[str, Any]:
-    spec, event, answer = live.spec, live.reader.typed(entry.body, entry.id), from_json(entry.answer or "{}")
-    subject = event.cells[spec.entity] if spec.entity else entry.id
-    label, amount = live.store.find("label", subject or ""), event.cells.get(spec.amount or "")
+def _described(live: Live, entry: Entry) -> Context:
+    schema, event, answer = (
+        live.primary.model.schema,
+        live.primary.reader.typed(entry.body, entry.id),
+        from_json(entry.answer or "{}"),
+    )
+    label, amount = live.store.find("label", event.subject or ""), event.cells.get(schema.amount or "")
     value = from_json(label.body)["label"] if label else None
-    time = (event.time, spec.time_unit) if spec.time else (entry.received, None)
+    time = event.time if schema.time else entry.received
     return {
         "event": entry.id,
-        "subject": subject,
-        "name": excerpt(subject) if spec.entity else entry.id,
-        "time": "" if time[0] == NO_TIME else describe_time(*time, spec.timezone),
+        "subject": event.subject,
+        "name": excerpt(event.subject) if schema.entity else entry.id,
+        "time": "" if time == NO_TIME else describe_time(time, schema),
         "amount": "" if amount is None or is_blank(amount) else number(amount),
         "score": f"{answer['score']:.3g}" if answer else "",
         "decision": answer.get("decision", ""),
         "reasons": answer.get("reasons") or "",
         "warnings": answer.get("warnings", []),
-        "label": "" if value is None else number(value) if spec.target == "loss" else "fraud" if value else "not fraud",
+        "label": "" if value is None else live.primary.model.task.target.label_text(value),
     }

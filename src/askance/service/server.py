@@ -45,8 +45,8 @@ def run_service(
         )
     model, kept = load(), parse_duration(retention) if retention else None
     with _listener(host, port) as listener:
-        live = Live.open(model, state)
-        if kept is not None and kept < (needed := live.follower.tracker.reach + (model.spec.delay or 0)):
+        live = Live(model, state)
+        if kept is not None and kept < (needed := live.primary.follower.reach + (model.schema.delay or 0)):
             live.close()
             raise AskanceError(f"The model looks back {format_duration(needed)}. Give --retention at least that.")
         _warm_up(live)
@@ -104,8 +104,7 @@ async def _replay(batcher: RequestBatcher, traffic: Iterable[Mapping]) -> None:
 def _warm_up(live: Live) -> None:
     """Kernels load on first use, which no caller should wait for."""
     with suppress(AskanceError):
-        event = live.reader.read(example_event(live.reader))
-        live.decider.decide(live.follower.tracker.look(event, 2**62), explain=True, today=None)
+        live.answer_of(live.primary, example_event(live.primary.reader), explain=True)
 
 
 def _listener(host: str, port: int) -> socket.socket:

@@ -3,21 +3,22 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 import numpy as np
 import polars as pl
 
-from askance.basics.errors import AskanceError, Finding
+from askance.basics.errors import AskanceError, Finding, counted
 from askance.basics.names import header_form, is_unnamed, respellings
 from askance.sources.formats.sheet import LONGEST_CELL, Hints, Sheet, cell_too_long, require_few_columns
 from askance.sources.memory import require_memory_for
 from askance.sources.source import Source
 from askance.sources.tidying import blank_shifted_rows, event_rows
-from askance.spec.spec import Spec, split_key
+from askance.spec.roles import split_key
+from askance.spec.schema import Schema
 
 
-@dataclass(frozen=True)
-class Coverage:
+class Coverage(TypedDict):
     what: str
     found: int
     of: int
@@ -41,6 +42,15 @@ class RawTable:
     def where(self, row: int, column: str = "") -> str:
         return self.joined.get(column, self.locate)(int(row))
 
+    def finding(self, code: str, rows: np.ndarray, what: str) -> list[Finding]:
+        """Return a finding about these rows, if there are any."""
+        if not len(rows):
+            return []
+        return [Finding(code, f"{counted(len(rows), 'row')} {what} (first: {self.where(rows[0])}).")]
+
+    def note_coverage(self, what: str, found: int, of: int) -> None:
+        self.coverage.append(Coverage(what=what, found=found, of=of))
+
     def respell(self, wanted: Collection[str]) -> None:
         renaming = respellings(self.columns, wanted)
         self.columns = {renaming.get(name, name): column for name, column in self.columns.items()}
@@ -54,14 +64,16 @@ class RawTable:
         self.columns[name] = _stacked([self.columns[name], values]).gather(rows)
 
 
-def read_table(sources: Sequence[Source], spec: Spec, as_text: Iterable[str] = (), are_alike: bool = True) -> RawTable:
+def read_table(
+    sources: Sequence[Source], schema: Schema, as_text: Iterable[str] = (), are_alike: bool = True
+) -> RawTable:
     """Stack the sources in the order given. Columns with a role, and those named `as_text`, keep their spelling."""
-    keys = [part for key in [*(spec.keys or []), spec.time or ""] for part in (key, *split_key(key, ()))]
-    typed = [name for name, kind in spec.types.items() if kind != "number"]
-    label = None if spec.target == "loss" else spec.label
-    roles = [spec.id, label, spec.label_time, spec.entity, spec.as_of, spec.clock]
+    keys = [part for key in [*(schema.keys or []), schema.time or ""] for part in (key, *split_key(key, ()))]
+    typed = [name for name, kind in schema.types.items() if kind != "number"]
+    label = None if schema.target == "loss" else schema.label
+    roles = [schema.id, label, schema.label_time, schema.entity, schema.as_of, schema.clock]
     forms = frozenset(header_form(name) for name in (*roles, *keys, *typed, *as_text) if name)
-    hints = Hints(forms, spec.sheet, spec.encoding, spec.decimal)
+    hints = Hints(forms, schema.sheet, schema.encoding, schema.decimal)
     require_memory_for(sources)
     return stack([_table_of(source.read(hints)) for source in sources], are_alike)
 

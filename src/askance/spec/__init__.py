@@ -1,1 +1,1 @@
-"""What each column means and what to do: one validated object, read from and written to TOML."""
+"""The user's settings, read from and written to TOML, and apart from them the resolved schema."""

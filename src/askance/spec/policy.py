@@ -4,10 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from askance.spec.fields import Formula, Part, Value
+from askance.spec.fields import Formula, Lists, Part, Value
 
 Action = Literal["allow", "review", "block"]
-POLICY = ("decisions", "rules", "allow", "block")
 
 
 class Decisions(Part):
@@ -48,3 +47,16 @@ class Rule(Part):
     when: Formula
     then: Action
     name: Value | None = None
+
+
+class PolicySettings(Part):
+    decisions: Decisions = Field(
+        default_factory=Decisions.model_construct,
+        description="Costs or a target. This and the rules and lists may change without training again.",
+    )
+    rules: list[Rule] = Field([], description="The first rule that matches decides. The lists come before them.")
+    block: Lists = Field({}, description="Values to block, by column.")
+    allow: Lists = Field({}, description="Values to allow, by column, unless they are on the block list.")
+
+
+POLICY = tuple(PolicySettings.model_fields)

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,9 @@ CREATE TABLE IF NOT EXISTS progress (one INTEGER PRIMARY KEY, position INTEGER, 
 """
 
 
-def discard_snapshots(folder: Path | None, keep: str = "") -> None:
+def discard_snapshots(folder: Path | None, keep: Sequence[str] = ()) -> None:
     for file in folder.glob("snapshot-*") if folder else ():
-        if not (keep and file.name.startswith(f"snapshot-{keep}")):
+        if not any(file.name.startswith(f"snapshot-{name}") for name in keep):
             file.unlink(missing_ok=True)
 
 

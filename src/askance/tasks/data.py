@@ -1,54 +1,73 @@
 """The rows that a model learns from, and the outcomes that it is judged on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from askance.basics.errors import Finding
-from askance.events.entities import Activity
-from askance.events.labels.log import LabelLog
+from askance.events.entities import Activity, Roster
+from askance.events.labels.log import NO_LABELS, LabelLog
 from askance.events.labels.losses import outcomes_of
+from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.sources.table import Coverage
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
 
 
-@dataclass
+@dataclass(frozen=True)
 class TrainingData:
-    spec: Spec
+    """One row for each event, in time order, or for each entity."""
+
+    schema: Schema
     table: Table
     ids: pl.Series | None  # Canonical text.
-    times: np.ndarray  # All zero without a time column.
+    times: np.ndarray  # All zero where the rows have no time.
     arrival: np.ndarray  # Each row's place in the input.
     outcomes: np.ndarray  # 1 or 0 for rows to learn from, NaN for those that are only history.
-    labels: LabelLog
     findings: list[Finding]
+    coverage: list[Coverage]
+    labels: LabelLog = NO_LABELS
     losses: np.ndarray | None = None
     exposure: np.ndarray | None = None
     activity: Activity | None = None  # Where the rows are entities.
-    event_ids: pl.Series | None = None
-    coverage: list[Coverage] = field(default_factory=list)
     counts: np.ndarray | None = None  # Where the rows are a cluster's sample, how many each stands for.
+
+    @cached_property
+    def events(self) -> Events:
+        """The log behind the rows."""
+        return self.activity or Events(self.table, self.times, self.labels, self.schema.delay or 0, self.ids)
+
+    @property
+    def roster(self) -> Roster | None:
+        return getattr(self.activity, "roster", None)
 
     def counts_of(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows)) if self.counts is None else self.counts[rows]
 
-    def reorder(self, rows: np.ndarray) -> None:
-        """Keep these rows, in this order. Columns move one at a time, to spare memory."""
+    def reordered(self, rows: np.ndarray) -> "TrainingData":
+        """Return these rows in this order. Columns move one at a time to spare memory, which uses this object up."""
         if len(rows) == self.table.rows and (rows == np.arange(len(rows))).all():
-            return
+            return self
         new_numbers = np.full(self.table.rows, -1)
         new_numbers[rows] = np.arange(len(rows))
-        columns = self.table.columns
-        for name in columns:
-            columns[name] = columns[name][rows]
-        self.table = Table(columns, len(rows), self.table.derived, self.table.timezone)
-        self.ids = None if self.ids is None else self.ids.gather(rows)
-        self.times, self.arrival, self.outcomes = self.times[rows], self.arrival[rows], self.outcomes[rows]
-        self.labels = self.labels.renumbered(new_numbers)
-        if self.losses is not None and self.exposure is not None:
-            self.losses, self.exposure = self.losses[rows], self.exposure[rows]
+        columns = {name: self.table.columns.pop(name)[rows] for name in list(self.table.columns)}
+        table = Table(columns, len(rows), self.table.derived, self.table.timezone)
+        parts = {name: getattr(self, name) for name in ("ids", "times", "arrival", "outcomes", "losses", "exposure")}
+        moved = {name: part[rows] for name, part in parts.items() if part is not None}
+        return replace(self, table=table, labels=self.labels.renumbered(new_numbers), **moved)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The rows to score, one for each answer, and the log that their features may read."""
+
+    ids: dict[str, pl.Series]  # As the user spelled them.
+    own: Events  # The rows' own columns and times.
+    log: Events
+    places: np.ndarray  # Each row's place in the log or, for entities, in its roster.
+    roster: Roster | None = None  # Every entity that is now known.
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ import numpy as np
 
 from askance.basics.columns import NO_TIME, Text, kind_of
 from askance.basics.errors import AskanceError
-from askance.basics.names import require_column
+from askance.basics.names import hints_at, require_column
 from askance.events.entities import Activity
 from askance.expressions.table import Table, sources
-from askance.schema.hints import hints_at
-from askance.spec.spec import Spec, Trips
+from askance.spec.roles import Trips
+from askance.spec.schema import Schema
 
 _RANGES = {
     "latitude": (-90, 90),
@@ -20,30 +20,32 @@ _RANGES = {
 }
 
 
-def settle_entity_roles(activity: Activity, spec: Spec) -> Spec:
+def settle_entity_roles(activity: Activity, schema: Schema) -> Schema:
     table = activity.table
-    usable = [name for name in table.columns if name not in (spec.entity, spec.time, *spec.drop)]
-    if (spec.as_of or (spec.trips and spec.trips.readings())) and not spec.time:
+    usable = [name for name in table.columns if name not in (schema.entity, schema.time, *schema.drop)]
+    if (schema.as_of or (schema.trips and schema.trips.readings())) and not schema.time:
         raise AskanceError("`as_of` and trips need each event's time. Name that column with --time COL.")
-    if spec.context is None:
-        context = _guess_context(activity, usable, spec)
+    if schema.context is None:
+        context = _guess_context(activity, usable, schema)
     else:
         context = [
-            require_column(name, [*table.columns, *spec.derived], "The data", "a context")
-            for name in spec.context
+            require_column(name, [*table.columns, *schema.derived], "The data", "a context")
+            for name in schema.context
             if name
         ]
     trips = (
-        _guess_trips(table, usable) if spec.trips is None and spec.time and spec.time_unit != "ticks" else spec.trips
+        _guess_trips(table, usable)
+        if schema.trips is None and schema.time and schema.time_unit != "ticks"
+        else schema.trips
     )
     for role, reading in (trips.readings() if trips else {}).items():
-        sources([reading], table.columns, spec.derived)
+        sources([reading], table.columns, schema.derived)
         if kind_of(table[reading]) != "number":
             raise AskanceError(f"The {role} '{reading}' is not a number. Name another column, or an expression.")
-    return spec.replace(context=context, trips=trips)
+    return schema.settled(context=context, trips=trips)
 
 
-def _guess_context(activity: Activity, names: list[str], spec: Spec) -> list[str]:
+def _guess_context(activity: Activity, names: list[str], schema: Schema) -> list[str]:
     """A place where entities meet: its values are shared, and are named so or each last only a while."""
     timed = np.flatnonzero(activity.times != NO_TIME)
     timed = timed[:: len(timed) // 1_000_000 + 1]
@@ -55,7 +57,9 @@ def _guess_context(activity: Activity, names: list[str], spec: Spec) -> list[str
             continue
         codes = column.codes[timed] + 1
         is_shared, lasts = _ranges(codes, owners) > 0, _ranges(codes, times)
-        if is_shared.mean() > 0.5 and (hints_at(name, "context") or (spec.time and lasts.mean() < 0.3 * np.ptp(times))):
+        if is_shared.mean() > 0.5 and (
+            hints_at(name, "context") or (schema.time and lasts.mean() < 0.3 * np.ptp(times))
+        ):
             found.append((not hints_at(name, "context"), lasts.mean(), name))
     return [name for *_, name in sorted(found)[:2]]
 

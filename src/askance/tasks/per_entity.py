@@ -1,39 +1,120 @@
-"""Which entities get a score, and their profiles."""
+"""The task of scoring each entity once, from all its events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
 from askance.basics.columns import Text, is_missing, take_or_missing
-from askance.basics.errors import AskanceError
+from askance.basics.errors import AskanceError, Finding, counted
+from askance.basics.names import require_column
 from askance.events.batch import Batch
-from askance.events.entities import Activity, Roster, read_entity_file, read_roster, rename_clashes
-from askance.expressions.table import Table, sources
-from askance.features.history.engine import Events
-from askance.features.profiles.profiler import Profiler, is_profile
+from askance.events.entities import Activity, Roster, agreed, read_entity_file, read_roster, rename_clashes
+from askance.events.history import History
+from askance.events.log import Events
+from askance.events.merging import Merge
+from askance.expressions.table import Table
+from askance.schema.column_types import read_column
+from askance.sources.inputs import Inputs
 from askance.sources.source import Source
+from askance.sources.table import RawTable
 from askance.spec.feature import Feature
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
+from askance.tasks.data import Selection, TrainingData, Truth
+from askance.tasks.entity_data import read_entity_data, read_entity_labels, read_exposure, read_labels_of_entities
+from askance.tasks.unit import Unit
 
 _EVENTS = Feature("count", series="events")
 
 
-def chosen_entities(sources: Sequence[Source], spec: Spec, batch: Batch) -> tuple[Roster, np.ndarray, pl.Series]:
-    """Those that `source` lists, or else those of the events; each answer's place among them, and its spelling."""
-    entity = str(spec.entity)
+class PerEntity(Unit):
+    noun = "entity"
+    key_role = "links"
+    kept_apart = "each entity"
+    extra_features: ClassVar = {"(events)": _EVENTS}
+
+    def nouns(self, schema: Schema) -> tuple[str, str]:
+        rows = "drivers" if schema.trips and schema.trips.readings() else "entities"
+        return rows, f"bad {rows}"
+
+    def read(self, inputs: Inputs, stated: Schema) -> TrainingData:
+        return read_entity_data(inputs, stated)
+
+    def groupings(self, data: TrainingData) -> Iterable[np.ndarray]:
+        return [np.arange(data.table.rows)]
+
+    def event_inputs(self, inputs: Inputs, names: list[str]) -> tuple[list[str], Sequence[Source]]:
+        return [], ()  # Its features read the logged columns and the list of entities, and its labels name entities.
+
+    def select(self, inputs: Inputs, batch: Batch, history: History, merge: Merge, names: list[str]) -> Selection:
+        schema = batch.schema
+        known = history.roster or Roster.bare([])
+        if inputs.labels:
+            updated = read_entity_labels(inputs.labels, schema).extended(known)
+            as_of = np.maximum(updated.as_of, take_or_missing(known.as_of, known.places(updated.names)))
+            known = replace(updated, as_of=as_of)
+        listed, rows, spelled = _chosen_entities(inputs.entities, batch)
+        _require_attributes(names, listed, known, schema)
+        selection = select_entities(merge.events, listed, known, rows, schema)
+        return replace(selection, ids={str(schema.entity): spelled}, roster=known.extended(listed))
+
+    def findings_in(self, columns: Mapping[Feature, np.ndarray]) -> list[Finding]:
+        idle, listed = int((columns[_EVENTS] == 0).sum()), counted(len(columns[_EVENTS]), "listed row")
+        message = f"{idle:,} of {listed} have no events, and are scored on an empty profile."
+        return [Finding("no-events", message)] if idle else []
+
+    def for_evaluation(self, inputs: Inputs) -> Inputs:
+        return replace(inputs, labels=(), entities=inputs.entities or inputs.labels)  # Links must not see the test.
+
+    def truth(self, batch: Batch, scored: Table, labels: Sequence[Source], findings: list[Finding]) -> Truth:
+        schema, tables = batch.schema, _labelled_tables(batch, labels)
+        entities = scored.text((str(schema.entity),))
+        roster = Roster.bare(entities.values)
+        for _, named in tables:
+            roster = roster.extended(Roster.bare(named.values))
+        if schema.exposure:
+            columns = [name for raw, _ in tables for name in raw.columns]
+            require_column(schema.exposure, columns, tables[-1][0].name, "the exposure")
+        values = read_labels_of_entities(tables, roster, schema)[1]
+        exposure = read_exposure(tables, roster, schema, np.ones(batch.raw.rows, bool))
+        return Truth.of(values[entities.codes].astype(np.float64), exposure[entities.codes])
+
+    def numbers(self, batch: Batch, scored: Table, labels: Sequence[Source], name: str) -> np.ndarray:
+        tables = _labelled_tables(batch, labels)
+        entities = scored.text((str(batch.schema.entity),))
+        raw, named = next(((raw, named) for raw, named in tables if name in raw.columns), tables[-1])
+        name = require_column(name, raw.columns, raw.name, "the baseline")
+        values = np.asarray(agreed(raw, name, read_column(raw, name, "number", batch.schema), named))
+        return take_or_missing(values, Roster.bare(named.values).places(entities.values)[entities.codes])
+
+    def stored_places(self, selection: Selection, history: History, schema: Schema) -> np.ndarray:
+        named = selection.own.table.text((str(schema.entity),))
+        return named.spread((history.roster or Roster.bare([])).places(named.values), -1, np.int64)
+
+
+def select_entities(events: Events, listed: Roster, known: Roster, rows: np.ndarray, schema: Schema) -> Selection:
+    """Select some `rows` of the `listed` entities. What the list does not say of them comes from the `known` ones."""
+    activity = Activity.of_roster(events.table, events.times, listed.extended(known), schema)
+    labelled_at = take_or_missing(known.as_of, known.places(activity.roster.names))
+    table = activity.roster.table(schema).take(rows)
+    table.columns[str(schema.entity)] = Text(rows.astype(np.int32), listed.names)
+    return Selection({}, Events(table, np.zeros(len(rows), np.int64)), replace(activity, labelled_at=labelled_at), rows)
+
+
+def _chosen_entities(sources: Sequence[Source], batch: Batch) -> tuple[Roster, np.ndarray, pl.Series]:
+    """Return the listed entities, or else those of the events; each answer's place among them; and its spelling."""
+    schema = batch.schema
+    entity = str(schema.entity)
     if not sources:
-        listed = read_roster(batch.raw, spec, [], batch.table.text((entity,)))[0]
+        listed = read_roster(batch.raw, schema, [], batch.events.table.text((entity,)))[0]
         spelled = pl.Series(listed.names, dtype=pl.String)
-        return (
-            listed,
-            np.arange(len(spelled)),
-            spelled.cast(batch.entity_type) if batch.entity_type.is_integer() else spelled,
-        )
-    listing = read_entity_file(sources, spec)
-    rename_clashes(listing, set(spec.types) - set(spec.attributes), spec)
-    listed, named = read_roster(listing, spec, [name for name in spec.attributes if name in listing.columns])
+        is_numbered = batch.entity_type and batch.entity_type.is_integer()
+        return listed, np.arange(len(spelled)), spelled.cast(batch.entity_type) if is_numbered else spelled
+    listing = read_entity_file(sources, schema)
+    rename_clashes(listing, set(schema.types) - set(schema.attributes), schema)
+    listed, named = read_roster(listing, schema, [name for name in schema.attributes if name in listing.columns])
     rows, spelled = named.codes.astype(np.int64), listing.columns[entity]
     if len(blank := np.flatnonzero(rows < 0)):
         raise AskanceError(f"{listing.where(blank[0])} names no '{entity}'. Fill it in, or remove the row.")
@@ -41,34 +122,21 @@ def chosen_entities(sources: Sequence[Source], spec: Spec, batch: Batch) -> tupl
     return listed, rows, spelled.cast(pl.String) if isinstance(spelled.dtype, pl.Categorical) else spelled
 
 
-def require_attributes(inputs: list[str], listed: Roster, known: Roster, spec: Spec) -> None:
-    needed = [name for name in sources(inputs, spec.types, spec.derived) if name in spec.attributes]
+def _require_attributes(inputs: list[str], listed: Roster, known: Roster, schema: Schema) -> None:
+    needed = [name for name in schema.stored(inputs) if name in schema.attributes]
     absent, places = [name for name in needed if name not in listed.attributes], known.places(listed.names)
-    if (
-        absent
-        and np.all([is_missing(take_or_missing(column, places)) for column in known.attributes.values()], 0).any()
-    ):
+    is_blank = [is_missing(take_or_missing(column, places)) for column in known.attributes.values()]
+    if absent and np.all(is_blank, 0).any():
         raise AskanceError(
             f"The model needs each entity's '{absent[0]}', which training took from the label file. "
             "List the entities with that column in a file, and pass it with --entities."
         )
 
 
-def profile_entities(
-    events: Events,
-    listed: Roster,
-    known: Roster,
-    rows: np.ndarray,
-    features: list[Feature],
-    spec: Spec,
-    profiler_for: Callable = Profiler,
-) -> tuple[Table, dict[Feature, np.ndarray], int]:
-    """For some `rows` of `listed`: their own columns, their profiles, and how many have no events."""
-    activity = Activity.of(events.table, events.times, listed.extended(known), spec)
-    activity = replace(activity, labelled_at=take_or_missing(known.as_of, known.places(activity.roster.names)))
-    if not any(feature.by or feature.series == "links" for feature in filter(is_profile, features)):
-        activity = activity.of_first(len(listed.names))  # Nobody else's events matter.
-    profiler, table = profiler_for(activity, spec), activity.roster.table(spec).take(rows)
-    table.columns[str(spec.entity)] = Text(rows.astype(np.int32), listed.names)
-    columns = profiler.columns(dict.fromkeys([*features, _EVENTS]), rows, activity.roster.outcomes)
-    return table, columns, int((columns[_EVENTS] == 0).sum())
+def _labelled_tables(batch: Batch, sources: Sequence[Source]) -> list[tuple[RawTable, Text]]:
+    """List the events and any list of entities, each with the entity that its rows are about."""
+    tables = [(batch.raw, batch.events.table.text((str(batch.schema.entity),)))]
+    if sources:
+        listing = read_entity_file(sources, batch.schema)
+        tables.append((listing, read_roster(listing, batch.schema, [])[1]))
+    return tables

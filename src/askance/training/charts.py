@@ -1,33 +1,35 @@
 """What the report shows of single features, cases, entities and routes."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from askance.basics.durations import SECOND, format_duration
 from askance.basics.masking import excerpt
+from askance.basics.numbers import number
 from askance.features.profiles.layout import Layout
 from askance.features.profiles.track import FASTEST, Track
-from askance.features.wording import number
 from askance.learners.protocol import Fitted
-from askance.metrics.curves import decile_edges
-from askance.scoring.predictions import Rows
+from askance.metrics.curves import Scored, decile_edges
+from askance.metrics.results import Effect, Ranks, TopCase
+from askance.scoring.predictions import FeaturedRows
 from askance.tasks.data import TrainingData
 
 _CASES, _EFFECTS, _ROUTES = 12, 6, 12
 _KM_PER_DEGREE = 111.195
+Namer = Callable[[np.ndarray], list[str]]  # It gives the names of some rows.
 
 
-def effects(rows: Rows, learner: Fitted, outcomes: np.ndarray, strongest: list[str]) -> list[dict[str, Any]]:
-    """The mean push of each strong feature, by its value. Frauds are over-sampled, so that rare values show."""
+def effects(rows: FeaturedRows, learner: Fitted, outcomes: np.ndarray, strongest: list[str]) -> list[Effect]:
+    """Return each strong feature's mean SHAP value by its bins. Frauds are over-sampled, so that rare values show."""
     sides = np.flatnonzero(outcomes > 0), np.flatnonzero(outcomes == 0)
     sample = np.sort(
         np.concatenate([side[:: len(side) // most + 1] for side, most in zip(sides, (200, 400), strict=True)])
     )
     matrix = np.concatenate([part for _, part in rows.matrices(sample, "Explaining")])
-    pushes, result = learner.contributions(matrix), []
+    shap, result = learner.contributions(matrix), []
     for name in strongest[:_EFFECTS]:
-        feature, column = rows.spec.features[name], list(rows.spec.features).index(name)
+        feature, column = rows.features.named[name], list(rows.features.named).index(name)
         values = matrix[:, column]
         if feature.is_code:
             edges, text = np.unique(values[values <= 8]), rows.table.text(feature.by)
@@ -37,44 +39,45 @@ def effects(rows: Rows, learner: Fitted, outcomes: np.ndarray, strongest: list[s
             values = np.where(values > 8, np.nan, values)
         else:
             edges = decile_edges(values)
-            is_time = feature.stat.startswith("seconds_") and rows.spec.time_unit != "ticks"
+            is_time = feature.stat.startswith("seconds_") and rows.features.task.schema.time_unit != "ticks"
             names = [f"≤ {format_duration(int(edge * SECOND)) if is_time else number(edge)}" for edge in edges.tolist()]
         bins = np.searchsorted(edges, values)
         used, last = np.unique(bins), "(other)" if feature.is_code else "(missing)"
-        means = [round(float(pushes[bins == place, column].mean()), 3) for place in used]
-        result.append({"feature": name, "bins": [[*names, last][place] for place in used], "push": means})
+        means = [round(float(shap[bins == place, column].mean()), 3) for place in used]
+        result.append(Effect(feature=name, bins=[[*names, last][place] for place in used], push=means))
     return result
 
 
 def top_cases(
-    rows: Rows, learner: Fitted, scores: np.ndarray, outcomes: np.ndarray, names: list[str]
-) -> list[dict[str, Any]]:
-    """`names` go with `highest(scores)`."""
-    top = highest(scores)
+    rows: FeaturedRows, learner: Fitted, scores: np.ndarray, outcomes: np.ndarray, names: Namer
+) -> list[TopCase]:
+    top = np.argsort(-scores, kind="stable")[:_CASES]
     reasons = dict(zip(np.sort(top).tolist(), rows.reasons(learner, np.sort(top)), strict=True))
     return [
         {"id": excerpt(name), "score": float(scores[row]), "outcome": float(outcomes[row]), "reasons": reasons[row]}
-        for name, row in zip(names, top.tolist(), strict=True)
+        for name, row in zip(names(top), top.tolist(), strict=True)
     ]
 
 
-def highest(scores: np.ndarray) -> np.ndarray:
-    return np.argsort(-scores, kind="stable")[:_CASES]
+def percentile_ranks(rows: FeaturedRows, scored: Scored, names: Namer, strongest: list[str]) -> Ranks:
+    """Show where six entities of each class, from high to low scores, stand among all."""
+    order = np.argsort(-scored.scores, kind="stable")
+    sides = scored.is_fraud, ~scored.is_fraud
+    chosen = np.concatenate([order[side[order]][:: max(side.sum() // 6, 1)][:6] for side in sides])
 
-
-def percentile_ranks(rows: Rows, chosen: np.ndarray, names: list[str], strongest: list[str]) -> dict[str, Any]:
-    def ranks(name: str) -> list[float | None]:
-        values = rows.columns[rows.spec.features[name]]
+    def ranks(name: str) -> list[int | None]:
+        values = rows.columns[rows.features.named[name]]
         known = np.sort(values[~np.isnan(values)])
         own = values[chosen]
         middle = (np.searchsorted(known, own) + np.searchsorted(known, own, "right")) / 2
         return [None if np.isnan(v) else round(100 * rank / len(known)) for v, rank in zip(own, middle, strict=True)]
 
-    features = [name for name in strongest if not rows.spec.features[name].is_code][:10]
+    features = [name for name in strongest if not rows.features.named[name].is_code][:10]
     return {
-        "entities": [excerpt(name, 14) for name in names],
+        "entities": [excerpt(name, 14) for name in names(chosen)],
         "features": features,
         "ranks": [*map(ranks, features)],
+        "positive": scored.is_fraud[chosen].tolist(),
     }
 
 

@@ -1,74 +1,54 @@
 """What metrics.json says of the data, its split and its columns."""
 
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
-from askance.basics.errors import Finding, logger
-from askance.expressions.table import sources
-from askance.features.profiles import trips
+from askance.basics.errors import announce
+from askance.features.feature_set import FeatureSet
+from askance.metrics.results import ModelDescription, RowCounts, SplitSummary
 from askance.metrics.splits import Split
 from askance.schema.times import describe_time
-from askance.spec.spec import Spec
 from askance.tasks.data import TrainingData
 from askance.training.preparation import Prepared
 
 
-def describe_model(prepared: Prepared, spec: Spec, importance: dict[str, float]) -> dict[str, Any]:
-    """What holds with or without labels. The findings are final here, so they are also logged."""
-    data = prepared.data
-    for finding in data.findings:
-        logger.warning("%s", finding)
+def describe_model(prepared: Prepared, features: FeatureSet, importance: dict[str, float]) -> ModelDescription:
+    """The findings are final here, so they are also logged."""
+    data, schema = prepared.data, prepared.task.schema
+    inputs: dict[str, float] = {}  # The gain of each feature is shared out among the columns that it reads.
+    for name, gain in importance.items():
+        feature = features.named[name]
+        columns = schema.stored(features.kinds[feature].inputs(feature, schema) or [schema.time or schema.row_id])
+        for column in columns:
+            inputs[column] = inputs.get(column, 0) + gain / len(columns)
     return {
-        "rows": describe_rows(data, np.arange(data.table.rows)),
-        "findings": [asdict(finding) for finding in data.findings],
-        "left_out": {exclusion.column: exclusion.reason for exclusion in prepared.exclusions},
-        "inputs": describe_inputs(spec, importance),
+        "rows": count_rows(data, np.arange(data.table.rows)),
+        "findings": announce(data.findings),
+        "left_out": prepared.left_out,
+        "inputs": highest_first(inputs, inputs.values()),
         "importance": importance,
     }
 
 
-def ranked_importance(spec: Spec, shares: np.ndarray) -> dict[str, float]:
-    return dict(sorted(zip(spec.features, shares.tolist(), strict=True), key=lambda pair: -pair[1]))
+def highest_first(names: Iterable[str], shares: Iterable[float]) -> dict[str, float]:
+    return dict(sorted(zip(names, map(float, shares), strict=True), key=lambda pair: -pair[1]))
 
 
-def too_few_to_search(spec: Spec, split: Split) -> list[Finding]:
-    message = "With so few positives a search would only fit noise, so the budget was not spent. Add labelled data."
-    return [Finding("no-search", message)] if spec.budget and not split.inner else []
+def count_rows(data: TrainingData, rows: np.ndarray) -> RowCounts:
+    outcomes, counts = data.outcomes[rows], data.counts_of(rows)
+    labelled, positive = (round(counts[side].sum()) for side in (~np.isnan(outcomes), outcomes > 0))
+    result = RowCounts(rows=round(counts.sum()), labelled=labelled, positive=positive)
+    if data.schema.row_time:
+        result["from"], result["to"] = (describe_time(time, data.schema) for time in data.times[rows[[0, -1]]])
+    return result
 
 
-def describe_rows(data: TrainingData, rows: np.ndarray) -> dict[str, Any]:
-    outcomes, counts, spec = data.outcomes[rows], data.counts_of(rows), data.spec
-    facts: dict[str, Any] = {
-        "rows": round(counts.sum()),
-        "labelled": round(counts[~np.isnan(outcomes)].sum()),
-        "positive": round(counts[outcomes > 0].sum()),
-    }
-    if spec.row_time:
-        facts["from"], facts["to"] = (
-            describe_time(t, spec.time_unit, spec.timezone) for t in data.times[rows[[0, -1]]]
-        )
-    return facts
-
-
-def describe_split(data: TrainingData, split: Split) -> dict[str, Any]:
+def describe_split(data: TrainingData, split: Split) -> SplitSummary:
     return {
-        "kind": "forward" if split.is_forward else "grouped" if split.inner else "repeated",
-        "folds": len(split.outer),
+        "kind": "forward" if split.is_forward else "grouped" if split.validation else "repeated",
+        "folds": len(split.test),
         "gap_seconds": split.gap / 1e9,
-        "fit": describe_rows(data, split.outer[0].fit),
-        "reported": describe_rows(data, np.unique(np.concatenate([fold.check for fold in split.outer]))),
+        "fit": count_rows(data, split.test[0].fit),
+        "reported": count_rows(data, np.unique(np.concatenate([fold.check for fold in split.test]))),
     }
-
-
-def describe_inputs(spec: Spec, importance: dict[str, float]) -> dict[str, float]:
-    """Each column that the model reads, with the gain of its features shared out."""
-    shares: dict[str, float] = {}
-    for name, share in importance.items():
-        feature = spec.features[name]
-        readings = list(spec.trips.readings().values()) if spec.trips and feature.series in trips.SERIES else []
-        columns = sources(feature.inputs or readings or [str(spec.time or spec.entity)], spec.types, spec.derived)
-        for column in columns:
-            shares[column] = shares.get(column, 0) + share / len(columns)
-    return dict(sorted(shares.items(), key=lambda pair: -pair[1]))

@@ -1,83 +1,85 @@
-"""What training's reported rows say beyond the figures: decisions, curves, effects and cases."""
+"""What the test set says of a model: metrics, decisions, curves, effects and cases."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from askance.basics.columns import Text, codes_of
-from askance.decisions.backtest import backtest
+from askance.decisions.backtest import performance
 from askance.decisions.policy import Policy
+from askance.decisions.rules import policy_inputs
+from askance.features.feature_set import FeatureSet
+from askance.features.profiles.layout import layout_of
 from askance.learners.protocol import Fitted
-from askance.metrics.curves import Scored, curves
+from askance.metrics.curves import Scored
 from askance.metrics.groups import own_groups
-from askance.scoring.predictions import Rows, needs_of_policy
-from askance.spec.spec import Spec
-from askance.training.charts import effects, highest, percentile_ranks, route_paths, top_cases
+from askance.metrics.results import Performance
+from askance.metrics.splits import FOLDS
+from askance.scoring.predictions import FeaturedRows
+from askance.tasks.data import TrainingData
+from askance.training.charts import effects, percentile_ranks, route_paths, top_cases
 from askance.training.validation import OutOfFold
 from askance.training.workbench import Stage, Workbench
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """The outer folds, end to end."""
+    """The test folds, end to end."""
 
     bench: Workbench
-    spec: Spec
-    held: OutOfFold
+    features: FeatureSet
+    predicted: OutOfFold
     scores: np.ndarray
 
-    def rows_of(self, stages: list[Stage]) -> Rows:
-        data, spec = self.bench.data, self.spec
-        features = list(dict.fromkeys([*spec.features.values(), *needs_of_policy(spec)[1].values()]))
-        for stage in stages:
-            self.bench.compute(stage, features)
-        rows = np.concatenate([stage.check.rows for stage in stages])
-        table = data.table.select(data.table.columns)
-        if spec.entity and data.activity:
-            table.columns[spec.entity] = Text(np.arange(table.rows, dtype=np.int32), data.activity.roster.names)
-        names = {spec.entity, spec.amount, spec.row_time, *needs_of_policy(spec)[0]}
-        table = table.select(
-            [
-                *(name for name in names if name and table.has(name)),
-                *(n for f in features if not f.series for n in f.inputs),
-            ]
+    def performance(self, policy: Policy, learner: Fitted, strongest: list[str]) -> Performance:
+        """Repeated folds cover each row again, so decisions count the first round. `learner` is the first fold's."""
+        prepared, predicted, stages = self.bench.prepared, self.predicted, self.bench.testing[:FOLDS]
+        data, schema, target = prepared.data, prepared.task.schema, prepared.task.target
+        measured = target.measure(
+            predicted.predictions(self.scores), prepared.groups[predicted.rows], prepared.spec.seed
         )
-        columns = zip(*(self.bench.columns(stage, 1, features) for stage in stages), strict=True)
-        return Rows(spec, table.take(rows), dict(zip(features, map(np.concatenate, columns), strict=True)))
-
-    def assess(self, policy: Policy, learner: Fitted, strongest: list[str]) -> dict[str, Any]:
-        """Repeated folds cover each row again, so only the first round counts. `learner` is the first fold's."""
-        data, spec, stages = self.bench.data, self.spec, self.bench.reporting[:5]
-        everyone = self.rows_of(stages)
-        first, counts = slice(everyone.table.rows), np.concatenate([stage.check.weights for stage in stages])
-        rows, table = self.held.rows[first], everyone.with_scores(self.scores[first])
+        everyone = self._featured(stages)
+        first = slice(everyone.table.rows)
+        rows = predicted.rows[first]
+        counts = np.concatenate([stage.check.weights for stage in stages])
+        table = everyone.with_scores(self.scores[first], policy_inputs(prepared.spec, self.features)[1])
         keys = is_new = None
-        if spec.row_time and spec.keys:
-            codes = codes_of([data.table[part] for part in spec.key_columns()[0]])
+        if schema.row_time and schema.keys:
+            codes = codes_of([data.table[part] for part in schema.key_columns()[0]])
             keys, is_new = own_groups(codes[rows]), ~np.isin(codes[rows], codes[stages[0].known], kind="table")
-        amounts = data.losses[rows] if data.losses is not None else policy.amounts(table)
-        times = data.times[rows] if spec.row_time else None
+        amounts = policy.amounts(table) if data.losses is None else data.losses[rows]
+        times = data.times[rows] if schema.row_time else None
         scored = Scored(
-            table, self.held.outcomes[first], self.held.weights[first], counts, amounts, times, keys, is_new
+            table, predicted.outcomes[first], predicted.weights[first], counts, amounts, times, keys, is_new
         )
-        charts = curves(scored, policy)
+        result = performance(scored, policy, measured, policy.decide(table, counts))
 
-        own = everyone if len(stages) == 1 else self.rows_of(stages[:1])
-        scores, outcomes = self.scores[: own.table.rows], self.held.outcomes[: own.table.rows]
-        charts["effects"] = effects(own, learner, outcomes, strongest)
-        charts["cases"] = top_cases(own, learner, scores, outcomes, self._names(rows[highest(scores)]))
-        if spec.entity:
-            order = np.argsort(-scored.scores, kind="stable")
-            chosen = np.concatenate(
-                [order[side[order]][:: max(side.sum() // 6, 1)][:6] for side in (scored.is_fraud, ~scored.is_fraud)]
-            )
-            charts["ranks"] = percentile_ranks(everyone, chosen, self._names(rows[chosen]), strongest)
-            charts["ranks"]["positive"] = scored.is_fraud[chosen].tolist()
-        if self.bench.profiler and spec.trips and spec.trips.latitude and spec.trips.longitude:
-            charts["routes"] = route_paths(data, self.bench.profiler.layout)
-        return {"decisions": backtest(scored, policy, policy.decide(table, counts)), "charts": charts}
+        own = everyone if len(stages) == 1 else self._featured(stages[:1])
+        scores, outcomes = self.scores[: own.table.rows], predicted.outcomes[: own.table.rows]
+        names = partial(_row_names, data, rows)
+        result["charts"]["effects"] = effects(own, learner, outcomes, strongest)
+        result["charts"]["cases"] = top_cases(own, learner, scores, outcomes, names)
+        if data.activity:
+            result["charts"]["ranks"] = percentile_ranks(everyone, scored, names, strongest)
+        if schema.trips and schema.trips.latitude and schema.trips.longitude:
+            result["charts"]["routes"] = route_paths(data, layout_of(data.events, schema))
+        return result
 
-    def _names(self, rows: np.ndarray) -> list[str]:
-        data = self.bench.data
-        return [f"row {data.arrival[row] + 1:,}" if data.ids is None else str(data.ids[int(row)]) for row in rows]
+    def _featured(self, stages: list[Stage]) -> FeaturedRows:
+        data, schema = self.bench.prepared.data, self.features.task.schema
+        for_policy, named = policy_inputs(self.bench.prepared.spec, self.features)
+        wanted = self.features.plus(named)
+        for stage in stages:
+            self.bench.compute(stage, list(wanted.kinds))
+        rows = np.concatenate([stage.check.rows for stage in stages])
+        stored = schema.stored([schema.amount, schema.time, *for_policy, *wanted.inputs])
+        table = data.table.select(name for name in stored if name in data.table.columns).take(rows)
+        if data.roster:
+            table.columns[str(schema.entity)] = Text(rows.astype(np.int32), data.roster.names)
+        columns = zip(*(self.bench.columns(stage, 1, list(wanted.kinds)) for stage in stages), strict=True)
+        return FeaturedRows(self.features, table, dict(zip(wanted.kinds, map(np.concatenate, columns), strict=True)))
+
+
+def _row_names(data: TrainingData, rows: np.ndarray, chosen: np.ndarray) -> list[str]:
+    return [f"row {data.arrival[row] + 1:,}" if data.ids is None else str(data.ids[int(row)]) for row in rows[chosen]]

@@ -1,7 +1,9 @@
-"""Choosing features: rough models compare a few nested sets on the inner folds."""
+"""Choosing features: rough models compare a few nested sets on the validation folds. The kinds propose the sets."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import attrgetter
 
 import numpy as np
 
@@ -9,14 +11,13 @@ from askance.basics.errors import AskanceError
 from askance.basics.kernels import in_threads
 from askance.basics.progress import step
 from askance.expressions.table import sources
-from askance.features.columns import crossed_features, encoded_features, plain_features, raw_features
-from askance.features.history.candidates import history_candidates
-from askance.features.profiles.candidates import profile_candidates
-from askance.features.profiles.profiler import reads_labels
-from askance.features.standard import standard_features
+from askance.features.feature_set import standard_features
+from askance.features.kind import Proposal
+from askance.features.registry import feature_kind, kinds_for
 from askance.features.survey import Survey
 from askance.learners.calibration import calibrated_loss
 from askance.learners.trees.boosting import Boosting
+from askance.metrics.results import PlanningStep
 from askance.spec.feature import Feature, named
 from askance.training.workbench import Workbench
 
@@ -40,91 +41,76 @@ class Attempt:
         return [feature for number, feature in enumerate(self.importance) if number in kept]
 
 
-@dataclass(frozen=True)
-class Plan:
-    features: dict[str, Feature]
-    attempts: list[Attempt]
-
-
-def plan_features(bench: Workbench, inputs: str) -> Plan:
-    survey = Survey(bench.data, bench.open_rows)
+def plan_features(bench: Workbench, inputs: str) -> tuple[dict[str, Feature], list[PlanningStep]]:
+    """Return the chosen features by name, and the sets that were compared."""
+    task = bench.prepared.task
+    survey = Survey(bench.prepared.data, bench.prepared.split.open_rows)
     attempts: list[Attempt] = []
+
+    def proposals(ranked: list[str] | None) -> list[Proposal]:
+        return [proposal for kind in kinds_for(task) for proposal in kind.propose(survey, ranked)]
+
     if inputs == "raw":
-        chosen = [*plain_features(survey), *(profile_candidates(survey)[0] if survey.spec.entity else [])]
-    elif bench.scouting:
-        attempts = _compare(bench, survey)
-        chosen = min(attempts, key=lambda each: each.loss).strongest() if attempts else []
-    else:
-        own, linked = _behaviour(survey, [])
-        chosen = [*raw_features(survey), *encoded_features(survey), *own, *linked]
-    if survey.spec.is_unlabelled:
-        chosen = [f for f in chosen if not (f.is_code or f.stat == "label_rate" or reads_labels(f))]
+        chosen = [feature for kind in kinds_for(task) for feature in kind.raw(survey)]
+    elif bench.planning:
+        attempts = _compare(bench, survey, proposals)
+        chosen = min(attempts, key=attrgetter("loss")).strongest() if attempts else []
+    else:  # With too few positives to choose, everything is taken.
+        chosen = [feature for proposal in (*proposals(None), *proposals([])) for feature in proposal.features]
+    if not task.target.is_labelled:
+        chosen = [feature for feature in chosen if not (feature.is_code or feature_kind(feature).reads_labels(feature))]
     if not chosen:
         raise AskanceError("No column is left to learn from. Add columns, name a --key and --time, or use `keep`.")
     # Standard features take their names first, so that a name means the same in every model.
-    names = named(
-        [*standard_features(survey.spec), *chosen], survey.aliases, [survey.spec.entity or survey.spec.id or ""]
-    )
+    names = named([*standard_features(task), *chosen], survey.aliases, [task.schema.row_id or ""])
     name_of = {feature: name for name, feature in names.items()}
-    return Plan({name_of[feature]: feature for feature in chosen}, attempts)
+    steps = [PlanningStep(set=each.title, features=len(each.importance), loss=each.loss) for each in attempts]
+    return {name_of[feature]: feature for feature in chosen}, steps
 
 
-def _behaviour(survey: Survey, ranked: list[str]) -> tuple[list[Feature], list[Feature]]:
-    """The likeliest features from other events, and further ones."""
-    return profile_candidates(survey) if survey.spec.entity else history_candidates(survey, ranked)
-
-
-def _compare(bench: Workbench, survey: Survey) -> list[Attempt]:
+def _compare(bench: Workbench, survey: Survey, proposals: Callable[..., list[Proposal]]) -> list[Attempt]:
+    """Round 1 adds its proposals up. Round 2 tries each beside the best of those, and round 3 beside the leader."""
     attempts: list[Attempt] = []
 
-    def attempt(sets: dict[str, Iterable[Feature]]) -> None:
+    def attempt(sets: Mapping[str, Iterable[Feature]]) -> None:
         fresh: dict[tuple[Feature, ...], str] = {}
         for title, features in sets.items():
             distinct = tuple(dict.fromkeys(features))
             if distinct and all(set(distinct) != set(earlier.importance) for earlier in attempts):
                 fresh.setdefault(distinct, title)
-        trials = {features: [bench.trial(stage, features) for stage in bench.scouting] for features in fresh}
+        trials = {features: [bench.trial(stage, features) for stage in bench.planning] for features in fresh}
 
         def run(features: tuple[Feature, ...]) -> Attempt:
-            tuning = Boosting.scout(survey.spec.seed).tune(trials[features])
-            importance = dict(zip(features, tuning.importance.tolist(), strict=True))
-            return Attempt(
-                fresh[features], importance, calibrated_loss(tuning.raw, [trial.check for trial in trials[features]])
-            )
+            tuning = Boosting.scout(bench.prepared.spec.seed).tune(trials[features])
+            loss = calibrated_loss(tuning.raw, [trial.check for trial in trials[features]])
+            return Attempt(fresh[features], dict(zip(features, tuning.importance.tolist(), strict=True)), loss)
 
         attempts.extend(in_threads(run, fresh))
 
+    def strongest(among: list[Attempt], tolerance: float) -> list[Feature]:
+        return [f for each in among if each.loss <= tolerance * attempts[0].loss for f in each.strongest()]
+
     with step("Choosing features", 3) as advance:
-        raw = list(raw_features(survey))
-        attempt({"raw columns": raw, "with frozen statistics": [*raw, *encoded_features(survey)]})
+        first = {each.title: list(each.features) for each in proposals(None)}
+        attempt(dict(zip(first, accumulate(first.values()), strict=True)))
         advance()
-        ranked = _ranked_columns(survey, attempts)
-        base = [
-            f
-            for each in attempts[-1:] + attempts[:1]
-            if each.loss <= _TOLERATED * attempts[0].loss
-            for f in each.strongest()
-        ]
-        main, more = _behaviour(survey, ranked)
-        titles = ("with profiles", "with links") if survey.spec.entity else ("with history", "with more keys")
-        attempt({titles[0]: [*base, *main], "with crosses": [*base, *crossed_features(survey, ranked)]})
+        base = strongest(attempts[::-1], _TOLERATED)
+        later = proposals(_ranked_columns(survey, attempts))
+        second = {each.title: [*base, *each.features] for each in later if each.round == 2}
+        attempt(second)
         advance()
-        if not attempts:
-            return []
-        leader = min(attempts, key=lambda each: each.loss)
-        helpful = [f for each in attempts[-2:] if each.loss <= attempts[0].loss for f in each.strongest()]
-        attempt({titles[1]: [*leader.strongest(), *more], "combined": [*leader.strongest(), *helpful]})
+        if attempts:
+            leader = min(attempts, key=attrgetter("loss")).strongest()
+            third = {each.title: [*leader, *each.features] for each in later if each.round == 3}
+            attempt(third | {"combined": [*leader, *strongest(attempts[-len(second) :], 1)]})
     return attempts
 
 
 def _ranked_columns(survey: Survey, attempts: list[Attempt]) -> list[str]:
-    """The usable columns, strongest first."""
+    """List the usable columns, strongest first."""
     merit = dict.fromkeys(survey.columns, 0.0)
     for attempt in attempts:
-        for feature, share in attempt.importance.items():
-            for name in (
-                () if feature.series else sources(feature.inputs, {*survey.table.columns, *survey.spec.derived}, {})
-            ):
-                if name in merit:
-                    merit[name] += share
+        for feature, gain in attempt.importance.items():
+            for name in merit.keys() & sources(feature.inputs, {*survey.schema.types, *survey.schema.derived}, {}):
+                merit[name] += gain
     return sorted(merit, key=lambda name: -merit[name])

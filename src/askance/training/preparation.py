@@ -1,32 +1,31 @@
-"""From sources to events that are safe to learn from, with their split."""
+"""From sources to rows that are safe to learn from, with their split. The schema is final after this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from askance.basics.columns import codes_of
+from askance.basics.columns import Text, codes_of, take_or_missing
 from askance.basics.durations import format_duration
 from askance.basics.errors import AskanceError, Finding
+from askance.basics.kernels import in_parallel
 from askance.basics.progress import step
-from askance.checks.duplicates import duplicates_across
-from askance.checks.label_gaps import label_gaps
-from askance.checks.leaks import Exclusion, find_exclusions
-from askance.checks.placeholders import placeholders
-from askance.checks.ties import shuffle_telling_ties
+from askance.checks.registry import run_checks
+from askance.checks.subjects import ColumnSample, SplitData, TypedLog
+from askance.events.entities import filled_rows
 from askance.expressions.table import sources
-from askance.features.history.engine import LABEL_STATS
-from askance.features.matrix import check_feature, is_history
+from askance.features.feature_set import FeatureSet
 from askance.features.profiles.layout import Layout
 from askance.features.profiles.track import Track, guess_speed_unit
-from askance.metrics.groups import groupings, own_groups
-from askance.metrics.sampling import row_draws, sample_rows
+from askance.features.registry import check_feature
+from askance.metrics.groups import own_groups
+from askance.metrics.sampling import Sample, row_draws, sample_rows
 from askance.metrics.splits import Fold, Split, forward_split, grouped_split, require_both_classes
 from askance.sources.inputs import Inputs
 from askance.spec.feature import Feature
+from askance.spec.roles import Trips
 from askance.spec.spec import Spec
 from askance.tasks.data import TrainingData
-from askance.tasks.entity_data import read_entity_data
-from askance.tasks.per_event import read_training_data
+from askance.tasks.task import Task, read_training_data, unit_of
 
 _ROWS_FOR_THE_UNIT = 200_000
 _ANSWERS = ("score", "decision", "reasons")
@@ -34,79 +33,104 @@ _ANSWERS = ("score", "decision", "reasons")
 
 @dataclass(frozen=True)
 class Prepared:
+    spec: Spec
+    task: Task
     data: TrainingData
     split: Split
     groups: np.ndarray  # Rows that are not independent of each other.
-    exclusions: list[Exclusion]
+    left_out: dict[str, str]  # Why each column was left out by a check.
+    features: dict[str, Feature]  # Those of the spec that can be used.
 
 
 def prepare(inputs: Inputs, spec: Spec, counts: np.ndarray | None = None) -> Prepared:
-    """`counts` say how many rows each of the source's stands for, if it is a sample."""
+    """`counts` say how many rows each of the given ones stands for, if they are a sample."""
     with step("Reading"):
-        data = (read_entity_data if spec.entity else read_training_data)(inputs, spec)
-    if (name := data.spec.entity or data.spec.id) in _ANSWERS:
-        raise AskanceError(f"The id column cannot be named '{name}', as one of the answers is. Rename it.")
+        data = read_training_data(inputs, spec)
+    if data.schema.row_id in _ANSWERS:
+        raise AskanceError(f"The id column cannot be named '{data.schema.row_id}', as an answer is. Rename it.")
     with step("Checking"):
-        if not spec.is_unlabelled:
+        if not data.schema.is_unlabelled:
             require_both_classes(data.outcomes)
-        shuffle_telling_ties(data)
-        data.counts = None if counts is None else counts[data.arrival]
-        split, groups = _split(data)
-        sample = sample_rows(
-            split.open_rows, data.outcomes, row_draws(data.times, spec.seed), 5000, 10_000, data.counts
-        )
-        exclusions = find_exclusions(data, sample)
-    data.findings += label_gaps(data.times, data.outcomes, data.spec) if data.spec.row_time else []
-    data.findings += placeholders(data.activity.table if data.activity else data.table, data.spec)
-    data.findings += [exclusion.finding() for exclusion in exclusions]
-    data.spec = data.spec.replace(drop=[*data.spec.drop, *(exclusion.column for exclusion in exclusions)])
-    data.findings += duplicates_across(data, split)
-    data.spec = data.spec.replace(features=_usable_features(data.spec))
-    if data.activity and (trips := data.spec.trips) and trips.speed and not trips.speed_unit:
-        unit = guess_speed_unit(Track.of(Layout(data.activity.head(_ROWS_FOR_THE_UNIT), data.spec)))
-        data.spec = data.spec.replace(trips=trips.model_copy(update={"speed_unit": unit}))
-    return Prepared(data, split, groups, exclusions)
+        data.findings.extend(run_checks(data))
+        if any(finding.code == "sorted-ties" for finding in data.findings):
+            data = data.reordered(np.lexsort((row_draws(data.times, spec.seed + 1), data.times)))
+        data = replace(data, counts=None if counts is None else counts[data.arrival])
+        split, groups = _split(data, spec)
+        draws = row_draws(data.times, spec.seed)
+        excluded = _exclusions(data, sample_rows(split.open_rows, data.outcomes, draws, 5000, 10_000, data.counts))
+    task = Task.of(data.schema.settled(drop=[*data.schema.drop, *excluded], trips=_with_speed_unit(data)))
+    data = replace(data, schema=task.schema)
+    data.findings.extend(run_checks(TypedLog(data.events.table, data.schema)))
+    for name, finding in excluded.items():
+        remedy = "If it is known at decision time and means more than that, add it to `keep`."
+        data.findings.append(Finding(finding.code, f"'{name}' {finding.message}, so it is left out. {remedy}"))
+    data.findings.extend(run_checks(SplitData(data, split)))
+    left_out = {name: finding.message for name, finding in excluded.items()}
+    return Prepared(spec, task, data, split, groups, left_out, _usable(spec.features, task))
 
 
-def _split(data: TrainingData) -> tuple[Split, np.ndarray]:
-    spec, table = data.spec, data.table
-    if spec.is_unlabelled:
-        return Split([Fold(np.arange(table.rows), np.empty(0, np.int64))], []), np.arange(table.rows)
-    keys = [] if spec.entity else [codes_of([table[part] for part in key]) for key in spec.key_columns()]
-    if spec.row_time and (split := forward_split(data.times, data.outcomes, spec.delay or 0, spec.holdout)):
-        if split.gap < (spec.delay or 0):
+def _split(data: TrainingData, spec: Spec) -> tuple[Split, np.ndarray]:
+    schema, rows = data.schema, np.arange(data.table.rows)
+    if schema.is_unlabelled:
+        return Split([Fold(rows, rows[:0])], []), rows
+    if schema.row_time and (split := forward_split(data.times, data.outcomes, schema.delay or 0, spec.holdout)):
+        if split.gap < (schema.delay or 0):
             message = (
-                f"The data is too short to wait {spec.label_delay} before the reported rows, so the gap is "
-                f"{format_duration(split.gap)}. The figures may be a little high."
+                f"The data is too short to wait {schema.label_delay} before the test set, so the gap is "
+                f"{format_duration(split.gap)}. The metrics may be a little high."
             )
             data.findings.append(Finding("short-gap", message))
-        return split, own_groups(max(keys, key=np.max)) if keys else np.arange(table.rows)
-    inputs = [column for name, column in table.columns.items() if name not in (spec.time, *spec.drop)]
-    for groups in [np.arange(table.rows)] if spec.entity else groupings(keys, inputs, table.rows):
+        keys = [codes_of([data.table[part] for part in key]) for key in schema.key_columns()]
+        return split, own_groups(max(keys, key=np.max)) if keys else rows
+    for groups in unit_of(schema).groupings(data):
         if split := grouped_split(groups, data.outcomes, spec.seed, spec.holdout):
-            if spec.row_time:
+            if schema.row_time:
                 message = (
                     "No point in time has both classes before and after it, so validation does not look forward, "
-                    "and the figures may be too high. Add data over a longer time."
+                    "and the metrics may be too high. Add data over a longer time."
                 )
                 data.findings.append(Finding("not-forward", message))
             return split, groups
     raise AskanceError("There are too few labelled rows to set some aside for validation. Add labelled data.")
 
 
-def _usable_features(spec: Spec) -> dict[str, Feature]:
-    """The features that the spec lists, without those that read a dropped column."""
-    with_roles = {spec.time, spec.amount, *(part for key in spec.key_columns() for part in key)}
-    dropped = set(spec.drop)
-    usable = {}
-    for name, feature in spec.features.items():
-        check_feature(name, feature, spec)
-        if is_history(feature) and not spec.row_time:
-            raise AskanceError(f"The feature '{name}' is the history of an event. It needs --time, and no --entity.")
-        if feature.stat in LABEL_STATS and spec.delay is None:
-            raise AskanceError(f"The feature '{name}' needs --label-delay or --label-time.")
-        sources(feature.inputs, spec.types, spec.derived)
-        read = sources(feature.inputs, {*spec.types, *spec.derived}, {})
-        if (dropped - with_roles if is_history(feature) else dropped).isdisjoint(read):
-            usable[name] = feature
-    return usable
+def _exclusions(data: TrainingData, sample: Sample) -> dict[str, Finding]:
+    """Check every column that has no role, and return the first finding about each."""
+    schema, activity = data.schema, data.activity
+    spared = {schema.time, schema.amount, schema.entity, *schema.drop, *schema.keep, *schema.key_parts()}
+
+    def examine(name: str) -> list[Finding]:
+        if data.table.has(name):
+            column, times = data.table[name][sample.rows], data.times[sample.rows] if schema.row_time else None
+        elif activity and activity.table.has(name):  # An entity's last value stands for its events.
+            rows = filled_rows(activity.table[name], Text(activity.seen_by(), activity.roster.names))[sample.rows]
+            column, times = take_or_missing(activity.table[name], rows), activity.times[rows] if schema.time else None
+        else:
+            raise AskanceError(f"'{name}' mixes columns of events and of entities. Use --join for the latter.")
+        return run_checks(ColumnSample(name, column, data.outcomes[sample.rows] > 0, sample.weights, times, data))
+
+    names = [name for name in (*schema.types, *schema.derived) if name not in spared.union(schema.context or [])]
+    found = in_parallel(examine, names, len(sample.rows))
+    return {name: findings[0] for name, findings in zip(names, found, strict=True) if findings}
+
+
+def _with_speed_unit(data: TrainingData) -> Trips | None:
+    if not (data.activity and (trips := data.schema.trips) and trips.speed and not trips.speed_unit):
+        return data.schema.trips
+    track = Track.of(Layout(data.activity.head(_ROWS_FOR_THE_UNIT), data.schema))
+    return trips.model_copy(update={"speed_unit": guess_speed_unit(track)})
+
+
+def _usable(named: dict[str, Feature], task: Task) -> dict[str, Feature]:
+    """Leave out the features that read a dropped column. History may still read one that has a role."""
+    schema, features = task.schema, FeatureSet(task, named)
+    for name, feature in named.items():
+        check_feature(name, feature, task)
+        schema.stored(feature.inputs)
+    with_roles = {schema.time, schema.amount, *schema.key_parts()} if schema.row_time else set()
+
+    def is_usable(feature: Feature) -> bool:
+        dropped = set(schema.drop) - (with_roles if features.keys_of(feature) else set())
+        return dropped.isdisjoint(sources(feature.inputs, {*schema.types, *schema.derived}, {}))
+
+    return dict(features.where(is_usable).named)

@@ -1,4 +1,4 @@
-"""One learner on one set of features: tuned on the inner folds, then judged on rows that no choice has seen."""
+"""One learner on one set of features: tuned on the validation folds, then judged on the test set."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from askance.learners.calibration import Calibration
 from askance.learners.protocol import Examples, Fitted, Learner, Trial, Tuning, checked
 from askance.metrics.binary import Curve
 from askance.spec.feature import Feature
+from askance.tasks.targets import Predictions
 from askance.training.workbench import Workbench
 
 
@@ -24,6 +25,9 @@ class OutOfFold:
     def joined(cls, parts: list["OutOfFold"]) -> "OutOfFold":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
+    def predictions(self, scores: np.ndarray) -> Predictions:
+        return Predictions(self.outcomes, scores, self.raw, self.weights)
+
     def without(self, rows: np.ndarray) -> "OutOfFold":
         kept = ~np.isin(self.rows, rows)
         return OutOfFold(*(part[kept] for part in vars(self).values()))
@@ -31,8 +35,8 @@ class OutOfFold:
 
 def calibrated(fitted: Fitted, examples: Examples, others: list[OutOfFold]) -> Calibration:
     """The slope comes from out-of-sample scores. For losses, the level makes the fitted rows' totals agree."""
-    held = OutOfFold.joined(others)
-    calibration = Calibration.fit(held.raw, held.outcomes, held.weights, examples.is_loss)
+    part = OutOfFold.joined(others)
+    calibration = Calibration.fit(part.raw, part.outcomes, part.weights, examples.is_loss)
     return calibration.matching(fitted.raw(examples.matrix), examples) if examples.is_loss else calibration
 
 
@@ -40,38 +44,40 @@ def calibrated(fitted: Fitted, examples: Examples, others: list[OutOfFold]) -> C
 class Validation:
     bench: Workbench
     tuning: Tuning
-    inner: list[OutOfFold]  # Empty where the split has no inner folds.
-    trials: list[Trial]  # The outer folds.
+    validated: list[OutOfFold]  # Empty where the split has no validation folds.
+    trials: list[Trial]  # The test folds.
 
     @classmethod
     def tuned(cls, bench: Workbench, features: list[Feature], learner: Learner) -> "Validation":
         trials = [bench.trial(stage, features) for stage in bench.tuning]
         tuning, rows = learner.tune(trials), [stage.check.rows for stage in bench.tuning]
-        inner = [OutOfFold(tuning.raw, *checked(trials), np.concatenate(rows))] if trials else []
+        validated = [OutOfFold(tuning.raw, *checked(trials), np.concatenate(rows))] if trials else []
         del trials
-        return cls(bench, tuning, inner, [bench.trial(stage, features) for stage in bench.reporting])
+        return cls(bench, tuning, validated, [bench.trial(stage, features) for stage in bench.testing])
 
-    def outer(self, models: list[Fitted]) -> list[OutOfFold]:
+    def predict_test(self, models: list[Fitted]) -> list[OutOfFold]:
         """`models` are the tuned learner's fits on the `trials`."""
         return [
             OutOfFold(fitted.raw(trial.check.matrix), *checked([trial]), stage.check.rows)
-            for fitted, trial, stage in zip(models, self.trials, self.bench.reporting, strict=True)
+            for fitted, trial, stage in zip(models, self.trials, self.bench.testing, strict=True)
         ]
 
-    def scores(self, models: list[Fitted], outer: list[OutOfFold]) -> np.ndarray:
-        """Without inner folds, each fold is calibrated on the others' rows."""
+    def scores(self, models: list[Fitted], tested: list[OutOfFold]) -> np.ndarray:
+        """Without validation folds, each fold is calibrated on the others' rows."""
         return np.concatenate(
             [
-                calibrated(fitted, trial.fit, self.inner or [other.without(held.rows) for other in outer])(held.raw)
-                for trial, fitted, held in zip(self.trials, models, outer, strict=True)
+                calibrated(fitted, trial.fit, self.validated or [other.without(part.rows) for other in tested])(
+                    part.raw
+                )
+                for trial, fitted, part in zip(self.trials, models, tested, strict=True)
             ]
         )
 
     def unseen_curve(self, models: list[Fitted]) -> Curve | None:
-        """For a threshold that has not seen the reported rows."""
-        if not self.inner:
+        """Return the curve for a threshold that has not seen the test set."""
+        if not self.validated:
             return None
-        held = self.inner[0]
+        part = self.validated[0]
         return Curve.of(
-            1.0 * (held.outcomes > 0), calibrated(models[0], self.trials[0].fit, [held])(held.raw), held.weights
+            1.0 * (part.outcomes > 0), calibrated(models[0], self.trials[0].fit, [part])(part.raw), part.weights
         )

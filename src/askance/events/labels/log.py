@@ -20,10 +20,6 @@ class LabelLog:
     known_at: np.ndarray
     is_fraud: np.ndarray
 
-    @classmethod
-    def empty(cls) -> "LabelLog":
-        return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, bool))
-
     def __len__(self) -> int:
         return len(self.events)
 
@@ -78,3 +74,6 @@ class LabelLog:
         is_last[:-1] = log.events[1:] != log.events[:-1]
         outcomes[log.events[is_last]] = log.is_fraud[is_last]
         return outcomes
+
+
+NO_LABELS = LabelLog(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, bool))

@@ -7,32 +7,32 @@ from askance.basics.names import require_column
 from askance.basics.numbers import read_numbers
 from askance.schema.column_types import read_column
 from askance.sources.table import RawTable
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
 
 _MOST_CLASSES = 4  # A few whole numbers may be the codes of classes, so those are asked about.
 
 
-def settle_target(spec: Spec, tables: list[RawTable]) -> Spec:
+def settle_target(schema: Schema, tables: list[RawTable]) -> Schema:
     """Whether the label says yes or no, or is a loss."""
-    target = spec.target or ("loss" if spec.exposure or spec.hurdle else None)
-    holders = [raw for raw in tables if spec.label in raw.columns]
-    if target is None and spec.positive is None and holders:
-        series = holders[-1].columns[str(spec.label)]
-        read = read_numbers(series, spec.missing.get(str(spec.label), []))
+    target = schema.target or ("loss" if schema.exposure else None)
+    holders = [raw for raw in tables if schema.label in raw.columns]
+    if target is None and schema.positive is None and holders:
+        series = holders[-1].columns[str(schema.label)]
+        read = read_numbers(series, schema.missing.get(str(schema.label), []))
         numbers, strays = read.values, read.strays
         amounts = np.unique(numbers[numbers > 0])
         is_varied = len(amounts) > _MOST_CLASSES or (len(amounts) > 1 and (amounts % 1 > 0).any())
         target = "loss" if is_varied and len(strays) <= 0.05 * len(series) else None
-    if target == "fraud" and (spec.exposure or spec.hurdle):
-        raise AskanceError("Exposure and the hurdle model are for losses. Remove them, or set --target loss.")
+    if target == "fraud" and schema.exposure:
+        raise AskanceError("Exposure is for losses. Remove it, or set --target loss.")
     if target == "loss" and not holders:
-        require_column(spec.label or "label", tables[-1].columns, tables[-1].name, "the loss")
-    return spec.replace(target=target or "fraud")
+        require_column(schema.label or "label", tables[-1].columns, tables[-1].name, "the loss")
+    return schema.settled(target=target or "fraud")
 
 
-def read_amounts(raw: RawTable, name: str, spec: Spec) -> np.ndarray:
+def read_amounts(raw: RawTable, name: str, schema: Schema) -> np.ndarray:
     """Losses or exposures, NaN where unknown."""
-    amounts = np.asarray(read_column(raw, name, "number", spec))
+    amounts = np.asarray(read_column(raw, name, "number", schema))
     if len(negative := np.flatnonzero(amounts < 0)):
         raise AskanceError(
             f"{raw.where(negative[0], name)}: '{name}' is {amounts[negative[0]]:g}, but cannot be negative. "

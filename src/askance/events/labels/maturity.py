@@ -7,22 +7,22 @@ from askance.basics.columns import NO_TIME
 from askance.basics.errors import AskanceError, Finding, counted
 from askance.schema.column_types import time_style
 from askance.schema.times import describe_time, read_times
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
 
 _EVIDENCE = 8.0  # Log-likelihood ratio; about as unlikely as seeing no fraud where 8 were due.
 
 
-def labels_as_of(spec: Spec) -> int | None:
-    if spec.labels_as_of is None:
+def labels_as_of(schema: Schema) -> int | None:
+    if schema.labels_as_of is None:
         return None
-    as_of = int(read_times(pl.Series("labels_as_of", [spec.labels_as_of]), time_style(spec))[0][0])
+    as_of = int(read_times(pl.Series("labels_as_of", [schema.labels_as_of]), time_style(schema))[0][0])
     if as_of == NO_TIME:
-        raise AskanceError(f"labels_as_of '{spec.labels_as_of}' is not a time. Write it like 2025-06-30.")
+        raise AskanceError(f"labels_as_of '{schema.labels_as_of}' is not a time. Write it like 2025-06-30.")
     return as_of
 
 
 def find_immature(
-    times: np.ndarray, outcomes: np.ndarray, spec: Spec, as_of: int | None
+    times: np.ndarray, outcomes: np.ndarray, schema: Schema, as_of: int | None
 ) -> tuple[np.ndarray, list[Finding]]:
     """`times` are in order. `as_of` is when the labels were gathered, if that is known."""
     labelled = ~np.isnan(outcomes) & (times != NO_TIME)
@@ -31,25 +31,22 @@ def find_immature(
     end = int(times[-1])
     start, cause = end + 1, ""
     if as_of is not None:
-        start = as_of - (spec.delay or 0) + 1
-        cause = f"labels take {spec.label_delay or '0s'} and were gathered by {_when(as_of, spec)}"
+        start = as_of - (schema.delay or 0) + 1
+        cause = f"labels take {schema.label_delay or '0s'} and were gathered by {describe_time(as_of, schema)}"
     mature = labelled & (times < start)
-    if spec.labels_as_of is None and (collapse := _collapse(times[mature], outcomes[mature], spec.delay, as_of)):
+    if schema.labels_as_of is None and (collapse := _collapse(times[mature], outcomes[mature], schema.delay, as_of)):
         start, cause = collapse
     immature = labelled & (times >= start)
     if not immature.any():
         return immature, []
     message = (
-        f"{counted(immature.sum(), 'row')} from {_when(times[immature][0], spec)} to {_when(end, spec)} are history "
-        f"only, not trained or judged on: {cause}. If their labels are final, set labels_as_of to a later time."
+        f"{counted(immature.sum(), 'row')} from {describe_time(times[immature][0], schema)} to "
+        f"{describe_time(end, schema)} are history only, not trained or judged on: {cause}. "
+        "If their labels are final, set labels_as_of to a later time."
     )
     if not (labelled & ~immature).any():
         raise AskanceError(f"No row is old enough to train on: {cause}. Add older data, or shorten --label-delay.")
     return immature, [Finding("immature-labels", message)]
-
-
-def _when(time: int, spec: Spec) -> str:
-    return describe_time(time, spec.time_unit, spec.timezone)
 
 
 def _collapse(times: np.ndarray, outcomes: np.ndarray, delay: int | None, as_of: int | None) -> tuple[int, str] | None:

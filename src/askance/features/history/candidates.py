@@ -1,18 +1,19 @@
 """Candidate history features: which keys, which windows, which statistics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from askance.basics.durations import parse_duration
+from askance.basics.errors import AskanceError, suggestion
 from askance.basics.kernels import in_parallel
 from askance.expressions.syntax import quote
-from askance.features.standalone import history_features
+from askance.features.history.engine import FAMILY_OF, STATS
 from askance.features.survey import Survey
 from askance.metrics.sampling import uniform_hash
 from askance.spec.feature import Feature
-from askance.spec.spec import Spec
+from askance.spec.schema import Schema
 
 Key = tuple[str, ...]
 
@@ -25,20 +26,20 @@ _IDENTITY_ROWS = 30_000
 
 def history_candidates(survey: Survey, ranked: list[str]) -> tuple[list[Feature], list[Feature]]:
     """Features of the spec's keys and the identities hidden in them; then those of other likely keys."""
-    spec, shapes = survey.spec, survey.columns
-    if not spec.time:
+    schema, shapes = survey.schema, survey.columns
+    if not schema.time:
         return [], []
-    given = spec.key_columns()
+    given = schema.key_columns()
     in_keys = {part for key in given for part in key}
     texts = [name for name in ranked if shapes[name].kind == "text" and shapes[name].repeats]
-    numbers = [name for name in ranked if shapes[name].kind == "number" and name != spec.amount]
+    numbers = [name for name in ranked if shapes[name].kind == "number" and name != schema.amount]
     codes = [name for name in numbers[:10] if shapes[name].is_whole and shapes[name].repeats]
     likely = [(name,) for name in (*texts, *codes) if name not in in_keys and shapes[name].distinct >= 100][:3]
     identities = [found for key in (given or likely)[:3] for found in hidden_identities(survey, key)[:2]][:2]
     details = [name for name in texts if name not in in_keys][:2]
 
-    windows = spec.windows or _windows(survey)
-    main = [f for key in (*given, *identities[:1]) for f in _thorough(key, windows, spec, numbers[:3], texts)]
+    windows = schema.windows or _windows(survey)
+    main = [f for key in (*given, *identities[:1]) for f in _thorough(key, windows, schema, numbers[:3], texts)]
     more = [
         *((*key, name) for key in identities[:1] for name in details),
         *identities[1:],
@@ -47,14 +48,14 @@ def history_candidates(survey: Survey, ranked: list[str]) -> tuple[list[Feature]
         *((*key, name) for key in given[:1] if not identities for name in details),
     ]
     affordable = max(1, _BUDGET // (survey.table.rows * _FEATURES_PER_KEY))
-    return main, [f for key in more[: min(affordable, 6)] for f in _brief(key, windows, spec)]
+    return main, [f for key in more[: min(affordable, 6)] for f in _brief(key, windows, schema)]
 
 
 def _windows(survey: Survey) -> list[str]:
     """Up to five lengths between the clock's step and half the data's span, and all time."""
     times = survey.data.times[survey.rows]
     span, steps = int(times[-1] - times[0]), np.diff(times)
-    if survey.spec.time_unit == "ticks":
+    if survey.schema.time_unit == "ticks":
         return [*(f"{span // share}ticks" for share in (10_000, 1000, 100, 10) if 0 < span // share < 10**18), "all"]
     finest = int(steps[steps > 0].min(initial=span + 1))
     fitting = [window for window in _LADDER if finest <= parse_duration(window) <= span / 2]
@@ -63,30 +64,32 @@ def _windows(survey: Survey) -> list[str]:
     return [*sorted([*usual, *spare[: max(0, 4 - len(usual))]], key=parse_duration), "all"]
 
 
-def _thorough(key: Key, windows: list[str], spec: Spec, numbers: list[str], texts: list[str]) -> Iterator[Feature]:
+def _thorough(key: Key, windows: list[str], schema: Schema, numbers: list[str], texts: list[str]) -> Iterator[Feature]:
     longest, middle = windows[-2:], windows[len(windows) // 2 - (len(windows) > 1)]
-    yield from _brief(key, windows, spec)
+    yield from _brief(key, windows, schema)
     yield from history_features([key], windows, ["count", "seconds_since_second_last"], [])
-    if spec.amount:
-        amounts = [spec.amount]
-        yield from history_features([spec.amount_key(key)], windows[-4:], ["mean", "ratio"], amounts)
-        yield from history_features([spec.amount_key(key)], [middle], ["sum", "max"], amounts)
-        yield from history_features([spec.amount_key(key)], longest[:1], ["std", "zscore", "min", "max"], amounts)
-        if spec.amount not in key:
-            yield from history_features([(*key, spec.amount)], [middle, "all"], ["count", "seconds_since_last"], [])
+    if schema.amount:
+        amounts = [schema.amount]
+        yield from history_features([schema.amount_key(key)], windows[-4:], ["mean", "ratio"], amounts)
+        yield from history_features([schema.amount_key(key)], [middle], ["sum", "max"], amounts)
+        yield from history_features([schema.amount_key(key)], longest[:1], ["std", "zscore", "min", "max"], amounts)
+        if schema.amount not in key:
+            yield from history_features([(*key, schema.amount)], [middle, "all"], ["count", "seconds_since_last"], [])
     others = [name for name in texts if name not in key][:2]
     yield from history_features([key], [middle, windows[-1]], [], [], others)
     yield from history_features([(*key, name) for name in others], ["all"], ["count"], [])  # 0 the first time.
     yield from history_features([key], windows[-1:], ["mean", "change"], [name for name in numbers if name not in key])
-    if spec.delay is not None:
+    if schema.delay is not None:
         yield from history_features([key], windows[-4:], ["fraud_count", "fraud_rate"], [])
 
 
-def _brief(key: Key, windows: list[str], spec: Spec) -> Iterator[Feature]:
+def _brief(key: Key, windows: list[str], schema: Schema) -> Iterator[Feature]:
     yield from history_features([key], windows[::-2], ["count", "seconds_since_first", "seconds_since_last"], [])
-    if spec.amount:
-        yield from history_features([spec.amount_key(key)], windows[-1:], ["mean", "ratio", "change"], [spec.amount])
-    if spec.delay is not None:
+    if schema.amount:
+        yield from history_features(
+            [schema.amount_key(key)], windows[-1:], ["mean", "ratio", "change"], [schema.amount]
+        )
+    if schema.delay is not None:
         yield from history_features([key], windows[-1:], ["fraud_count", "fraud_rate"], [])
         yield from history_features([key], [], ["fraud_streak", "seconds_since_fraud"], [])
 
@@ -97,13 +100,13 @@ def hidden_identities(survey: Survey, key: tuple[str, ...]) -> list[tuple[str, .
     If x counts days since something happened to the holder, day - x is the same in all of that holder's events.
     day + x has the same spread and no reason to repeat, so it shows what chance gives. It needs no label.
     """
-    spec = survey.spec
-    if spec.time_unit == "ticks":
+    schema = survey.schema
+    if schema.time_unit == "ticks":
         return []
     codes = survey.table.text(key).codes[survey.rows].astype(np.int64)
     kept = (codes >= 0) & (uniform_hash(codes, 0) < _IDENTITY_ROWS / len(codes))  # Whole keys, so that repeats survive.
     rows, codes = survey.rows[kept], codes[kept]
-    day = f"day({quote(str(spec.time))})"
+    day = f"day({quote(str(schema.time))})"
     days = survey.table.numbers(day, rows)
 
     def repeats_explained(name: str) -> float:
@@ -115,7 +118,7 @@ def hidden_identities(survey: Survey, key: tuple[str, ...]) -> list[tuple[str, .
         return (forth - back) / len(rows) if forth - back > max(0.1 * forth, 20) else 0
 
     shapes = survey.columns
-    names = [name for name in survey.of_kind("number") if shapes[name].distinct >= 10 and name != spec.amount]
+    names = [name for name in survey.of_kind("number") if shapes[name].distinct >= 10 and name != schema.amount]
     merits = dict(zip(names, in_parallel(repeats_explained, names, len(rows)), strict=True))
     found = []
     for name in sorted(filter(merits.__getitem__, names), key=lambda name: -merits[name]):
@@ -123,3 +126,22 @@ def hidden_identities(survey: Survey, key: tuple[str, ...]) -> list[tuple[str, .
         found.append((*key, survey.alias(f"{day} - {age}", f"day_minus_{name}")))
     # A stated start, such as a sign-up time, splits a key in the same way.
     return found + [(*key, name) for name in survey.of_kind("time") if shapes[name].repeats]
+
+
+def history_features(
+    keys: Sequence[tuple[str, ...]],
+    windows: Sequence[str],
+    stats: Sequence[str],
+    values: Sequence[str],
+    distinct: Sequence[str] = (),
+) -> list[Feature]:
+    """Every statistic for every key, and for each window and column that it takes."""
+    features = []
+    for stat in dict.fromkeys([*stats, *(["distinct"] if distinct else [])]):
+        if stat not in STATS:
+            raise AskanceError(f"'{stat}' is not a history statistic. {suggestion(stat, STATS)}")
+        family = FAMILY_OF.get(stat)
+        columns = {"numbers": values, "codes": distinct}.get(family.reads if family else "", [None])
+        spans = windows if family is None or family.windowed else [None]
+        features += [Feature(stat, key, of, window) for key in keys for of in columns for window in spans]
+    return features

@@ -1,22 +1,21 @@
 """Runs the sweeps over whole keys, on all cores, and hands back each statistic in row order."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
-from askance.basics.columns import codes_of, time_order
+from askance.basics.columns import codes_of
 from askance.basics.durations import parse_window
 from askance.basics.kernels import CORES, in_parallel
-from askance.events.labels.log import LabelLog
-from askance.expressions.table import Table
+from askance.basics.matching import grouped
+from askance.events.log import Events
 from askance.features.history import change, distinct, frauds, moments, recency
 from askance.features.history.family import Family
 from askance.features.history.grouping import Grouping, gather
-from askance.features.history.label_records import Timeline
+from askance.features.history.label_records import timeline_of
 from askance.features.history.window import sweep_reach
 from askance.spec.feature import Feature
 
@@ -30,24 +29,6 @@ WHOLE_NUMBERS = ("count", *(stat for family in FAMILIES for stat in family.whole
 
 def reads(feature: Feature) -> str:
     return FAMILY_OF[feature.stat].reads if feature.stat in FAMILY_OF else "times"
-
-
-@dataclass
-class Events:
-    """A log in order of arrival, with what is known of its labels."""
-
-    table: Table
-    times: np.ndarray
-    labels: LabelLog | None = None
-    label_delay: int = 0
-
-    @cached_property
-    def order(self) -> np.ndarray:
-        return time_order(self.times)
-
-    @cached_property
-    def timeline(self) -> Timeline:
-        return Timeline.of(self.times, self.order, self.labels or LabelLog.empty(), self.label_delay)
 
 
 @dataclass(frozen=True)
@@ -70,7 +51,9 @@ def compute_history(
     if rows is None or 4 * len(rows) > len(events.times) or len(events.times) < _WORTH_NARROWING:
         return _compute(events, features, rows, dtype)
     results, whole = dict[Feature, np.ndarray](), []
-    for part, own in by_first_part(features).items():  # Keys that nobody asks about need no sweep.
+    for part, own in grouped(
+        features, lambda feature: feature.by[0]
+    ).items():  # Keys that nobody asks about need no sweep.
         codes = codes_of([events.table[part]])
         is_asked = np.zeros(codes.max() + 2, bool)
         is_asked[codes[rows]], is_asked[-1] = True, False
@@ -79,17 +62,10 @@ def compute_history(
         if is_kept.mean() > 0.6:
             whole += own
             continue
-        kept, table = np.flatnonzero(is_kept), events.table.select(name for feature in own for name in feature.inputs)
-        fewer = Events(
-            table.take(kept), events.times[kept], events.labels and events.labels.among(kept), events.label_delay
-        )
+        kept = np.flatnonzero(is_kept)
+        fewer = events.take(kept, (name for feature in own for name in feature.inputs))
         results |= _compute(fewer, own, np.searchsorted(kept, rows), dtype)
     return results | _compute(events, whole, rows, dtype)
-
-
-def by_first_part(features: Iterable[Feature]) -> dict[str, list[Feature]]:
-    """Features whose keys start alike need the same events."""
-    return grouped(features, lambda feature: feature.by[0])
 
 
 def _compute(
@@ -112,7 +88,8 @@ def _prepare(events: Events, features: list[Feature], rows: np.ndarray | None) -
     codes = codes_of([events.table[name] for name in features[0].by])
     times, order, count = events.times, events.order, len(codes)
     if reads(features[0]) == "labels":
-        codes, times, order = codes[events.timeline.events], events.timeline.times, events.timeline.order
+        timeline = timeline_of(events)
+        codes, times, order = codes[timeline.events], timeline.times, timeline.order
     grouping = Grouping.of(codes, times, order)
     places = grouping.places[len(times) - count :]
 
@@ -122,7 +99,7 @@ def _prepare(events: Events, features: list[Feature], rows: np.ndarray | None) -
             return grouping.number_within_keys(codes_of([events.table[str(of)]]))
         if kind == "numbers":
             return grouping.arrange(events.table.numbers(str(of)))
-        return grouping.arrange(events.timeline.values if kind == "labels" else times)
+        return grouping.arrange(timeline.values if kind == "labels" else times)
 
     sources = list(dict.fromkeys([*((reads(feature), feature.of) for feature in features), ("times", None)]))
     inputs = dict(zip(sources, in_parallel(arranged, sources, len(times)), strict=True))
@@ -155,13 +132,6 @@ def _sweep_window(
         gather(out, key.places, columns)
         results |= {feature: columns[stats.index(feature.stat)] for feature in members}
     return results
-
-
-def grouped(features: Iterable[Feature], by: Callable) -> dict:
-    groups = defaultdict(list)
-    for feature in features:
-        groups[by(feature)].append(feature)
-    return groups
 
 
 def _buffer(scratch: threading.local, name: str, size: int, dtype: type) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from askance.basics.columns import NO_TIME, time_order
 from askance.events.labels.log import LabelLog, known_after
+from askance.events.log import Events
 from askance.features.history.frauds import EVENT, KINDS, MATURED_FRAUD, MATURED_GOOD, REPORT, WITHDRAWAL
 
 
@@ -47,3 +48,9 @@ class Timeline:
             np.concatenate([values, np.full(len(times), EVENT)]),
             arrival[time_order(all_times[arrival])],
         )
+
+
+def timeline_of(events: Events) -> Timeline:
+    if Timeline not in events.cache:
+        events.cache[Timeline] = Timeline.of(events.times, events.order, events.labels, events.label_delay)
+    return events.cache[Timeline]

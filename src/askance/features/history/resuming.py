@@ -12,9 +12,10 @@ import numpy as np
 
 from askance.basics.durations import ALL_TIME, parse_window
 from askance.basics.kernels import kernel
+from askance.basics.matching import grouped
 from askance.features.history.change import sweep as sweep_change
 from askance.features.history.distinct import sweep as sweep_distinct
-from askance.features.history.engine import FAMILIES, FAMILY_OF, grouped, reads
+from askance.features.history.engine import FAMILIES, FAMILY_OF, reads
 from askance.features.history.frauds import sweep_counts, sweep_latest
 from askance.features.history.moments import sweep as sweep_moments
 from askance.features.history.recency import sweep as sweep_recency

@@ -7,58 +7,46 @@ import numpy as np
 from askance.basics.columns import NO_TIME, Text, kind_of
 from askance.basics.masking import excerpt
 from askance.expressions.syntax import quote
-from askance.expressions.table import sources
-from askance.features.profiles import links
 from askance.features.profiles.summaries import OF_COUNTS
 from askance.features.survey import Survey
 from askance.spec.feature import Feature
-from askance.spec.spec import Spec, Trips
+from askance.spec.roles import Trips
+from askance.spec.schema import Schema
 
 _SPREAD = ("mean", "std", "min", "p10", "median", "p90", "max")
 _MANY_COLUMNS = 20
 _SHARES = 10
 
 
-def event_inputs(spec: Spec) -> list[str]:
+def event_inputs(schema: Schema) -> list[str]:
     """The events' columns, stored or derived, that have no other role."""
-    stored = [name for name in spec.types if name not in spec.attributes]
-    derived = [name for name in spec.derived if set(sources([name], spec.types, spec.derived)) <= set(stored)]
-    readings = spec.trips.readings().values() if spec.trips else ()
-    return [name for name in (*stored, *derived) if name not in (spec.entity, spec.time, *spec.drop, *readings)]
+    stored = [name for name in schema.types if name not in schema.attributes]
+    derived = [name for name in schema.derived if set(schema.stored([name])) <= set(stored)]
+    readings = schema.trips.readings().values() if schema.trips else ()
+    return [name for name in (*stored, *derived) if name not in (schema.entity, schema.time, *schema.drop, *readings)]
 
 
-def standard_profile(spec: Spec) -> list[Feature]:
-    """What follows from the spec alone. `askance features` always gives these."""
-    inputs = [name for name in event_inputs(spec) if name in spec.types]
-    numbers = [name for name in inputs if spec.types[name] == "number"]
+def standard_profile(schema: Schema) -> list[Feature]:
+    inputs = [name for name in event_inputs(schema) if name in schema.types]
+    numbers = [name for name in inputs if schema.types[name] == "number"]
     features = [Feature("count", series="events")]
     for name in inputs:
-        if name == spec.amount and spec.currency:
+        if name == schema.amount and schema.currency:
             continue
         if name in numbers:
-            features += _of_number(name, is_one_of_many=len(numbers) > _MANY_COLUMNS and name != spec.amount)
-        elif spec.types[name] != "time":
+            features += _of_number(name, is_one_of_many=len(numbers) > _MANY_COLUMNS and name != schema.amount)
+        elif schema.types[name] != "time":
             features += _summaries("values", OF_COUNTS, of=name)
-    if spec.time:
+    if schema.time:
         features += [*_summaries("gap", ("sum", *_SPREAD)), Feature("mean", series="simultaneous")]
-        features += [] if spec.time_unit == "ticks" else _pace(spec.windows or ["1m", "1h", "1d"])
-    for name in spec.context or []:
+        features += [] if schema.time_unit == "ticks" else _pace(schema.windows or ["1m", "1h", "1d"])
+    for name in schema.context or []:
         features += _summaries("own_events", ("mean", "median", "max"), by=(name,))
-        if spec.time:
+        if schema.time:
             features += _summaries("gap_by_anyone", ("mean", "min", "median", "max"), by=(name,))
             features += _summaries("mean_gap_by_anyone", ("mean", "min", "median", "max"), by=(name,))
             features += [Feature("mean", (name,), series=series) for series in ("first_place", "last_place")]
-    features += _of_trips(spec.trips) if spec.trips and spec.trips.readings() else []
-    return features + [feature for name in _link_columns(spec) for feature in _summaries("links", links.STATS, of=name)]
-
-
-def profile_candidates(survey: Survey) -> tuple[list[Feature], list[Feature]]:
-    """The standard features and those that depend on the values; then, apart, the links."""
-    features = [*standard_profile(survey.spec), *_from_values(survey)]
-    for name in survey.of_kind("text"):
-        if name in survey.spec.attributes and survey.columns[name].distinct < survey.columns[name].filled:
-            features += _summaries("links", links.STATS, of=name)
-    return [f for f in features if f.series != "links"], [f for f in features if f.series == "links"]
+    return [*features, *(_of_trips(schema.trips) if schema.trips and schema.trips.readings() else ())]
 
 
 def _summaries(series: str, stats: Sequence[str], **parts: object) -> list[Feature]:
@@ -98,23 +86,19 @@ def _of_trips(trips: Trips) -> Iterator[Feature]:
         yield Feature("mean", series="phone_use")
 
 
-def _link_columns(spec: Spec) -> list[str]:
-    return [key[0] for key in spec.key_columns() if len(key) == 1 and key[0] not in (spec.context or [])]
-
-
-def _from_values(survey: Survey) -> Iterator[Feature]:
+def profile_from_values(survey: Survey) -> Iterator[Feature]:
     """Shares of common values and hours, and what else the events of the surveyed entities suggest."""
-    spec, activity = survey.spec, survey.data.activity
+    schema, activity = survey.schema, survey.data.activity
     assert activity is not None
     rows = np.arange(0, activity.table.rows, activity.table.rows // 200_000 + 1)
     rows = rows[np.isin(activity.owners[rows], survey.rows)]
-    table, entity = activity.table.take(rows), quote(str(spec.entity))
-    for name in event_inputs(spec):
+    table, entity = activity.table.take(rows), quote(str(schema.entity))
+    for name in event_inputs(schema):
         kind = kind_of(table[name])
-        if name in spec.derived:
+        if name in schema.derived:
             yield from _of_number(name, False) if kind == "number" else _summaries("values", OF_COUNTS, of=name)
-        if kind == "time" and spec.time:
-            age = survey.alias(f"{quote(spec.time)} - {quote(name)}", f"seconds_since_{name}")
+        if kind == "time" and schema.time:
+            age = survey.alias(f"{quote(schema.time)} - {quote(name)}", f"seconds_since_{name}")
             yield from _summaries("value", ("min", "mean", "max"), of=age)
         if kind == "time" or (kind == "number" and len(np.unique(table.numbers(name))) > _SHARES):
             continue
@@ -127,30 +111,30 @@ def _from_values(survey: Survey) -> Iterator[Feature]:
             if (
                 0.02 * len(rows) <= counts[code] < len(rows)
                 and excerpt(value, 30) == value
-                and name not in (spec.keys or [])
+                and name not in (schema.keys or [])
             ):
                 yield Feature("share", of=name, series="values", at=value)
-                if name == spec.currency and spec.amount:
-                    amount = f"{quote(spec.amount)} / ({quote(name)} == {value!r})"  # Missing in other currencies.
-                    yield from _of_number(survey.alias(amount, f"{spec.amount}_in_{value}"), False)
-        if kind == "text" and text.values and _often_names_the_entity(table.text((str(spec.entity),)), text):
+                if name == schema.currency and schema.amount:
+                    amount = f"{quote(schema.amount)} / ({quote(name)} == {value!r})"  # Missing in other currencies.
+                    yield from _of_number(survey.alias(amount, f"{schema.amount}_in_{value}"), False)
+        if kind == "text" and text.values and _often_names_the_entity(table.text((str(schema.entity),)), text):
             is_own = survey.alias(f"{quote(name)} == {entity}", f"is_{name}")
             yield Feature("mean", of=is_own, series="value")
-            if spec.amount and not spec.currency:
+            if schema.amount and not schema.currency:
                 own_amount = survey.alias(
-                    f"{quote(spec.amount)} / ({is_own})", f"{spec.amount}_as_{name}"
+                    f"{quote(schema.amount)} / ({is_own})", f"{schema.amount}_as_{name}"
                 )  # Else missing.
                 yield from _summaries("value", ("count", "sum", "mean", "median", "max"), of=own_amount)
-    if spec.time and spec.time_unit != "ticks":
+    if schema.time and schema.time_unit != "ticks":
         for part, count in (("hour", 24), ("weekday", 7)):
-            clock = survey.alias(f"{part}({quote(spec.time)})", part)
+            clock = survey.alias(f"{part}({quote(schema.time)})", part)
             yield from _summaries("values", ("entropy", "top_share"), of=clock)
             yield from (Feature("share", of=clock, series="values", at=str(number)) for number in range(count))
-        yield Feature("distinct", of=survey.alias(f"day({quote(spec.time)})", "day"), series="values")
-    elif spec.time:
+        yield Feature("distinct", of=survey.alias(f"day({quote(schema.time)})", "day"), series="values")
+    elif schema.time:
         times = activity.times[rows]
         span = int(np.ptp(times[times != NO_TIME])) if (times != NO_TIME).any() else 0
-        yield from _pace(spec.windows or [f"{span // share}ticks" for share in (100_000, 3000, 100) if span >= share])
+        yield from _pace(schema.windows or [f"{span // share}ticks" for share in (100_000, 3000, 100) if span >= share])
 
 
 def _often_names_the_entity(entities: Text, text: Text) -> bool:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from askance.basics.durations import SECOND
 from askance.basics.kernels import kernel
 from askance.basics.matching import rows_by_key
 from askance.events.entities import Activity
-from askance.spec.spec import Spec
+from askance.events.log import Events
+from askance.spec.schema import Schema
 
 Shared = TypeVar("Shared")
 
@@ -50,12 +51,12 @@ class Pairs:
 
 
 class Layout:
-    def __init__(self, activity: Activity, spec: Spec) -> None:
-        self.activity, self.spec = activity, spec
+    def __init__(self, activity: Activity, schema: Schema) -> None:
+        self.activity, self.schema = activity, schema
         self.order = time_order(activity.times)
         self.rows, self.bounds = rows_by_key(activity.seen_by(), self.order, len(activity.roster.names))
         self.times = activity.times[self.rows]
-        self.unit = 1 if spec.time_unit == "ticks" else SECOND
+        self.unit = 1 if schema.time_unit == "ticks" else SECOND
         self._shared: dict[Any, Any] = {}
         self._locks: dict[Any, threading.Lock] = {}
 
@@ -118,3 +119,10 @@ def _number_pairs(codes: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np
             of_event[i] = pair
         pair_bounds[entity + 1] = pairs
     return of_event, pair_bounds, first_event[:pairs], counts[:pairs]
+
+
+def layout_of(events: Events, schema: Schema) -> Layout:
+    """Lay an `Activity` out once, for all the kinds that read it."""
+    if Layout not in events.cache:
+        events.cache[Layout] = Layout(cast(Activity, events), schema)
+    return events.cache[Layout]

@@ -26,7 +26,7 @@ class Track:
         times, rows = layout.series(layout.times), layout.rows
         if not (kept := (times.values != times.earlier(NO_TIME)) & (times.values != NO_TIME)).all():
             times, rows = times.where(kept), rows[kept]
-        before, pause = times.earlier(NO_TIME), parse_duration(layout.spec.trips.gap)  # type: ignore[union-attr]
+        before, pause = times.earlier(NO_TIME), parse_duration(layout.schema.trips.gap)  # type: ignore[union-attr]
         seconds = (times.values - before) / SECOND
         seconds[(before == NO_TIME) | (seconds > pause / SECOND)] = np.nan
         return cls(layout, rows, times.bounds, seconds)
@@ -36,7 +36,7 @@ class Track:
 
     def reading(self, role: str, low: float = -np.inf, high: float = np.inf) -> np.ndarray:
         """Values outside the range are a device's way of saying that it has none."""
-        name = getattr(self.layout.spec.trips, role)
+        name = getattr(self.layout.schema.trips, role)
         if not name:
             return np.full(len(self.rows), np.nan)
         values = self.layout.activity.table.numbers(name, self.rows)

@@ -9,7 +9,7 @@ from askance.expressions.syntax import quote
 from askance.features.profiles.layout import Layout, Series
 from askance.features.profiles.track import FASTEST, KMH_PER_UNIT, Track
 from askance.spec.feature import Feature
-from askance.spec.spec import Trips
+from askance.spec.roles import Trips
 
 _STANDING = 3  # km/h
 _LONG_DRIVE = 2 * 3600
@@ -17,8 +17,8 @@ _BREAK = parse_duration("10m") / 1e9
 
 
 def _settings(track: Track) -> Trips:
-    assert track.layout.spec.trips is not None
-    return track.layout.spec.trips
+    assert track.layout.schema.trips is not None
+    return track.layout.schema.trips
 
 
 def _distances(layout: Layout) -> np.ndarray:
@@ -85,7 +85,7 @@ def climb(track: Track) -> Series:
 
 
 def _at_hours(track: Track, hours: list[int]) -> Series:
-    clock = track.layout.activity.table.numbers(f"hour({quote(str(track.layout.spec.time))})", track.rows)
+    clock = track.layout.activity.table.numbers(f"hour({quote(str(track.layout.schema.time))})", track.rows)
     return track.series(np.isin(np.arange(24), hours)[clock.astype(np.uint8)])
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from askance.basics.errors import AskanceError, Finding, counted
+from askance.basics.names import hints_at
 from askance.basics.numbers import decimal_marks
-from askance.schema.hints import hints_at
 from askance.sources.formats.content import Content, chunks_of, head_of, opened
 from askance.sources.formats.formulas import as_before_neutralising
 from askance.sources.formats.sheet import (

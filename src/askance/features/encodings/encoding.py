@@ -1,26 +1,22 @@
-"""Statistics of a value that are fixed at training: its code, frequency, label rate and usual amount.
+"""One fitted encoding, and fitting it.
 
 A row sees whole blocks of time that ended before it, so training rows and new rows go through the same lookup and none
 sees itself. Without a time the blocks are folds, and a training row sees the folds other than its own.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import polars as pl
 
 from askance.basics.columns import NO_TIME, Text
 from askance.basics.kernels import in_parallel
 from askance.events.labels.log import known_after
 from askance.expressions.table import Table
-from askance.features.tally import Tally
+from askance.features.encodings.tally import Tally
+from askance.features.kind import Folds, Learnt
+from askance.metrics.splits import FOLDS
 from askance.spec.feature import Feature
 from askance.tasks.data import TrainingData
-
-STATS = ("category", "vocabulary", "frequency", "label_rate", "norm_ratio")
-FOLDS = 5
 
 _BLOCKS = 16
 _CODES = {"category": (63, 10), "vocabulary": (20_000, 5)}  # The most codes, and the fewest rows that earn one.
@@ -61,32 +57,19 @@ class Encoding:
             prior = np.maximum(0.5, 2 * rate)
             return np.where(rate > 0, (total + prior) / (count * rate + prior), np.nan)
 
-    def layout(self) -> dict[str, Any]:
-        """What `restore` needs beside the tally's frame."""
-        return {"blocks": self.tally.blocks, "ends": self.ends.tolist()}
 
-    @classmethod
-    def restore(cls, feature: Feature, frame: pl.DataFrame, layout: dict[str, Any]) -> "Encoding":
-        return cls(feature, Tally.from_frame(frame, layout["blocks"]), np.array(layout["ends"], np.int64))
-
-
-def fit_encodings(
-    features: Iterable[Feature], data: TrainingData, rows: np.ndarray, folds: np.ndarray
-) -> dict[Feature, Encoding]:
-    """Build the tables from `rows` alone. `folds` has one for every row of the data, and is used without a time."""
-    features = [feature for feature in features if feature.stat in STATS]
-    if not features:
-        return {}
-    learnt = rows[~np.isnan(data.outcomes[rows])]
-    if data.spec.row_time:
+def fit_encodings(features: list[Feature], data: TrainingData, rows: np.ndarray, folds: Folds) -> Learnt:
+    """Fit on `rows` alone."""
+    labelled = rows[~np.isnan(data.outcomes[rows])]
+    if folds is None:
         ends = _block_ends(data.times[rows])
         row_blocks = np.searchsorted(ends, data.times[rows])
-        label_ends, label_rows, label_times, label_counts, label_totals = _label_arrivals(data, learnt)
+        label_ends, label_rows, label_times, label_counts, label_totals = _label_arrivals(data, labelled)
         label_blocks = np.searchsorted(label_ends, label_times)
     else:
         ends = label_ends = np.empty(0, np.int64)
-        row_blocks, label_rows, label_blocks = folds[rows], learnt, folds[learnt]
-        label_counts, label_totals = np.ones(len(learnt)), data.outcomes[learnt]
+        row_blocks, label_rows, label_blocks = folds[rows], labelled, folds[labelled]
+        label_counts, label_totals = np.ones(len(labelled)), data.outcomes[labelled]
 
     weights, label_weights = data.counts_of(rows), data.counts_of(label_rows)
     label_counts, label_totals = label_counts * label_weights, label_totals * label_weights
@@ -121,7 +104,7 @@ def _block_ends(times: np.ndarray) -> np.ndarray:
 
 def _label_arrivals(data: TrainingData, rows: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each row counts once it has matured, and as a fraud once it has also been reported."""
-    delay = data.spec.delay or 0
+    delay = data.schema.delay or 0
     matures_at = known_after(data.times[rows], delay)
     changes = data.labels.changes()
     changes = changes[np.isin(changes.events, rows, kind="table")] if len(changes) else changes

@@ -1,18 +1,76 @@
 """Other entities that share a value, such as an IP address or an account, and how many of those are known to be bad."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from askance.basics.columns import NO_TIME, time_order
-from askance.basics.kernels import kernel, read_only
-from askance.basics.matching import rows_by_key
+from askance.basics.kernels import in_parallel, kernel, read_only
+from askance.basics.matching import grouped, rows_by_key
 from askance.events.entities import Activity
-from askance.features.profiles.layout import Layout, Pairs
+from askance.features.kind import Columns, FeatureKind, Learnt, Proposal, Scope
+from askance.features.profiles.layout import Layout, Pairs, layout_of
+from askance.features.survey import Survey
+from askance.spec.feature import Feature
+from askance.spec.schema import Schema
+from askance.tasks.per_entity import PerEntity
 
-STATS = ("count", "shared_values", "bad_share", "bad_values")
-WITH_LABELS = STATS[2:]
+_TOO_FEW = "too few {nouns} for {name}"
 MOST_SHARERS = 200  # A value that more entities use is a network or a default, and links nobody.
+
+
+class LinkKind(FeatureKind):
+    units = (PerEntity,)
+    sentences: ClassVar = {
+        "count": ("shares {of} with {value} others", ""),
+        "shared_values": ("{share} of its {of} values are shared", _TOO_FEW),
+        "bad_share": ("{share} of those who share its {of} are known to be bad", _TOO_FEW),
+        "bad_values": ("{share} of its {of} values are used by known bad ones", _TOO_FEW),
+    }
+    forms: ClassVar = {("links", stat): ("of",) for stat in sentences}
+    whole_numbers = ("count",)
+
+    def partition_keys(self, feature: Feature, schema: Schema) -> tuple[str, ...]:
+        return str(feature.of), str(schema.entity)
+
+    def reads_labels(self, feature: Feature) -> bool:
+        return feature.stat in ("bad_share", "bad_values")
+
+    def standard(self, schema: Schema) -> list[Feature]:
+        keys = [key[0] for key in schema.key_columns() if len(key) == 1 and key[0] not in (schema.context or [])]
+        return self._through(keys)
+
+    def propose(self, survey: Survey, ranked: list[str] | None) -> Iterable[Proposal]:
+        shapes = {name: survey.columns[name] for name in survey.of_kind("text") if name in survey.schema.attributes}
+        shared = self._through(name for name, shape in shapes.items() if shape.distinct < shape.filled)
+        return [] if ranked is None else [Proposal("with links", self.standard(survey.schema) + shared, 3)]
+
+    def compute(self, features: list[Feature], learnt: Learnt, scope: Scope) -> Columns:
+        """An entity sees no label of its own fold, nor one from a later `as_of` than its own."""
+        layout = layout_of(scope.events, scope.schema)
+        activity = layout.activity
+        labels = activity.roster.outcomes if scope.outcomes is None else scope.outcomes
+        folds = np.full(len(labels), -1) if scope.folds is None else scope.folds
+        limits = activity.cuts, activity.labelled_at, read_only(labels), folds
+
+        def through(name: str) -> Columns:
+            links = layout.shared(Links.of, name)
+            graph = links.values, links.value_bounds, links.users, links.first_used, links.user_bounds
+            others, shared, known, bad, tainted = _follow(scope.rows, *graph, *limits)
+            with np.errstate(all="ignore"):
+                found = others, shared / links.distinct[scope.rows], bad / known, tainted / links.distinct[scope.rows]
+            return dict(zip(self._through([name]), found, strict=True))
+
+        parts = in_parallel(through, grouped(features, lambda feature: feature.of), len(layout.rows))
+        return {feature: column for part in parts for feature, column in part.items() if feature in features}
+
+    def topic(self, feature: Feature, schema: Schema) -> Hashable:
+        return feature.by, feature.of, "links"
+
+    def _through(self, names: Iterable[str]) -> list[Feature]:
+        return [Feature(stat, of=name, series="links") for name in names for stat in self.sentences]
 
 
 @dataclass(frozen=True)
@@ -28,8 +86,8 @@ class Links:
     def of(cls, layout: Layout, name: str) -> "Links":
         """Others' events count up to the asking entity's `as_of`, whatever their own."""
         activity, entities = layout.activity, len(layout.bounds) - 1
-        if name in layout.spec.attributes:
-            text = activity.roster.table(layout.spec).text((name,))
+        if name in layout.schema.attributes:
+            text = activity.roster.table(layout.schema).text((name,))
             codes, times, bounds = text.codes, np.full(entities, NO_TIME), np.arange(entities + 1)
         else:
             text, rows, bounds = activity.table.text((name,)), layout.rows, layout.bounds
@@ -48,31 +106,11 @@ class Links:
         distinct = np.bincount(owners[in_time], minlength=entities)
         shared = np.flatnonzero(np.bincount(values, minlength=1)[values] > 1)
         values, first_used, owners, in_time = values[shared], first_used[shared], owners[shared], in_time[shared]
-        by_time = (
-            time_order(first_used)
-            if not in_time.all() or (activity.roster.as_of != NO_TIME).any()
-            else np.arange(len(values))
-        )
+        has_cuts = not in_time.all() or (activity.roster.as_of != NO_TIME).any()
+        by_time = time_order(first_used) if has_cuts else np.arange(len(values))
         users, user_bounds = rows_by_key(values, by_time, int(values.max(initial=0)) + 1)
         value_bounds = np.searchsorted(owners[in_time], np.arange(entities + 1))
         return cls(values[in_time], value_bounds, distinct, owners[users], first_used[users], user_bounds)
-
-    def summarise(
-        self, layout: Layout, rows: np.ndarray, labels: np.ndarray, folds: np.ndarray
-    ) -> dict[str, np.ndarray]:
-        """An entity sees no label of its own fold (-1 is none), nor one from a later `as_of` than its own."""
-        activity = layout.activity
-        graph = self.values, self.value_bounds, self.users, self.first_used, self.user_bounds
-        limits = activity.cuts, activity.labelled_at, read_only(labels), folds
-        others, shared, known, bad, tainted = _follow(rows, *graph, *limits)
-        with np.errstate(all="ignore"):
-            return dict(
-                zip(
-                    STATS,
-                    (others, shared / self.distinct[rows], bad / known, tainted / self.distinct[rows]),
-                    strict=True,
-                )
-            )
 
 
 @kernel

@@ -1,0 +1,69 @@
+"""What checks look at. Each class is one moment in a pipeline, and a check takes one of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from askance.basics.columns import Column
+from askance.events.labels.log import LabelLog
+from askance.expressions.table import Table
+from askance.learners.protocol import Trial
+from askance.metrics.results import Estimates
+from askance.metrics.sampling import Sample
+from askance.metrics.splits import Split
+from askance.spec.feature import Feature
+from askance.spec.schema import Schema
+from askance.tasks.data import TrainingData
+from askance.tasks.task import Task
+
+
+class TypedLog(NamedTuple):
+    """The events as they were read, with or without labels."""
+
+    table: Table
+    schema: Schema
+
+
+class ColumnSample(NamedTuple):
+    """One input column, on labelled rows outside the test set. A finding about it leaves it out of the model."""
+
+    name: str
+    column: Column
+    is_fraud: np.ndarray
+    weights: np.ndarray
+    times: np.ndarray | None
+    data: TrainingData
+
+
+class SplitData(NamedTuple):
+    data: TrainingData
+    split: Split
+
+
+class Measurement(NamedTuple):
+    task: Task
+    metrics: Estimates
+    positives: int
+    tested_positives: int
+
+
+class TrainedModel(NamedTuple):
+    data: TrainingData
+    split: Split
+    sample: Sample  # The rows that `trial` is fitted on.
+    trial: Trial  # The first test fold.
+    strongest: dict[str, tuple[int, Feature]]  # A few features by name, each with its column in the matrix.
+    had_budget: bool
+
+
+class NewRows(NamedTuple):
+    """Rows to score beside a model's history. The times and the labels are empty where no feature reads them."""
+
+    name: str
+    schema: Schema
+    times: np.ndarray
+    past_times: np.ndarray
+    labels: LabelLog
+    longest_pause: int
+    has_label_files: bool
+    allows_gap: bool

@@ -1,0 +1,1 @@
+"""Fitted encodings: codes, frequency and target encoding, and the usual amount of a value."""

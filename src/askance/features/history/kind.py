@@ -1,0 +1,93 @@
+"""Point-in-time aggregates over the earlier events of a key, which are also known as velocity features."""
+
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from typing import ClassVar
+
+from askance.basics.matching import grouped
+from askance.events.index import HistoryIndex
+from askance.features.history.candidates import history_candidates, history_features
+from askance.features.history.engine import FAMILY_OF, LABEL_STATS, STATS, WHOLE_NUMBERS, compute_history, reads
+from askance.features.history.online import KeyHistory
+from askance.features.kind import Columns, FeatureKind, Learnt, Online, Proposal, Records, Scope
+from askance.features.survey import Survey
+from askance.spec.feature import Feature
+from askance.spec.schema import Schema
+from askance.tasks.per_event import PerEvent
+
+_NO_USUAL = "no usual {of} for this {key} {when}"
+_UNDER_TWO = "under two earlier {nouns} on this {key}"
+
+
+def _parts(stat: str) -> tuple[str, ...]:
+    family = FAMILY_OF.get(stat)
+    has_input = reads(Feature(stat)) in ("numbers", "codes")
+    return ("by", *["of"] * has_input, *["window"] * (family is None or family.windowed))
+
+
+class HistoryKind(FeatureKind):
+    units = (PerEvent,)
+    forms: ClassVar = {(None, stat): _parts(stat) for stat in STATS}
+    whole_numbers = WHOLE_NUMBERS
+    sentences: ClassVar = {
+        "count": ("{events} on this {key} {when}", ""),
+        "sum": ("{of} adds up to {value} on this {key} {when}", ""),
+        "mean": ("mean {of} {value} on this {key} {when}", "no {of} on this {key} {when}"),
+        "std": ("{of} varies by {value} on this {key} {when}", "under two {nouns} on this {key} {when}"),
+        "min": ("lowest {of} {value} on this {key} {when}", "no {of} on this {key} {when}"),
+        "max": ("highest {of} {value} on this {key} {when}", "no {of} on this {key} {when}"),
+        "ratio": ("{of} is {value} times the mean of this {key} {when}", _NO_USUAL),
+        "zscore": ("{of} is {value} deviations from the mean of this {key} {when}", _NO_USUAL),
+        "distinct": ("{value} different {of} on this {key} {when}", ""),
+        "change": ("{of} changed by {value} since the last {noun} on this {key}", "no earlier {of} on this {key}"),
+        "seconds_since_first": ("this {key} was first seen {ago}", "first {noun} on this {key}"),
+        "seconds_since_last": ("last {noun} on this {key} {ago}", "first {noun} on this {key}"),
+        "seconds_since_second_last": ("second-last {noun} on this {key} {ago}", _UNDER_TWO),
+        "fraud_count": ("{frauds} reported on this {key} {when}", ""),
+        "fraud_rate": ("fraud rate {share} on this {key} {when}", "no settled {noun} on this {key} {when}"),
+        "fraud_streak": ("{frauds} in a row on this {key}", ""),
+        "seconds_since_fraud": ("fraud reported on this {key} {ago}", "no known fraud on this {key}"),
+    }
+
+    def lacking(self, feature: Feature, schema: Schema) -> str | None:
+        if not schema.time:
+            return "--time"
+        return "--label-delay or --label-time" if self.reads_labels(feature) and schema.delay is None else None
+
+    def partition_keys(self, feature: Feature, schema: Schema) -> tuple[str, ...]:
+        return feature.by[:1]
+
+    def reads_labels(self, feature: Feature) -> bool:
+        return feature.stat in LABEL_STATS
+
+    def standard(self, schema: Schema) -> list[Feature]:
+        windows = schema.windows or (["all"] if schema.time_unit == "ticks" else ["1h", "1d", "7d", "30d"])
+        keys = schema.key_columns() if schema.time else []
+        stats = ["count", "seconds_since_last", *([] if schema.delay is None else ["fraud_count", "fraud_rate"])]
+        amounts = [schema.amount] if schema.amount else []
+        of_amounts = history_features([*map(schema.amount_key, keys)], windows, ["sum", "mean", "std"], amounts)
+        return history_features(keys, windows, stats, []) + of_amounts
+
+    def for_rules(self, name: str, schema: Schema) -> list[Feature]:
+        """A rule may name any statistic of the schema's keys, in any window."""
+        window = match[1] if (match := re.search(r"_(\d+[smhdw]|all)$", name)) else "all"
+        stats = [stat for stat in STATS if not self.lacking(Feature(stat), schema)]
+        keys = schema.key_columns() if stats else []
+        amounts = [schema.amount] if schema.amount and not schema.currency else []
+        return history_features(keys, [window], stats, amounts, [key[0] for key in keys])
+
+    def propose(self, survey: Survey, ranked: list[str] | None) -> Iterable[Proposal]:
+        if ranked is None:
+            return []
+        main, more = history_candidates(survey, ranked)
+        return [Proposal("with history", main), Proposal("with more keys", more, 3)]
+
+    def compute(self, features: list[Feature], learnt: Learnt, scope: Scope) -> Columns:
+        return compute_history(scope.events, features, scope.rows, scope.dtype)
+
+    def online(self, places: Mapping[Feature, int], learnt: Learnt, past: HistoryIndex, log: Records) -> list[Online]:
+        keys = grouped(places, lambda feature: feature.by).values()
+        return [KeyHistory(number, {f: places[f] for f in own}, past, log) for number, own in enumerate(keys)]
+
+    def topic(self, feature: Feature, schema: Schema) -> Hashable:
+        return feature.by[0], reads(feature), feature.of

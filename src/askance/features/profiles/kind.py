@@ -1,0 +1,146 @@
+"""An entity's profile. Each series is made once, for all the summaries that want it."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from askance.basics.kernels import in_parallel
+from askance.basics.matching import grouped, match_rows
+from askance.features.kind import Columns, FeatureKind, Learnt, Proposal, Scope
+from askance.features.profiles import context, rhythm, trips
+from askance.features.profiles.candidates import profile_from_values, standard_profile
+from askance.features.profiles.layout import Layout, Pairs, Series, layout_of
+from askance.features.profiles.summaries import OF_COUNTS, OF_NUMBERS, summarise, summarise_counts
+from askance.features.survey import Survey
+from askance.features.wording import literal
+from askance.spec.feature import Feature
+from askance.spec.schema import Schema
+from askance.tasks.per_entity import PerEntity
+
+# Each series of numbers, and the parts of a feature that it needs.
+SERIES: dict[str, tuple[Callable[[Layout, Feature], Series], tuple[str, ...]]] = {
+    **rhythm.SERIES,
+    **context.SERIES,
+    **trips.SERIES,
+}
+_VALUES = {
+    "distinct": "{value} different {of}",
+    "entropy": "variety of {of} is {value} bits",
+    "top_share": "its commonest {of} makes up {share}",
+    "share": "{of} is {at} in {share} of its {nouns}",
+    "missing_share": "{of} is missing in {share} of its {nouns}",
+}
+_FLAGS = {
+    "night": "driving is at night",
+    "rush_hour": "driving is in rush hours",
+    "speeding": "driving is speeding",
+    "phone_use": "driving is on the phone",
+    "harsh_acceleration": "readings show harsh acceleration",
+    "harsh_braking": "readings show harsh braking",
+    "harsh_turn": "readings show a harsh turn",
+    "long_drive": "drives last over two hours",
+    "simultaneous": "{nouns} share an instant with the one before",
+    "first_place": "{key} values had it first",
+    "last_place": "{key} values had it last",
+}
+_SUMMARIES = {
+    "count": "number of",
+    "sum": "total",
+    "std": "spread of",
+    "skew": "skew of",
+    "min": "lowest",
+    "max": "highest",
+    "p10": "10th percentile of",
+    "p90": "90th percentile of",
+}
+
+
+class ProfileKind(FeatureKind):
+    units = (PerEntity,)
+    forms: ClassVar = {
+        **{(series, stat): parts for series, (_, parts) in SERIES.items() for stat in OF_NUMBERS},
+        **{("values", stat): ("of",) for stat in (*OF_COUNTS, "missing_share")},
+        ("values", "share"): ("of", "at"),
+    }
+    whole_numbers = ("count", "distinct")
+
+    def lacking(self, feature: Feature, schema: Schema) -> str | None:
+        return "[trips] in the spec" if feature.series in trips.SERIES and not schema.trips else None
+
+    def inputs(self, feature: Feature, schema: Schema) -> Sequence[str]:
+        return (
+            [*schema.trips.readings().values()] if schema.trips and feature.series in trips.SERIES else feature.inputs
+        )
+
+    def partition_keys(self, feature: Feature, schema: Schema) -> tuple[str, ...]:
+        return str(schema.entity), *feature.by
+
+    def standard(self, schema: Schema) -> list[Feature]:
+        return standard_profile(schema)
+
+    def raw(self, survey: Survey) -> Iterable[Feature]:
+        return [*standard_profile(survey.schema), *profile_from_values(survey)]
+
+    def propose(self, survey: Survey, ranked: list[str] | None) -> Iterable[Proposal]:
+        return [] if ranked is None else [Proposal("with profiles", self.raw(survey))]
+
+    def compute(self, features: list[Feature], learnt: Learnt, scope: Scope) -> Columns:
+        layout = layout_of(scope.events, scope.schema)
+        jobs = grouped(features, lambda feature: replace(feature, stat="", at=None))
+
+        def run(source: Feature) -> Columns:
+            wanted = jobs[source]
+            if source.series == "values":
+                return {feature: column[scope.rows] for feature, column in _of_values(layout, wanted).items()}
+            found = summarise(SERIES[str(source.series)][0](layout, source), [feature.stat for feature in wanted])
+            return {feature: found[feature.stat][scope.rows] for feature in wanted}
+
+        return {f: each for part in in_parallel(run, _spread_out(jobs), len(layout.rows)) for f, each in part.items()}
+
+    def topic(self, feature: Feature, schema: Schema) -> Hashable:
+        return feature.by, feature.of or ("" if feature.by else feature.series), "profile"
+
+    def sentence(self, name: str, feature: Feature, value: float) -> str:
+        if np.isnan(value):
+            return "too few {nouns} for {name}"
+        if feature.series == "values":
+            return _VALUES[feature.stat]
+        if feature.series == "events":
+            return "{events}"
+        if feature.stat == "mean" and feature.series in _FLAGS:
+            return "{share} of its " + _FLAGS[feature.series]
+        subject = literal(name.removesuffix(f"_{feature.stat}").replace("_", " "))
+        return f"{_SUMMARIES.get(feature.stat, feature.stat)} {subject} is {{value}}"
+
+
+def _spread_out(sources: Iterable[Feature]) -> list[Feature]:
+    """One series of each context comes first, so that no thread waits for what another is making."""
+    sources = list(sources)
+    leaders = {source.by: source for source in sources if source.by}
+    return list(dict.fromkeys([*leaders.values(), *sorted(sources, key=lambda source: bool(source.by))]))
+
+
+def _of_values(layout: Layout, features: list[Feature]) -> Columns:
+    name = str(features[0].of)
+    text = layout.text(name)
+    pairs = Pairs.of(text.codes, layout.bounds)
+    found = summarise_counts(Series(pairs.counts, pairs.bounds))
+    events = np.diff(layout.bounds)
+    events = np.where(events > 0, events, np.nan)
+    if any(feature.stat == "missing_share" for feature in features):
+        blanks = np.flatnonzero(layout.text(name, fill=False).codes < 0)
+        found["missing_share"] = np.diff(np.searchsorted(blanks, layout.bounds)) / events
+    results = {feature: found[feature.stat] for feature in features if feature.stat != "share"}
+    if shares := [feature for feature in features if feature.stat == "share"]:
+        values, codes = (
+            text.codes[pairs.first_event],
+            match_rows([pl.Series([f.at for f in shares])], [text.value_series()]),
+        )
+        for feature, code in zip(shares, codes, strict=True):
+            matches, counts = np.flatnonzero(values == code), np.zeros(len(events))
+            counts[np.searchsorted(pairs.bounds, matches, "right") - 1] = pairs.counts[matches]
+            results[feature] = counts / events
+    return results

@@ -1,0 +1,259 @@
+"""The typed results. They are plain dictionaries at run time, so they are exactly what the JSON files hold."""
+
+from collections.abc import Mapping
+from typing import NotRequired, TypedDict
+
+from askance.sources.table import Coverage
+
+Curves = dict[str, dict[str, list]]  # Each part of a learner has its `rounds` and its `losses`.
+_Span = TypedDict("_Span", {"from": str, "to": str}, total=False)
+
+
+class Estimate(TypedDict):
+    """A metric with its 95% interval, and what a constant guess would get."""
+
+    value: float
+    low: float
+    high: float
+    chance: NotRequired[float]
+
+
+Estimates = dict[str, Estimate]
+
+
+class Measured(TypedDict):
+    figures: Estimates
+    lorenz: NotRequired[list[float]]
+    deciles: NotRequired[list[dict[str, float]]]
+
+
+class Catch(TypedDict):
+    rows: float
+    frauds: float
+    precision: float | None
+    fraud_money: NotRequired[float]
+    good_money: NotRequired[float]
+
+
+class RuleCatch(Catch):
+    name: str
+    then: str
+    decided: float
+    flagged_by_score: float
+
+
+class Backtest(TypedDict):
+    policy: str
+    threshold: float | None
+    all: Catch
+    flagged: Catch
+    actions: dict[str, Catch]
+    rules: list[RuleCatch]
+    cost: NotRequired[dict[str, float]]
+
+
+class Quality(_Span):
+    rows: float
+    frauds: float
+    average_precision: float | None
+    roc_auc: float | None
+
+
+class Effect(TypedDict):
+    feature: str
+    bins: list[str]
+    push: list[float]  # The mean SHAP value in each bin.
+
+
+class TopCase(TypedDict):
+    id: str
+    score: float
+    outcome: float
+    reasons: str
+
+
+class Ranks(TypedDict):
+    entities: list[str]
+    features: list[str]
+    ranks: list[list[int | None]]
+    positive: list[bool]
+
+
+class Charts(TypedDict, total=False):
+    thresholds: dict[str, list[float]]
+    calibration: list[dict[str, float]]
+    over_time: list[Quality]
+    by_key: dict[str, Quality]
+    top_keys: list[dict[str, float]]
+    effects: list[Effect]
+    cases: list[TopCase]
+    ranks: Ranks
+    routes: dict[str, list[dict[str, list]]]
+    training: Curves
+
+
+class Performance(Measured):
+    """How scores and decisions did on labelled rows, in training and in an evaluation alike."""
+
+    decisions: Backtest
+    charts: Charts
+
+
+class RowCounts(_Span):
+    rows: int
+    labelled: int
+    positive: int
+
+
+class SplitSummary(TypedDict):
+    kind: str
+    folds: int
+    gap_seconds: float
+    fit: RowCounts
+    reported: RowCounts  # The test set.
+
+
+class SearchTry(TypedDict):
+    parameters: Mapping[str, object]
+    value: float
+    weight: float
+
+
+class SearchResult(TypedDict):
+    metric: str
+    value: float
+    tried: list[SearchTry]
+
+
+class PlanningStep(TypedDict):
+    set: str
+    features: int
+    loss: float
+
+
+class ModelDescription(TypedDict):
+    """What metrics.json holds with or without labels."""
+
+    rows: RowCounts
+    findings: list[dict[str, str]]
+    left_out: dict[str, str]
+    inputs: dict[str, float]
+    importance: dict[str, float]
+
+
+class TrainingResult(ModelDescription, Performance):
+    split: SplitSummary
+    planning: list[PlanningStep]
+    search: NotRequired[SearchResult]
+    blend: NotRequired[dict[str, float]]
+
+
+class BaselineComparison(TypedDict):
+    column: str
+    alerts: float
+    model: dict[str, float]
+    baseline: dict[str, float]
+    figures: Estimates
+
+
+class EvaluationResult(Performance):
+    rows: dict[str, int]
+    figures_in_training: Estimates
+    findings: list[dict[str, str]]
+    baseline: NotRequired[BaselineComparison]
+
+
+class Drift(TypedDict, total=False):
+    column: str
+    missing_before: float
+    missing_now: float
+    psi: float | None
+    bins: list[str]
+    before: list[float]
+    now: list[float]
+    unseen_rows: int
+    unseen_values: list[str]
+
+
+class MonitoringResult(TypedDict):
+    ok: bool
+    rows: int
+    findings: list[dict[str, str]]
+    alert_rate: dict[str, float]
+    score: Drift
+    columns: list[Drift]
+
+
+class ColumnSummary(TypedDict):
+    column: str
+    kind: str
+    missing: float
+    distinct: int
+    typical: str
+
+
+class Distribution(TypedDict):
+    name: str
+    separation: float
+    bins: list[str]
+    shares: dict[str, list[float]]
+
+
+class ByClass(TypedDict):
+    distributions: list[Distribution]
+    correlations: dict[str, list]
+    scatter: dict[str, dict[str, list[float | None]]]
+
+
+class ProfileResult(ByClass):
+    roles: list[list[str]]
+    events: int
+    classes: dict[str, int]
+    coverage: list[Coverage]
+    columns: list[ColumnSummary]
+    over_time: list[RowCounts]
+    findings: list[dict[str, str]]
+
+
+class LearningCurve(TypedDict):
+    metric: str
+    rows: list[int]
+    own: list[float | None]
+    others: list[float | None]
+    reading: str | None
+
+
+class ContenderResult(TypedDict):
+    name: str
+    features: int
+    fit_seconds: float
+    score_seconds: float
+    search: SearchResult | None
+    training: Curves
+    learning_curve: LearningCurve | None
+    confusion: NotRequired[list[float]]
+    figures: Estimates
+    difference: Estimates
+
+
+class SplitComparison(TypedDict):
+    holdout: float
+    split: SplitSummary
+    contenders: list[ContenderResult]
+
+
+class ComparisonResult(TypedDict):
+    splits: list[SplitComparison]
+    findings: list[dict[str, str]]
+
+
+class Answer(TypedDict):
+    """What live scoring says of one event."""
+
+    id: object
+    score: float
+    decision: str
+    reasons: str | None
+    model: str
+    warnings: NotRequired[list[str]]
+    features: NotRequired[dict[str, float | None]]

@@ -1,0 +1,76 @@
+"""What a caller asks of a model, and what must be read and computed to answer. A cluster uses the same."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from askance.basics.errors import AskanceError, Finding
+from askance.checks.registry import run_checks
+from askance.checks.subjects import NewRows
+from askance.decisions.rules import policy_inputs
+from askance.events.history import History
+from askance.events.labels.log import NO_LABELS, LabelLog
+from askance.features.feature_set import FeatureSet
+from askance.model.artifact import Artifact
+from askance.sources.inputs import Inputs
+from askance.sources.source import Source
+from askance.spec.schema import Schema
+
+
+@dataclass(frozen=True)
+class Request:
+    model: Artifact
+    inputs: Inputs
+    schema: Schema  # The model's, with what the caller said about reading these files.
+    allow_gap: bool
+    features: FeatureSet  # To compute.
+    columns: Sequence[str] = ()  # To read beside those of the features.
+    if_present: Sequence[str] = ()
+    dtype: type = np.float32
+    remember: bool = False
+    capacity: int | None = None  # The reviews a day, where decisions are asked for.
+    merges: bool = False  # With the history, even where no feature needs that.
+
+    @classmethod
+    def of(cls, model: Artifact, data: Any, options: dict[str, Any], **fields: Any) -> "Request":
+        """It asks for the learner's features. `options` are the keyword arguments of the public call."""
+        inputs = Inputs.of(data, *(options.pop(name, None) for name in ("join", "labels", "entities")))
+        allow_gap = options.pop("allow_gap", False) or model.settings.allow_gap
+        return cls(model, inputs, model.schema.for_new_files(options), allow_gap, model.feature_set, **fields)
+
+    def for_decisions(self) -> "Request":
+        columns, named = policy_inputs(self.model.settings, self.model.feature_set)
+        capacity = self.model.settings.decisions.capacity
+        return replace(self, features=self.features.plus(named), columns=[*self.columns, *columns], capacity=capacity)
+
+    @cached_property
+    def computed(self) -> FeatureSet:
+        return self.features.plus(self.model.task.unit.extra_features)
+
+    @property
+    def names(self) -> list[str]:
+        """The columns and expressions that will be read."""
+        return [*self.columns, *self.features.inputs]
+
+    def to_read(self) -> tuple[History, list[str], Sequence[Source]]:
+        """Return the history to merge with, which is empty if none is needed; the columns; and the events' labels."""
+        if self.remember and not self.schema.has_history:
+            raise AskanceError("This model has no time column, so it has no history to add to. Leave out --remember.")
+        columns, labels = self.model.task.unit.event_inputs(self.inputs, self.names)
+        history = self.model.history if self.remember or self.merges or self.computed.keyed.named else History()
+        return history, [*columns, *history.logged], labels
+
+    @property
+    def looks_back(self) -> bool:
+        """Whether any feature reads the events before a row's time."""
+        return bool(self.schema.row_time and self.features.keyed.named)
+
+    def check_history(self, name: str, times: np.ndarray, past_times: np.ndarray, labels: LabelLog) -> list[Finding]:
+        keyed, pause = self.features.keyed, self.model.history.longest_pause(self.schema)
+        times, past_times = (times, past_times) if self.looks_back else (times[:0], past_times[:0])
+        labels = labels if any(map(keyed.reads_labels, keyed.kinds)) else NO_LABELS
+        has_files = bool(self.to_read()[2])
+        return run_checks(NewRows(name, self.schema, times, past_times, labels, pause, has_files, self.allow_gap))

@@ -1,0 +1,100 @@
+"""The resolved schema: what each column turned out to mean, kept apart from the user's settings."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from askance.basics.durations import parse_duration
+from askance.basics.errors import AskanceError, suggestion
+from askance.expressions.table import sources
+from askance.spec.feature import Feature
+from askance.spec.roles import Roles, split_key
+from askance.spec.spec import Spec
+
+_READING = ("sheet", "encoding", "decimal", "day_first")
+
+
+class Schema(Roles):
+    """It starts as the roles that a spec states, and reading the training data settles the rest.
+
+    From `prepare` on it is final. Each step before that returns a new schema, and leaves the one that it got alone.
+    """
+
+    is_unlabelled: bool = False
+
+    @classmethod
+    def stated_in(cls, spec: Spec) -> "Schema":
+        if spec.hurdle and spec.target == "fraud":
+            raise AskanceError("The hurdle model is for losses. Remove it, or set --target loss.")
+        roles = {name: getattr(spec, name) for name in Roles.model_fields}
+        roles["target"] = "loss" if spec.hurdle else spec.target
+        return cls.model_construct(**roles, is_unlabelled=spec.is_unlabelled)
+
+    def settled(self, **roles: Any) -> "Schema":
+        """Return a schema in which these roles are decided."""
+        return self.model_copy(update=roles)
+
+    def as_spec(self, given: Spec, features: Mapping[str, Feature]) -> Spec:
+        """Return the given settings with every role spelled out, as askance.toml shows them."""
+        return given.replace(**{name: getattr(self, name) for name in Roles.model_fields}, features=dict(features))
+
+    def for_new_files(self, reading: Mapping[str, Any]) -> "Schema":
+        """How training's files were written says little of later ones, except for the order of day and month."""
+        if unknown := [name for name in reading if name not in _READING]:
+            raise AskanceError(f"'{unknown[0]}' is not an option here. {suggestion(unknown[0], _READING)}")
+        given = Spec.of(reading)
+        changes = {name: getattr(given, name) for name in _READING}
+        return self.settled(**changes | {"day_first": self.day_first if given.day_first is None else given.day_first})
+
+    @property
+    def label_name(self) -> str:
+        """What files call the label. A model that learnt from a list of frauds may have been given no name for it."""
+        return self.label or ("label" if "label" not in self.types else "askance_label")
+
+    @property
+    def delay(self) -> int | None:
+        """The label delay in nanoseconds. Without one, labels never enter history."""
+        return None if self.label_delay is None else parse_duration(self.label_delay)
+
+    @property
+    def row_id(self) -> str | None:
+        """The column that names the rows that get a score."""
+        return self.entity or self.id
+
+    @property
+    def row_time(self) -> str | None:
+        """The time of the rows that get a score. An entity has none."""
+        return None if self.entity else self.time
+
+    @property
+    def row_amount(self) -> str | None:
+        return None if self.entity else self.amount
+
+    @property
+    def row_columns(self) -> list[str]:
+        """The stored columns of the rows that get a score."""
+        return self.attributes if self.entity else list(self.types)
+
+    @property
+    def has_history(self) -> bool:
+        return bool(self.time or self.entity)
+
+    def owner_keys(self) -> list[tuple[str, ...]]:
+        """List the keys that say whose an event is."""
+        return [(self.entity,)] if self.entity else self.key_columns()
+
+    def key_columns(self) -> list[tuple[str, ...]]:
+        return [split_key(key, {**self.types, **self.derived}) for key in self.keys or []]
+
+    def key_parts(self) -> list[str]:
+        return list(dict.fromkeys(part for key in self.key_columns() for part in key))
+
+    def amount_key(self, key: tuple[str, ...]) -> tuple[str, ...]:
+        """Amounts in different currencies never meet."""
+        return (*key, self.currency) if self.currency and self.currency not in key else key
+
+    def stored(self, names: Iterable[str | None]) -> list[str]:
+        """List the stored columns behind some columns or expressions. Roles that are switched off are passed over."""
+        return sources(filter(None, names), self.types, self.derived)
+
+    def sentinels(self, column: str) -> list[str]:
+        return [*self.missing.get("*", []), *self.missing.get(column, [])]

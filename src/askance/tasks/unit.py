@@ -1,0 +1,64 @@
+"""What a scored row is: an event or an entity."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from askance.basics.errors import Finding
+from askance.events.batch import Batch
+from askance.events.history import History
+from askance.events.merging import Merge
+from askance.expressions.table import Table
+from askance.sources.inputs import Inputs
+from askance.sources.source import Source
+from askance.spec.feature import Feature
+from askance.spec.schema import Schema
+from askance.tasks.data import Selection, TrainingData, Truth
+
+
+class Unit(ABC):
+    noun: ClassVar[str]  # What an id in a label names.
+    key_role: ClassVar[str]  # What the keys are called among the roles.
+    kept_apart: ClassVar[str]  # What a split without a time keeps on one side.
+    extra_features: ClassVar[Mapping[str, Feature]] = {}  # Scoring computes these for `findings_in`.
+
+    @abstractmethod
+    def nouns(self, schema: Schema) -> tuple[str, str]:
+        """Return what the rows are called, and what the bad ones are called, both in the plural."""
+
+    @abstractmethod
+    def read(self, inputs: Inputs, stated: Schema) -> TrainingData:
+        """Read the training data, and settle the schema from it."""
+
+    @abstractmethod
+    def groupings(self, data: TrainingData) -> Iterable[np.ndarray]:
+        """Yield ways to group the rows that are not independent of each other, from the strictest."""
+
+    @abstractmethod
+    def event_inputs(self, inputs: Inputs, names: list[str]) -> tuple[list[str], Sequence[Source]]:
+        """Return the part of what scoring needs that concerns events: some of these columns, and the label files."""
+
+    @abstractmethod
+    def select(self, inputs: Inputs, batch: Batch, history: History, merge: Merge, names: list[str]) -> Selection:
+        """Choose the rows to score. `names` are the columns and expressions that will be read."""
+
+    def findings_in(self, columns: Mapping[Feature, np.ndarray]) -> list[Finding]:
+        return []
+
+    def for_evaluation(self, inputs: Inputs) -> Inputs:
+        """Return the inputs to score, where the label files are the test."""
+        return inputs
+
+    @abstractmethod
+    def truth(self, batch: Batch, scored: Table, labels: Sequence[Source], findings: list[Finding]) -> Truth:
+        """Read the outcomes of the scored rows, by training's rules."""
+
+    @abstractmethod
+    def numbers(self, batch: Batch, scored: Table, labels: Sequence[Source], name: str) -> np.ndarray:
+        """Read a column of numbers for the scored rows."""
+
+    @abstractmethod
+    def stored_places(self, selection: Selection, history: History, schema: Schema) -> np.ndarray:
+        """Return each scored row's place among those that the model holds. A new one has -1 or a later place."""
