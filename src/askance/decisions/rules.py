@@ -47,9 +47,10 @@ def policy_inputs(settings: PolicySettings, model: FeatureSet) -> tuple[list[str
     names += [schema.row_amount] if decisions.has_costs and schema.row_amount else []
     names += [schema.row_time] if decisions.capacity is not None and schema.row_time else []
     stored = [*schema.row_columns, *schema.derived]
+    given = {*stored, "score", schema.entity}
     features = {}
     for name in dict.fromkeys(names):
-        if name not in (*stored, "score", schema.entity):
+        if name not in given:
             further = (feature for kind in kinds_for(model.task) for feature in kind.for_rules(name, schema))
             choices = {**named(further, {}), **model.with_standard().named}
             if name not in choices:

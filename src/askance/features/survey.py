@@ -37,11 +37,7 @@ class Survey:
     def columns(self) -> dict[str, Shape]:
         """The inputs that vary."""
         schema = self.schema
-        names = [
-            name
-            for name in (*schema.types, *schema.derived)
-            if name not in (schema.time, *schema.drop) and self.table.has(name)
-        ]
+        names = list(filter(self.table.has, schema.without_roles([*schema.types, *schema.derived])))
         shapes = dict(zip(names, in_parallel(self.shape, names, len(self.sample)), strict=True))
         return {name: shape for name, shape in shapes.items() if self._varies(name, shape)}
 

@@ -41,7 +41,7 @@ class Live:
     def __init__(self, model: Artifact, state: State = None) -> None:
         self.store = open_store(state)
         self.folder = folder_of(state)
-        self.scorers: list[Scorer] = []
+        self.scorers: list[Scorer] = []  # The primary comes first.
         self._depth = 0
         self._told: dict[str, float] = {}
         try:
@@ -63,14 +63,14 @@ class Live:
 
     def take_over(self, model: Artifact) -> None:
         """Put another model in the primary's place, once it has caught up."""
-        scorer = self.follow(model)
+        scorer = Scorer(model, self.store, self.folder, self.scorers)
         with self.store.lock:
             self.store.note("primary", scorer.follower.name)
-            if len(self.scorers) > 1:
-                self.scorers.remove(self.primary)
-                if self.primary.follower not in self._followers():
-                    self.primary.follower.snapshot.close()
-            self.primary: Scorer = scorer
+            before = self._followers()
+            self.scorers[:1] = [scorer]
+            self.primary = scorer
+            for follower in before - self._followers():
+                follower.snapshot.close()
             discard_snapshots(self.folder, [follower.name for follower in self._followers()])
 
     def score(

@@ -16,7 +16,7 @@ TITLES = METRICS | LOSS_METRICS | FLAG_METRICS
 
 def metric_named(metric: str, is_loss: bool) -> Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], float]:
     """A function of outcomes, scores, ranking and weights. Flags are set at the best accuracy for it, else best F1."""
-    choices = ["gini", "deviance"] if is_loss else [*METRICS, *FLAG_METRICS]
+    choices, weighted = (["gini", "deviance"], loss_metrics) if is_loss else ([*METRICS, *FLAG_METRICS], binary_metrics)
     if metric not in choices:
         raise AskanceError(f"'{metric}' is not a metric of this label. {suggestion(metric, choices)}")
 
@@ -25,7 +25,6 @@ def metric_named(metric: str, is_loss: bool) -> Callable[[np.ndarray, np.ndarray
             curve = Curve.of(outcomes, ranking, weights)
             flags = ranking >= curve.threshold(curve.best("accuracy" if metric == "accuracy" else "f1"))
             return flag_metrics(outcomes, flags)(weights)[list(FLAG_METRICS).index(metric)]
-        metrics = (loss_metrics if is_loss else binary_metrics)(outcomes, scores, ranking)
-        return metrics(weights)[choices.index(metric)]
+        return weighted(outcomes, scores, ranking)(weights)[choices.index(metric)]
 
     return judge

@@ -36,7 +36,7 @@ class Baseline:
         if data.counts is not None:  # Positives are then too many.
             texts = texts[uniform_hash(texts, 0) < data.counts / data.counts.max()]
         sample = texts[:: len(texts) // 200_000 + 1]
-        watched = [n for n in events.columns if schema.types[n] != "time" and n not in (schema.entity, *schema.drop)]
+        watched = [name for name in schema.without_roles(events.columns) if schema.types[name] != "time"]
         columns = {n: reference_of(events[n][texts if isinstance(events[n], Text) else sample]) for n in watched}
         learnt = np.flatnonzero(~np.isnan(data.outcomes))
         if not has_identity(schema):

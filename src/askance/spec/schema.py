@@ -78,6 +78,11 @@ class Schema(Roles):
     def has_history(self) -> bool:
         return bool(self.time or self.entity)
 
+    def without_roles(self, names: Iterable[str]) -> list[str]:
+        """Leave out the time, the entity and the dropped columns, which are no inputs by themselves."""
+        skipped = {self.entity, self.time, *self.drop}
+        return [name for name in names if name not in skipped]
+
     def owner_keys(self) -> list[tuple[str, ...]]:
         """List the keys that say whose an event is."""
         return [(self.entity,)] if self.entity else self.key_columns()

@@ -22,7 +22,7 @@ _RANGES = {
 
 def settle_entity_roles(activity: Activity, schema: Schema) -> Schema:
     table = activity.table
-    usable = [name for name in table.columns if name not in (schema.entity, schema.time, *schema.drop)]
+    usable = schema.without_roles(table.columns)
     if (schema.as_of or (schema.trips and schema.trips.readings())) and not schema.time:
         raise AskanceError("`as_of` and trips need each event's time. Name that column with --time COL.")
     if schema.context is None:

@@ -61,7 +61,7 @@ class PerEvent(Unit):
     def groupings(self, data: TrainingData) -> Iterable[np.ndarray]:
         schema, table = data.schema, data.table
         keys = [codes_of([table[part] for part in key]) for key in schema.key_columns()]
-        inputs = [column for name, column in table.columns.items() if name not in (schema.time, *schema.drop)]
+        inputs = map(table.__getitem__, schema.without_roles(table.columns))
         return groupings(keys, inputs, table.rows)
 
     def event_inputs(self, inputs: Inputs, names: list[str]) -> tuple[list[str], Sequence[Source]]:

@@ -12,6 +12,7 @@ from askance.features.profiles.track import FASTEST, Track
 from askance.learners.protocol import Fitted
 from askance.metrics.curves import Scored, decile_edges
 from askance.metrics.results import Effect, Ranks, TopCase
+from askance.schema.cells import cell_of
 from askance.scoring.predictions import FeaturedRows
 from askance.tasks.data import TrainingData
 
@@ -33,18 +34,18 @@ def effects(rows: FeaturedRows, learner: Fitted, outcomes: np.ndarray, strongest
         values = matrix[:, column]
         if feature.is_code:
             edges, text = np.unique(values[values <= 8]), rows.table.text(feature.by)
-            names = [
-                excerpt(text.values[text.codes[sample[values == code][0]]], 20) if code else "(rare)" for code in edges
-            ]
+            shown = (cell_of(text, sample[values == code][0]) if code else "(rare)" for code in edges)
+            names = [*(excerpt(value, 20) for value in shown), "(other)"]
             values = np.where(values > 8, np.nan, values)
         else:
             edges = decile_edges(values)
             is_time = feature.stat.startswith("seconds_") and rows.features.task.schema.time_unit != "ticks"
-            names = [f"≤ {format_duration(int(edge * SECOND)) if is_time else number(edge)}" for edge in edges.tolist()]
+            shown = (format_duration(int(edge * SECOND)) if is_time else number(edge) for edge in edges.tolist())
+            names = [*(f"≤ {edge}" for edge in shown), "(missing)"]
         bins = np.searchsorted(edges, values)
-        used, last = np.unique(bins), "(other)" if feature.is_code else "(missing)"
+        used = np.unique(bins)
         means = [round(float(shap[bins == place, column].mean()), 3) for place in used]
-        result.append(Effect(feature=name, bins=[[*names, last][place] for place in used], push=means))
+        result.append(Effect(feature=name, bins=[names[place] for place in used], push=means))
     return result
 
 

@@ -75,7 +75,7 @@ class Holdout:
         rows = np.concatenate([stage.check.rows for stage in stages])
         stored = schema.stored([schema.amount, schema.time, *for_policy, *wanted.inputs])
         table = data.table.select(name for name in stored if name in data.table.columns).take(rows)
-        if data.roster:
+        if data.roster:  # Lists and rules may name the entity.
             table.columns[str(schema.entity)] = Text(rows.astype(np.int32), data.roster.names)
         columns = zip(*(self.bench.columns(stage, 1, list(wanted.kinds)) for stage in stages), strict=True)
         return FeaturedRows(self.features, table, dict(zip(wanted.kinds, map(np.concatenate, columns), strict=True)))

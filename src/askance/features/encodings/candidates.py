@@ -1,6 +1,6 @@
 """Candidate encodings, and crosses of the strongest columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 
 import numpy as np
@@ -41,13 +41,16 @@ def crossed_features(survey: Survey, ranked: list[str]) -> Iterator[Feature]:
         yield Feature("value", of=survey.alias(f"{quote(top)} / {quote(bottom)}", f"{top}_over_{bottom}"))
     if amount in shapes:
         yield from (Feature("norm_ratio", survey.schema.amount_key((name,)), amount) for name in texts[:3])
-    for pair in combinations([] if survey.schema.entity else texts[:3], 2):
-        yield Feature("label_rate", pair)
+    yield from _target_encodings(survey, combinations(texts[:3], 2))
 
 
 def _statistics(survey: Survey, name: str) -> list[Feature]:
-    """For entities, links take the place of label rates: they never hold a scored entity's own label."""
-    return [Feature("frequency", (name,)), *([] if survey.schema.entity else [Feature("label_rate", (name,))])]
+    return [Feature("frequency", (name,)), *_target_encodings(survey, [(name,)])]
+
+
+def _target_encodings(survey: Survey, keys: Iterable[tuple[str, ...]]) -> list[Feature]:
+    """For entities, links take their place, because those never hold a scored entity's own label."""
+    return [] if survey.schema.entity else [Feature("label_rate", key) for key in keys]
 
 
 def _parts(survey: Survey, name: str) -> Iterator[str]:
