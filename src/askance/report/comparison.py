@@ -1,72 +1,57 @@
-"""What `compare` returns."""
+"""The result of `compare`, as tables and as a page."""
 
-from typing import Any
+from collections.abc import Callable
 
 from askance.learners.learning_curve import READINGS
-from askance.metrics.results import ComparisonResult, ContenderResult, Estimate, LearningCurve, SplitComparison
+from askance.metrics.results import ComparisonResult, ContenderResult, Estimate, SplitComparison
 from askance.metrics.selection import TITLES
 from askance.report import plots
 from askance.report.page import Card, render
-from askance.report.performance import distrust
+from askance.report.performance import findings_card
 from askance.report.results import Result
-from askance.report.text import describe_rows, metric_text, parameters_text, sections_text
-
-Rows = list[list[str]]
+from askance.report.text import Rows, describe_rows, metric_text, parameters_text, sections_text
 
 
 class Comparison(Result[ComparisonResult]):
     def _tables(self, split: SplitComparison) -> dict[str, Rows]:
-        contenders, target = split["contenders"], self.task.target
-        ranking, others = target.ranking_metrics, target.level_metrics
+        contenders = split["contenders"]
+        ranking, levels = self.task.target.ranking_metrics, self.task.target.level_metrics
 
-        def table(header: list[str], cells: Any, shown: list = contenders) -> Rows:
-            return [["", *header], *([each["name"], *cells(each)] for each in shown)] if shown else []
+        def estimates(contender: ContenderResult) -> list[str]:
+            intervals = [_interval(contender["figures"][name]) for name in ranking]
+            seconds = f"{contender['fit_seconds']:.1f}", f"{contender['score_seconds']:.3f}"
+            return [*intervals, str(contender["features"]), *seconds]
 
+        def differences(contender: ContenderResult) -> list[str]:
+            return [_difference(contender["difference"][name]) for name in ranking]
+
+        def values(contender: ContenderResult) -> list[str]:
+            return [_value(name, contender["figures"][name]) for name in levels]
+
+        titles = [TITLES[name] for name in ranking]
+        against_first = f"Minus {contenders[0]['name']}, on the same rows (* is beyond chance)"
         return {
-            "Metrics, with 95% intervals": table(
-                [*map(TITLES.__getitem__, ranking), "features", "fit, s", "score, s"],
-                lambda each: [
-                    *(_interval(each["figures"][name]) for name in ranking),
-                    str(each["features"]),
-                    f"{each['fit_seconds']:.1f}",
-                    f"{each['score_seconds']:.3f}",
-                ],
-            ),
-            f"Minus {contenders[0]['name']}, on the same rows (* is beyond chance)": table(
-                [TITLES[name] for name in ranking],
-                lambda each: [_difference(each["difference"][name]) for name in ranking],
-                contenders[1:],
-            ),
-            target.level_title: table(
-                [TITLES[name] for name in others], lambda each: [_value(name, each["figures"][name]) for name in others]
-            ),
-            "Chosen by search": table(
-                ["tried", "best parameters"],
-                lambda each: [str(len(each["search"]["tried"])), parameters_text(each["search"])],
-                [each for each in contenders if each["search"]],
-            ),
-            "Learning curves": table(
-                ["own rows", "other rows", "reading"],
-                lambda each: _reading(each["learning_curve"]),
-                [each for each in contenders if (curve := each["learning_curve"]) and curve["reading"]],
-            ),
+            "Metrics, with 95% intervals": _table([*titles, "features", "fit, s", "score, s"], estimates, contenders),
+            against_first: _table(titles, differences, contenders[1:]),
+            self.task.target.level_title: _table([TITLES[name] for name in levels], values, contenders),
+            "Chosen by search": _table(["tried", "best parameters"], _search_cells, contenders),
+            "Learning curves": _table(["own rows", "other rows", "reading"], _curve_cells, contenders),
         }
 
-    def _title(self, split: SplitComparison) -> str:
-        facts, share = split["split"], round(100 * split["holdout"])
-        kind = (
-            f"{facts['folds']} folds"
-            if facts["kind"] == "repeated"
-            else f"{facts['kind'].capitalize()} split, {100 - share}:{share}"
-        )
-        return f"{kind}; judged on {describe_rows(facts['reported'], self.task)}"
+    def _title(self, comparison: SplitComparison) -> str:
+        split = comparison["split"]
+        percent = round(100 * comparison["holdout"])
+        one_split = f"{split['kind'].capitalize()} split, {100 - percent}:{percent}"
+        kind = f"{split['folds']} folds" if split["kind"] == "repeated" else one_split
+        return f"{kind}; judged on {describe_rows(split['reported'], self.task)}"
 
     def summary(self) -> str:
         return "\n\n".join(f"{self._title(s)}\n\n{sections_text(self._tables(s))}" for s in self.data["splits"])
 
     def html(self) -> str:
-        splits, main = self.data["splits"], self.task.target.ranking_metrics[0]
-        sections = {"": [distrust(self.data["findings"], "No check found a problem.")]}
+        splits = self.data["splits"]
+        main = self.task.target.ranking_metrics[0]
+        sections = {"": [findings_card(self.data["findings"])]}
         for split in splits:
             contenders = split["contenders"]
             chart = plots.intervals({each["name"]: each["figures"][main] for each in contenders}, TITLES[main])
@@ -89,28 +74,34 @@ def _curve_cards(contender: ContenderResult) -> list[Card]:
         chart = plots.lines(series, "rows fitted on", TITLES[curve["metric"]], markers=True)
         cards.append(Card(f"Learning curve of {contender['name']}", READINGS.get(curve["reading"] or "", ""), chart))
     if training := contender["training"]:
-        series = {name: (curve["rounds"], curve["losses"]) for name, curve in training.items()}
-        cards.append(
-            Card(f"Training of {contender['name']}", ", ".join(training), plots.lines(series, "rounds", "loss"))
-        )
+        cards.append(Card(f"Training of {contender['name']}", ", ".join(training), plots.loss_curves(training)))
     return cards
 
 
-def _reading(curve: LearningCurve) -> list[str]:
-    return [
-        f"{curve['own'][-1]:.3f}",
-        f"{curve['others'][-1]:.3f}",
-        f"{curve['reading']}: {READINGS[str(curve['reading'])]}",
-    ]
+def _table(header: list[str], cells_of: Callable[[ContenderResult], list[str]], shown: list[ContenderResult]) -> Rows:
+    """Return a row for each contender that has cells, under the header. Without any there is no table."""
+    rows = [[contender["name"], *cells] for contender in shown if (cells := cells_of(contender))]
+    return [["", *header], *rows] if rows else []
 
 
-def _interval(figure: Estimate) -> str:
-    return "{} ({} to {})".format(*map(metric_text, (figure["value"], figure["low"], figure["high"])))
+def _search_cells(contender: ContenderResult) -> list[str]:
+    search = contender["search"]
+    return [str(len(search["tried"])), parameters_text(search)] if search else []
 
 
-def _difference(figure: Estimate) -> str:
-    return "{value:+.3f} ({low:+.3f} to {high:+.3f})".format(**figure) + " *" * (figure["low"] * figure["high"] > 0)
+def _curve_cells(contender: ContenderResult) -> list[str]:
+    if not (curve := contender["learning_curve"]) or not (reading := curve["reading"]):
+        return []
+    return [f"{curve['own'][-1]:.3f}", f"{curve['others'][-1]:.3f}", f"{reading}: {READINGS[reading]}"]
 
 
-def _value(name: str, figure: Estimate) -> str:
-    return f"{figure['value']:,.0f}" if name == "false_alarms" else metric_text(figure["value"])
+def _interval(metric: Estimate) -> str:
+    return "{} ({} to {})".format(*map(metric_text, (metric["value"], metric["low"], metric["high"])))
+
+
+def _difference(metric: Estimate) -> str:
+    return "{value:+.3f} ({low:+.3f} to {high:+.3f})".format(**metric) + " *" * (metric["low"] * metric["high"] > 0)
+
+
+def _value(name: str, metric: Estimate) -> str:
+    return f"{metric['value']:,.0f}" if name == "false_alarms" else metric_text(metric["value"])

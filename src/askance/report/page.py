@@ -30,19 +30,12 @@ class Card:
 
 
 def render(title: str, lead: str, tiles: list[tuple[str, str]], sections: dict[str, list[Card]]) -> str:
-    """`tiles` are the few large numbers at the top, each with its caption."""
+    """Return the page's HTML. `tiles` are the few large numbers at the top, each with its caption."""
     import jinja2
 
     plotly = Path(find_spec("plotly").origin).parent / "package_data" / "plotly.min.js"  # type: ignore[union-attr, arg-type]
     parts = {"plotly": plotly, "style": _HERE / "page.css", "script": _HERE / "page.js"}
     template = jinja2.Environment(loader=jinja2.FileSystemLoader(_HERE), autoescape=True).get_template("page.html")
     inlined = {name: path.read_text(encoding="utf-8") for name, path in parts.items()}
-    return template.render(
-        title=masked(title),
-        lead=masked(lead),
-        tiles=masked_data(tiles),
-        sections={
-            name: [Card(**masked_data(vars(card))) for card in cards] for name, cards in sections.items() if cards
-        },
-        **inlined,
-    )
+    shown = {name: [Card(**masked_data(vars(card))) for card in cards] for name, cards in sections.items() if cards}
+    return template.render(title=masked(title), lead=masked(lead), tiles=masked_data(tiles), sections=shown, **inlined)
