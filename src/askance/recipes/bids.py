@@ -5,35 +5,27 @@ import polars as pl
 
 FULL_SIZE = 7_656_334  # At this size the numbers of bidders, auctions, devices, IPs and URLs are the contest's.
 _TICK = 52_631_579
-_GOODS = [
-    "jewelry",
-    "furniture",
-    "home goods",
-    "mobile",
-    "sporting goods",
-    "office equipment",
-    "computers",
-    "books and music",
-    "clothing",
-    "auto parts",
-]
+_GOODS = ["jewelry", "furniture", "home goods", "mobile", "sporting goods"]
+_GOODS += ["office equipment", "computers", "books and music", "clothing", "auto parts"]
+_COUNTRIES = [first + second for first in "abcdefghij" for second in "abcdefghijklmnopqrst"]
 _LETTERS = np.frombuffer(b"0123456789abcdefghijklmnopqrstuvwxyz", np.uint8)
 
 
-def _tokens(random: np.random.Generator, count: int, length: int, letters: slice = slice(None)) -> pl.Series:
-    return pl.Series(random.choice(_LETTERS[letters], (count, length)).view(f"S{length}").ravel()).cast(pl.String)
+def _tokens(random: np.random.Generator, count: int, length: int) -> pl.Series:
+    return pl.Series(random.choice(_LETTERS, (count, length)).view(f"S{length}").ravel()).cast(pl.String)
 
 
 def simulate_bids(rows: int, seed: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """Bids, labelled bidders, and bidders to score. Bots tend to bid more, sooner after others, and from shared IPs."""
-    random, scale = np.random.default_rng(seed), rows / FULL_SIZE
+    """Return bids, labelled bidders and bidders to score. Bots bid more, sooner after others, and from shared IPs."""
+    random = np.random.default_rng(seed)
+    scale = rows / FULL_SIZE
     bidders, idle = round(6614 * scale**0.25), round(99 * scale**0.25)
-    auctions, devices = round(15_051 * scale**0.7), round(7351 * scale**0.5)
+    auctions = round(15_051 * scale**0.7)
+    devices = round(7351 * scale**0.5)
     is_bot = random.random(bidders) < 0.051
     keenness = random.lognormal(np.where(is_bot, 1.3, 0), 1.5)
     bidder = random.choice(bidders, rows, p=keenness / keenness.sum())
     bidder[: min(bidders, rows)] = np.arange(min(bidders, rows))
-    by_bot = is_bot[bidder]
 
     def habit(size: int, variety: float, variety_of_bots: float) -> np.ndarray:
         """Each bidder strays from a favourite value of its own, some more than others."""
@@ -52,34 +44,25 @@ def simulate_bids(rows: int, seed: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.
         return np.where(random.random(rows) < share, random.integers(0, size, rows), habit(size, 2, 4))
 
     ips, urls = max(round(3_200_000 * scale), 300), max(round(2_900_000 * scale), 300)
-    ip = np.where(
-        by_bot & (random.random(rows) < 0.02), random.integers(0, bidders // 20, rows), mostly_new(ips, 0.535)
-    )
+    is_shared = is_bot[bidder] & (random.random(rows) < 0.02)
+    ip = np.where(is_shared, random.integers(0, bidders // 20, rows), mostly_new(ips, 0.535))
     octets = random.integers(1, 255, (4, ips))
     names = _tokens(random, bidders + idle, 37)
-    bids = pl.DataFrame(
-        {
-            "bidder_id": names.gather(bidder),
-            "auction": _tokens(random, auctions, 5).gather(auction),
-            "merchandise": pl.Series(_GOODS).gather(random.integers(0, len(_GOODS), bidders)[bidder]),
-            "device": ("phone" + pl.Series(np.arange(devices)).cast(pl.String)).gather(habit(devices, 5, 12)),
-            "time": 9_631_916_842_105_263 + tick * _TICK,
-            "country": pl.Series([a + b for a in "abcdefghij" for b in "abcdefghijklmnopqrst"]).gather(
-                habit(200, 1.5, 2.5)
-            ),
-            "ip": pl.select(pl.format("{}.{}.{}.{}", *map(pl.Series, octets))).to_series().gather(ip),
-            "url": _tokens(random, urls, 15).gather(mostly_new(urls, 0.36)),
-        }
-    )
-    bids = bids.with_columns(pl.when(pl.Series(random.random(rows) > 8859 / FULL_SIZE)).then("country"))
+    columns = {
+        "bidder_id": names.gather(bidder),
+        "auction": _tokens(random, auctions, 5).gather(auction),
+        "merchandise": pl.Series(_GOODS).gather(random.integers(0, len(_GOODS), bidders)[bidder]),
+        "device": ("phone" + pl.Series(np.arange(devices)).cast(pl.String)).gather(habit(devices, 5, 12)),
+        "time": 9_631_916_842_105_263 + tick * _TICK,
+        "country": pl.Series(_COUNTRIES).gather(habit(len(_COUNTRIES), 1.5, 2.5)),
+        "ip": pl.select(pl.format("{}.{}.{}.{}", *map(pl.Series, octets))).to_series().gather(ip),
+        "url": _tokens(random, urls, 15).gather(mostly_new(urls, 0.36)),
+    }
+    has_country = pl.Series(random.random(rows) > 8859 / FULL_SIZE)
+    bids = pl.DataFrame(columns).with_columns(pl.when(has_country).then("country"))
     bids = bids[random.permutation(rows)].with_row_index("bid_id")
-    listed = pl.DataFrame(
-        {
-            "bidder_id": names,
-            "payment_account": _tokens(random, len(names), 37),
-            "address": _tokens(random, len(names), 37),
-            "outcome": np.append(is_bot, np.zeros(idle)).astype(float),
-        }
-    )[random.permutation(len(names))]
+    details = {name: _tokens(random, len(names), 37) for name in ("payment_account", "address")}
+    outcome = np.append(is_bot, np.zeros(idle)).astype(float)
+    listed = pl.DataFrame({"bidder_id": names, **details, "outcome": outcome})[random.permutation(len(names))]
     labelled = round(len(names) * (0.3 if scale > 0.5 else 0.7))  # A small sample needs more to learn from.
     return bids, listed[:labelled], listed[labelled:].drop("outcome")

@@ -6,7 +6,8 @@ import polars as pl
 from askance.recipes.payments import DAYS, START, simulate_payments
 
 _DAY = 86_400
-_TEST_SHARE, _GAP_DAYS = 0.2, 30
+_TEST_SHARE = 0.2
+_GAP_DAYS = 30
 # The V columns come in blocks that are blank together: each block's last number, and its share of blanks.
 _V_BLOCKS = {11: 0.47, 34: 0.13, 52: 0.29, 74: 0.13, 94: 0.15, 137: 0, 166: 0.86, 278: 0.76, 321: 0, 339: 0.86}
 _DOMAINS = ["gmail.com", "yahoo.com", "hotmail.com", "anonymous.com", "aol.com", "outlook.com"]
@@ -22,13 +23,11 @@ _IDENTITY_WORDS = {
 
 
 def simulate_cards(rows: int, seed: int) -> tuple[pl.DataFrame, ...]:
-    """Transactions and identities to train on, then both for a later period, without labels and with `id-01`."""
+    """Return transactions and identities to train on, then both for a later period, unlabelled and with `id-01`."""
     payments, chargebacks = simulate_payments(rows, seed)
-    random, is_fraud = (
-        np.random.default_rng(seed + 1),
-        payments["payment_id"].is_in(chargebacks["payment_id"].implode()),
-    )
-    fraud, card = is_fraud.to_numpy(), payments["card"].str.slice(1).cast(pl.Int64).to_numpy()
+    random = np.random.default_rng(seed + 1)
+    fraud = payments["payment_id"].is_in(chargebacks["payment_id"].implode()).to_numpy()
+    card = payments["card"].str.slice(1).cast(pl.Int64).to_numpy()
     second = payments["paid_at"].dt.epoch("s").to_numpy() - START + _DAY
     is_test = second > (1 - _TEST_SHARE) * DAYS * _DAY
     second = second + is_test * _GAP_DAYS * _DAY
@@ -50,7 +49,7 @@ def simulate_cards(rows: int, seed: int) -> tuple[pl.DataFrame, ...]:
 
     columns = {
         "TransactionID": 2_987_000 + np.arange(rows),
-        "isFraud": is_fraud.cast(pl.Int8),
+        "isFraud": fraud.astype(np.int8),
         "TransactionDT": second,
         "TransactionAmt": payments["amount"],
         "ProductCD": word(list("WCRHS"), payments["category"].rank("dense").to_numpy() % 5),
@@ -80,10 +79,8 @@ def simulate_cards(rows: int, seed: int) -> tuple[pl.DataFrame, ...]:
         values = word(_IDENTITY_WORDS[n]) if n in _IDENTITY_WORDS else random.normal(0, 20, rows).round()
         identity[f"id_{n:02}"] = blank(values, sometimes(n % 5 / 5))
     identity |= {"DeviceType": word(["desktop", "mobile"]), "DeviceInfo": payments["device"]}
-    transactions, identities, is_known = pl.DataFrame(columns), pl.DataFrame(identity), sometimes(0.24)
-    return (
-        transactions.filter(~is_test),
-        identities.filter(is_known & ~is_test),
-        transactions.filter(is_test).drop("isFraud"),
-        identities.filter(is_known & is_test).rename(lambda name: name.replace("id_", "id-")),
-    )
+    is_known = sometimes(0.24)
+    transactions, identities = pl.DataFrame(columns), pl.DataFrame(identity)
+    train = transactions.filter(~is_test), identities.filter(is_known & ~is_test)
+    test_identities = identities.filter(is_known & is_test).rename(lambda name: name.replace("id_", "id-"))
+    return *train, transactions.filter(is_test).drop("isFraud"), test_identities

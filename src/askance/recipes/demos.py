@@ -3,7 +3,7 @@
 import shlex
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -27,23 +27,21 @@ _FEWEST_ROWS = 1000
 
 @dataclass(frozen=True)
 class Demo:
-    """The first of the files is the one to train on."""
+    """A demo trains on the first of its `files` and scores the one named `scored`, each with its own settings."""
 
     simulate: Callable[[int, int], tuple[pl.DataFrame, ...]]
     files: tuple[str, ...]
     rows: int
     train: dict[str, Any]
     scored: str
-    score: dict[str, Any]
+    score: dict[str, Any] = field(default_factory=dict)
 
     def path(self, stem: str, folder: Path) -> Path:
         return folder / f"{stem}.csv"
 
     def with_files(self, settings: dict[str, Any], folder: Path) -> dict[str, Any]:
-        return {
-            name: self.path(value, folder) if name != "recipe" and value in self.files else value
-            for name, value in settings.items()
-        }
+        files = {name: stem for name, stem in settings.items() if name != "recipe" and stem in self.files}
+        return settings | {name: self.path(stem, folder) for name, stem in files.items()}
 
     def traffic(self, folder: Path) -> Iterator[dict[str, Any]]:
         events = pl.read_csv(self.path(self.scored, folder), infer_schema=False)
@@ -59,58 +57,32 @@ class Demo:
                 words += [word for each in listed(value) for word in (flag, each)]
             return shlex.join(map(str, ["askance", *words, "--out", folder / out]))
 
-        first, last = self.path(self.files[0], folder), self.path(self.scored, folder)
-        return [
-            line(["train", first], self.train, "model"),
-            line(["score", folder / "model", last], self.score, "scores.csv"),
-        ]
+        train = line(["train", self.path(self.files[0], folder)], self.train, "model")
+        score = line(["score", folder / "model", self.path(self.scored, folder)], self.score, "scores.csv")
+        return [train, score]
 
 
 def _payments(rows: int, seed: int) -> tuple[pl.DataFrame, ...]:
-    """What a team would have with a week of payments still to score."""
+    """Return past payments, the chargebacks that have arrived, and a last week of payments to score."""
     payments, chargebacks = simulate_payments(rows, seed)
     today = payments["paid_at"][-1] - timedelta(days=7)
     is_past = pl.col("paid_at") <= today
     return payments.filter(is_past), chargebacks.filter(pl.col("reported_at") <= today), payments.filter(~is_past)
 
 
+_CARD_FILES = ("payments", "chargebacks", "new_payments")
+_CARD_ROLES = {"labels": "chargebacks", "keys": ["card", "merchant"]}
+_IEEE_FILES = ("train_transaction", "train_identity", "test_transaction", "test_identity")
+_IEEE_ROLES = {"recipe": "cards", "join": "train_identity"}
+_PCA_FILES = ("creditcard", "new_payments")
+_BID_ROLES = {"recipe": "bids", "labels": "train"}
 DEMOS = {
-    "cards": Demo(
-        _payments,
-        ("payments", "chargebacks", "new_payments"),
-        60_000,
-        {"labels": "chargebacks", "keys": ["card", "merchant"]},
-        "new_payments",
-        {},
-    ),
-    "cards-ieee": Demo(
-        simulate_cards,
-        ("train_transaction", "train_identity", "test_transaction", "test_identity"),
-        30_000,
-        {"recipe": "cards", "join": "train_identity"},
-        "test_transaction",
-        {"join": "test_identity"},
-    ),
-    "card-pca": Demo(
-        simulate_card_pca, ("creditcard", "new_payments"), 100_000, {"recipe": "card-pca"}, "new_payments", {}
-    ),
-    "clicks": Demo(simulate_clicks, ("train", "test1"), 40_000, {"recipe": "clicks"}, "test1", {}),
-    "bids": Demo(
-        simulate_bids,
-        ("bids", "train", "test"),
-        300_000,
-        {"recipe": "bids", "labels": "train"},
-        "bids",
-        {"entities": "test"},
-    ),
-    "driving": Demo(
-        simulate_driving,
-        ("train", "test"),
-        400_000,
-        {"recipe": "driving"},
-        "test",
-        {},
-    ),
+    "cards": Demo(_payments, _CARD_FILES, 60_000, _CARD_ROLES, "new_payments"),
+    "cards-ieee": Demo(simulate_cards, _IEEE_FILES, 30_000, _IEEE_ROLES, "test_transaction", {"join": "test_identity"}),
+    "card-pca": Demo(simulate_card_pca, _PCA_FILES, 100_000, {"recipe": "card-pca"}, "new_payments"),
+    "clicks": Demo(simulate_clicks, ("train", "test1"), 40_000, {"recipe": "clicks"}, "test1"),
+    "bids": Demo(simulate_bids, ("bids", "train", "test"), 300_000, _BID_ROLES, "bids", {"entities": "test"}),
+    "driving": Demo(simulate_driving, ("train", "test"), 400_000, {"recipe": "driving"}, "test"),
 }
 
 
@@ -121,7 +93,7 @@ def find_demo(name: str) -> Demo:
 
 
 def simulate(name: str = "cards", rows: int | None = None, seed: int = 0) -> dict[str, pl.DataFrame]:
-    """A demo's simulated tables, by name."""
+    """Return a demo's simulated tables, by name."""
     demo = find_demo(name)
     if rows is not None and rows < _FEWEST_ROWS:
         raise AskanceError(f"{rows:,} rows hold too few frauds to learn from. Ask for at least {_FEWEST_ROWS:,}.")

@@ -51,7 +51,7 @@ class _World:
         return _Payments(second, card, merchant, amount, device, random.random(count) < 0.05, np.zeros(count, bool))
 
     def bursts(self, count: int, length: int, pause: float) -> _Payments:
-        """Runs of fraud, each on one card, at merchants that the card does not know, often from a new device."""
+        """Return runs of fraud, each on one card, at merchants that are new to it, and often from a new device."""
         random = self.random
         runs = count // length + 1
         run = random.integers(0, runs, count)
@@ -59,14 +59,14 @@ class _World:
         second = random.uniform(0, DAYS * _DAY, runs)[run] + random.exponential(pause * length / 2, count)
         merchant = random.integers(0, self.merchants, count)
         amount = self.usual_amount[card] * self.price_level[merchant] * random.lognormal(0.9, 0.7, count)
-        device = np.where(
-            (random.random(runs) < 0.7)[run], self.cards * 8 + random.integers(0, 2**20, runs)[run], card * 8 + 1
-        )
+        is_new_device = (random.random(runs) < 0.7)[run]
+        device = np.where(is_new_device, self.cards * 8 + random.integers(0, 2**20, runs)[run], card * 8 + 1)
         return _Payments(second, card, merchant, amount, device, (random.random(runs) < 0.4)[run], np.ones(count, bool))
 
     def card_testing(self, count: int) -> _Payments:
         tests = self.bursts(count, 6, 40)
-        tests.merchant, tests.amount = tests.card * 7 % self.merchants, self.random.choice([0.5, 1, 1, 2, 4.99], count)
+        tests.merchant = tests.card * 7 % self.merchants
+        tests.amount = self.random.choice([0.5, 1, 1, 2, 4.99], count)
         return tests
 
     def compromise_merchants(self, payments: _Payments) -> None:
@@ -78,8 +78,9 @@ class _World:
 
 
 def simulate_payments(rows: int, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Payments in time order, and a chargeback for each fraud, some days later."""
-    world, stolen, tested = _World(rows, seed), int(rows * 0.009), int(rows * 0.004)
+    """Return payments in time order, and a chargeback for each fraud, some days later."""
+    world = _World(rows, seed)
+    stolen, tested = int(rows * 0.009), int(rows * 0.004)
     ordinary = world.shopping(rows - stolen - tested)
     world.compromise_merchants(ordinary)
     parts = [ordinary, world.bursts(stolen, 5, 3600), world.card_testing(tested)]
@@ -95,19 +96,17 @@ def simulate_payments(rows: int, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]
         return pl.Series((START + seconds.astype(np.int64)) * 1000).cast(pl.Datetime("ms"))
 
     away = world.random.integers(1, len(_COUNTRIES), rows) * paid.is_abroad
-    payments = pl.DataFrame(
-        {
-            "payment_id": tokens("p", np.arange(rows)),
-            "paid_at": instants(paid.second),
-            "card": tokens("c", paid.card),
-            "merchant": tokens("m", paid.merchant),
-            "amount": np.maximum(paid.amount, 0.5).round(2),
-            "category": pl.Series(list(_CATEGORIES)).gather(world.category[paid.merchant]),
-            "country": pl.Series(_COUNTRIES).gather((world.home[paid.card] + away) % len(_COUNTRIES)),
-            "device": tokens("d", paid.device * 2_654_435_761 % 2**32),  # Scrambled, so that no range is the thieves'.
-        }
-    )
+    payments = {
+        "payment_id": tokens("p", np.arange(rows)),
+        "paid_at": instants(paid.second),
+        "card": tokens("c", paid.card),
+        "merchant": tokens("m", paid.merchant),
+        "amount": np.maximum(paid.amount, 0.5).round(2),
+        "category": pl.Series(list(_CATEGORIES)).gather(world.category[paid.merchant]),
+        "country": pl.Series(_COUNTRIES).gather((world.home[paid.card] + away) % len(_COUNTRIES)),
+        "device": tokens("d", paid.device * 2_654_435_761 % 2**32),  # Scrambled, so that no range is the thieves'.
+    }
     frauds = np.flatnonzero(paid.is_fraud)
     reported = instants(paid.second[frauds] + world.random.gamma(4, 1.25 * _DAY, len(frauds)))
     chargebacks = pl.DataFrame({"payment_id": payments["payment_id"].gather(frauds), "reported_at": reported})
-    return payments, chargebacks.sort("reported_at", maintain_order=True)
+    return pl.DataFrame(payments), chargebacks.sort("reported_at", maintain_order=True)
