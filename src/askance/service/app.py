@@ -1,6 +1,5 @@
-"""The routes."""
+"""The HTTP routes, and how errors become responses."""
 
-from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -15,9 +14,8 @@ from starlette.requests import ClientDisconnect
 from askance.basics.errors import AskanceError, FieldError, logger
 from askance.basics.masking import excerpt
 from askance.live.live import ConflictError, UnknownIdError
-from askance.model.artifact import Artifact
 from askance.service import pages
-from askance.service.batcher import BusyError, RequestBatcher
+from askance.service.batcher import BusyError, Loader, RequestBatcher
 from askance.service.guard import Guard
 from askance.service.openapi import MOST_BYTES, MOST_ITEMS, Json, label_operation, score_operation
 from askance.stores.log import StoreError
@@ -26,9 +24,10 @@ _STATUS = {ConflictError: 409, UnknownIdError: 404, FieldError: 422, StoreError:
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def build_app(batcher: RequestBatcher, load: Callable[[], Artifact], token: str | None = None) -> Guard:
-    """`load` gives the model that a reload puts in charge."""
-    app, metrics = FastAPI(docs_url=None, redoc_url=None), batcher.metrics
+def build_app(batcher: RequestBatcher, load: Loader, token: str | None = None) -> Guard:
+    """Return the service as an ASGI app. `load` gives the model that a reload puts in charge."""
+    app = FastAPI(docs_url=None, redoc_url=None)
+    metrics = batcher.metrics
 
     @app.post("/v1/score", summary="Score one event, or an array of them in order")
     async def score(request: Request) -> Response:
@@ -66,16 +65,12 @@ def build_app(batcher: RequestBatcher, load: Callable[[], Artifact], token: str 
             status, answer, headers = error.status_code, {"error": error.detail}, error.headers
         else:
             status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
-            place = {
-                name: getattr(error, name) for name in ("field", "item") if getattr(error, name, None) not in (None, "")
-            }
-            answer, headers = {"error": str(error), **place}, {"Retry-After": "1"} if status == 503 else None
+            place = {name: getattr(error, name, None) for name in ("field", "item")}
+            answer = {"error": str(error)} | {name: value for name, value in place.items() if value not in (None, "")}
+            headers = {"Retry-After": "1"} if status == 503 else None
         metrics.errors.labels(status).inc()
-        facts = {
-            "status": status,
-            "path": path if (path := request.url.path).startswith("/v1/") and status != 404 else None,
-            "field": answer.get("field"),
-        }
+        path = request.url.path if request.url.path.startswith("/v1/") and status != 404 else None
+        facts = {"status": status, "path": path, "field": answer.get("field")}
         logger.warning("%s", error if status == 503 else "A request was refused.", extra={"facts": facts})
         return JSONResponse(answer, status, headers)
 
@@ -125,7 +120,7 @@ def _size(body: Any) -> int:
 
 
 def _flags(request: Request) -> dict[str, bool]:
-    """A misspelt `record` must not record."""
+    """Read the query's flags, and refuse unknown ones, since a misspelt `record=false` must not record."""
     flags = {}
     for name, value in request.query_params.items() if request.scope["query_string"] else ():
         if name not in ("record", "explain") or value.lower() not in _FLAGS:

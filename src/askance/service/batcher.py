@@ -1,4 +1,4 @@
-"""The one queue in front of the scorer. Requests that wait together share a commit."""
+"""The request batcher: the one queue in front of the scorer. Requests that wait together share a commit."""
 
 import asyncio
 import time
@@ -11,6 +11,7 @@ from askance.live.live import Live
 from askance.model.artifact import Artifact
 from askance.service.telemetry import Metrics
 
+Loader = Callable[[], Artifact]
 MOST_WAITING = 10_000  # Events.
 _LONGEST_WAIT = 10  # Seconds.
 _QUICK = 64  # Up to so many events are scored between two turns of the loop. Threads would only add latency.
@@ -29,14 +30,15 @@ class _Job(NamedTuple):
 
 class RequestBatcher:
     def __init__(self, live: Live) -> None:
-        self.live, self.waiting = live, 0
+        self.live = live
+        self.waiting = 0
         self.metrics = Metrics(lambda: self.waiting)
         self._jobs: deque[_Job] = deque()
         self._worker: asyncio.Task | None = None
         self._swapping = asyncio.Lock()
 
     def submit(self, work: Callable[[Live], Any], size: int = 1) -> asyncio.Future:
-        """The result comes once it is committed."""
+        """Queue some work, and return a future that has its result once that is committed."""
         if self.waiting + size > MOST_WAITING:
             raise BusyError("Too many events are waiting. Nothing was recorded. Try again shortly.")
         future = asyncio.get_running_loop().create_future()
@@ -51,7 +53,7 @@ class RequestBatcher:
         self.metrics.answered(answers if isinstance(events, list) else [answers], time.perf_counter() - started)
         return answers
 
-    async def take_over(self, load: Callable[[], Artifact]) -> None:
+    async def take_over(self, load: Loader) -> None:
         """Another model replays the log while this one goes on answering, and then takes its place."""
         async with self._swapping:
             await asyncio.to_thread(lambda: self.live.take_over(load()))
@@ -80,18 +82,18 @@ class RequestBatcher:
         self._worker = None
 
     def _run(self, jobs: list[_Job]) -> list[Any]:
-        live, now = self.live, time.monotonic()
+        now = time.monotonic()
 
         def result_of(job: _Job) -> Any:
             if now > job.deadline:
                 return BusyError("The request waited too long. Nothing was recorded. Try again shortly.")
             try:
-                return job.work(live)
+                return job.work(self.live)
             except FieldError as error:
                 return error
 
         try:
-            with live.together():
+            with self.live.together():
                 return [result_of(job) for job in jobs]
         except Exception as error:
             return [error] * len(jobs)

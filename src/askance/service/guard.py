@@ -1,4 +1,4 @@
-"""Who may call. A web page from elsewhere may not, whichever browser on this machine shows it."""
+"""The access check. It refuses calls from other sites' pages, even when a browser on the same machine shows them."""
 
 import base64
 import binascii
@@ -21,7 +21,9 @@ class Guard:
     """Without a token the Host header must name this machine, which stops a page that points its own name here."""
 
     def __init__(self, app: Any, token: str | None) -> None:
-        self.app, self.token, self._fine_host = app, token and token.encode(), None
+        self.app = app
+        self.token = token and token.encode()
+        self._accepted_host: bytes | None = None
 
     async def __call__(self, scope: dict, receive: Any, send: Any) -> None:
         refusal = self._refusal(scope) if scope["type"] == "http" else None
@@ -30,10 +32,10 @@ class Guard:
     def _refusal(self, scope: dict) -> JSONResponse | None:
         headers = dict(scope["headers"])
         host, origin, site = headers.get(b"host", b""), headers.get(b"origin"), headers.get(b"sec-fetch-site")
-        if not self.token and host != self._fine_host:
-            if not is_loopback(_host_name(host)):
+        if not self.token and host != self._accepted_host:
+            if not _names_loopback(host):
                 return _refused(403, "Call this service as localhost. To use another name, give it a token.")
-            self._fine_host = host
+            self._accepted_host = host
         if site:
             is_visit = scope["method"] == "GET" and headers.get(b"sec-fetch-dest") == b"document"
             is_foreign = site not in (b"same-origin", b"none") and not is_visit
@@ -42,10 +44,8 @@ class Guard:
         if is_foreign:
             return _refused(403, "Pages from other sites may not call this service.")
         if self.token and scope["path"] != "/healthz" and not secrets.compare_digest(_token_in(headers), self.token):
-            challenge = {"WWW-Authenticate": 'Basic realm="askance"'}
-            return _refused(
-                401, "Send the token as 'Authorization: Bearer TOKEN', or as a browser's password.", challenge
-            )
+            message = "Send the token as 'Authorization: Bearer TOKEN', or as a browser's password."
+            return _refused(401, message, {"WWW-Authenticate": 'Basic realm="askance"'})
         return None
 
 
@@ -53,11 +53,11 @@ def _refused(status: int, message: str, headers: dict[str, str] | None = None) -
     return JSONResponse({"error": message}, status, headers)
 
 
-def _host_name(host: bytes) -> str | None:
+def _names_loopback(host: bytes) -> bool:
     try:
-        return urlsplit("//" + host.decode()).hostname
+        return is_loopback(urlsplit("//" + host.decode()).hostname)
     except ValueError:
-        return None
+        return False
 
 
 def _token_in(headers: dict[bytes, bytes]) -> bytes:

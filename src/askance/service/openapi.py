@@ -5,7 +5,8 @@ from typing import Any
 from askance.live.reader import Reader
 
 Json = dict[str, Any]
-MOST_ITEMS, MOST_BYTES = 1000, 4_000_000
+MOST_ITEMS = 1000
+MOST_BYTES = 4_000_000
 _KINDS = {"number": ["number", "string"], "time": ["string", "number"], "category": ["string", "number", "boolean"]}
 _ID = {"type": ["string", "number"]}
 _ERRORS = {
@@ -17,22 +18,17 @@ _ERRORS = {
     422: "A field is missing or wrong.",
     503: "Too busy, or the store is full or away. Send it again.",
 }
-_ERROR = {
-    "type": "object",
-    "properties": {"error": {"type": "string"}, "field": {"type": "string"}, "item": {"type": "integer"}},
+_ERROR_FIELDS = {"error": {"type": "string"}, "field": {"type": "string"}, "item": {"type": "integer"}}
+_ERROR = {"type": "object", "properties": _ERROR_FIELDS}
+_ANSWER_FIELDS = {
+    "id": {},
+    "score": {"type": "number"},
+    "decision": {"enum": ["allow", "review", "block"]},
+    "reasons": {"type": ["string", "null"]},
+    "model": {"type": "string"},
+    "warnings": {"type": "array", "items": {"type": "string"}},
 }
-_ANSWER = {
-    "type": "object",
-    "required": ["id", "score", "decision", "reasons", "model"],
-    "properties": {
-        "id": {},
-        "score": {"type": "number"},
-        "decision": {"enum": ["allow", "review", "block"]},
-        "reasons": {"type": ["string", "null"]},
-        "model": {"type": "string"},
-        "warnings": {"type": "array", "items": {"type": "string"}},
-    },
-}
+_ANSWER = {"type": "object", "required": ["id", "score", "decision", "reasons", "model"], "properties": _ANSWER_FIELDS}
 
 
 def example_event(reader: Reader) -> Json:
@@ -42,25 +38,19 @@ def example_event(reader: Reader) -> Json:
 
 
 def score_operation(reader: Reader) -> Json:
-    fields = {
-        name: {"type": [*_KINDS.get(kind, _KINDS["category"]), "null"], "description": kind}
-        for name, kind in reader.types.items()
-    }
-    event: Json = {
-        "type": "object",
-        "required": reader.required,
-        "properties": {reader.id_field: _ID, **fields},
-    }
+    fields: Json = {reader.id_field: _ID}
+    for name, kind in reader.types.items():
+        fields[name] = {"type": [*_KINDS.get(kind, _KINDS["category"]), "null"], "description": kind}
+    event = {"type": "object", "required": reader.required, "properties": fields, "examples": [example_event(reader)]}
     flags = {"record": "Set false to leave history alone.", "explain": "Set true for reasons on allowed events too."}
     parameters = [{"name": n, "in": "query", "description": d, "schema": {"type": "boolean"}} for n, d in flags.items()]
-    event |= {"examples": [example_event(reader)]}
-    return _operation(event, _one_or_many(_ANSWER), 404) | {"parameters": parameters}
+    return _operation(event, _one_or_many(_ANSWER), never=404) | {"parameters": parameters}
 
 
 def label_operation(reader: Reader) -> Json:
     fields = {"id": _ID, "label": reader.target.label_schema, "known_at": {"type": [*_KINDS["time"], "null"]}}
     label = {"type": "object", "required": ["id", "label"], "properties": fields}
-    return _operation(label, {"type": "object", "properties": {"labelled": {"type": "integer"}}}, 409)
+    return _operation(label, {"type": "object", "properties": {"labelled": {"type": "integer"}}}, never=409)
 
 
 def _one_or_many(item: Json) -> Json:

@@ -50,7 +50,8 @@ def add_pages(app: FastAPI, batcher: RequestBatcher) -> None:
 
     @app.get("/review/export.csv", summary="Logged events with their labels, to train on", response_class=Response)
     async def export() -> Response:
-        file, live = io.BytesIO(), batcher.live
+        file = io.BytesIO()
+        live = batcher.live
         await asyncio.to_thread(lambda: write_stream(export_events(live.primary.model, live.store), file, "csv"))
         headers = {"Content-Disposition": 'attachment; filename="events.csv"', "Cache-Control": "no-store"}
         return Response(file.getvalue(), media_type="text/csv", headers=headers)
@@ -64,15 +65,15 @@ def add_pages(app: FastAPI, batcher: RequestBatcher) -> None:
 
 def _render(name: str, **values: Any) -> Response:
     nonce = secrets.token_hex(12)
-    policy = (
-        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; img-src data:"
-    )
-    headers = {"Content-Security-Policy": f"{policy}; frame-ancestors 'none'", "Cache-Control": "no-store"}
+    policy = f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; "
+    policy += "connect-src 'self'; img-src data:; frame-ancestors 'none'"
+    headers = {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
     return HTMLResponse(_TEMPLATES.get_template(f"{name}.html").render(nonce=nonce, **values), headers=headers)
 
 
 def _queue(live: Live, decision: str) -> Context:
-    counts, rows = {name: live.store.cases(name, 1)[0] for name in ("review", "block")}, []
+    counts = {name: live.store.cases(name, 1)[0] for name in ("review", "block")}
+    rows = []
     for case in live.store.cases(decision, _SHOWN)[1]:
         if entry := live.store.find("event", case.event):
             rows.append(_described(live, entry) | {"priority": number(case.priority)})
@@ -82,27 +83,20 @@ def _queue(live: Live, decision: str) -> Context:
 def _case(live: Live, id: str) -> Context:
     if not (entry := live.store.find("event", id)):
         raise UnknownIdError("id", f"No logged event has the id '{id}'.")
-    fields = {
-        excerpt(name): "" if v is None else excerpt(spelling(v), 200)
-        for name, v in live.primary.reader.fields(entry.body).items()
-    }
+    sent = live.primary.reader.fields(entry.body)
+    fields = {excerpt(name): "" if value is None else excerpt(spelling(value), 200) for name, value in sent.items()}
     timeline = [_described(live, each) for each in live.store.timeline(entry.key)] if entry.key else []
-    return {
-        "case": _described(live, entry),
-        "fields": fields,
-        "timeline": timeline,
-        "key": " and ".join(live.primary.reader.timeline_parts),
-        "is_loss": live.primary.model.schema.target == "loss",
-    }
+    key = " and ".join(live.primary.reader.timeline_parts)
+    is_loss = live.primary.model.schema.target == "loss"
+    return {"case": _described(live, entry), "fields": fields, "timeline": timeline, "key": key, "is_loss": is_loss}
 
 
 def _described(live: Live, entry: Entry) -> Context:
-    schema, event, answer = (
-        live.primary.model.schema,
-        live.primary.reader.typed(entry.body, entry.id),
-        from_json(entry.answer or "{}"),
-    )
-    label, amount = live.store.find("label", event.subject or ""), event.cells.get(schema.amount or "")
+    schema = live.primary.model.schema
+    event = live.primary.reader.typed(entry.body, entry.id)
+    answer = from_json(entry.answer or "{}")
+    amount = event.cells.get(schema.amount or "")
+    label = live.store.find("label", event.subject or "")
     value = from_json(label.body)["label"] if label else None
     time = event.time if schema.time else entry.received
     return {

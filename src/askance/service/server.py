@@ -6,44 +6,38 @@ import logging
 import signal
 import socket
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
 
 import uvicorn
 
 from askance.basics.durations import HOUR, SECOND, format_duration, parse_duration
 from askance.basics.errors import AskanceError, logger
 from askance.live.live import Live
-from askance.model.artifact import Artifact
 from askance.service.app import build_app
-from askance.service.batcher import RequestBatcher
+from askance.service.batcher import Loader, RequestBatcher
 from askance.service.guard import is_loopback
 from askance.service.openapi import example_event
 from askance.service.telemetry import JsonLines
 from askance.stores.opening import State
 
+Events = Iterable[Mapping]
 _SHORTEST_TOKEN = 16
 _MOST_CONNECTIONS = 2000
 _REPLAYED_A_SECOND = 40
 
 
 def run_service(
-    load: Callable[[], Artifact],
-    host: str,
-    port: int,
-    state: State,
-    token: str | None,
-    retention: str | None,
-    traffic: Iterable[Mapping] = (),
+    load: Loader, host: str, port: int, state: State, token: str | None, retention: str | None, traffic: Events = ()
 ) -> None:
-    """Until a signal ends it. `traffic` is sent to it at a steady pace, as a demo."""
+    """Serve until a signal arrives. `traffic` is scored at a steady pace, as a demo."""
     if not is_loopback(host) and len(token or "") < _SHORTEST_TOKEN:
         raise AskanceError(
             f"Anyone who can reach {host} could read and change the log. Set ASKANCE_TOKEN to a secret of at least "
             f"{_SHORTEST_TOKEN} characters, or leave out --host."
         )
-    model, kept = load(), parse_duration(retention) if retention else None
+    model = load()
+    kept = parse_duration(retention) if retention else None
     with _listener(host, port) as listener:
         live = Live(model, state)
         if kept is not None and kept < (needed := live.primary.follower.reach + (model.schema.delay or 0)):
@@ -52,10 +46,10 @@ def run_service(
         _warm_up(live)
         batcher = RequestBatcher(live)
         del model, live
-        config = uvicorn.Config(
-            build_app(batcher, load, token), log_config=None, access_log=False, lifespan="off", ws="none"
-        )
-        config.proxy_headers, config.server_header, config.timeout_graceful_shutdown = False, False, 15
+        app = build_app(batcher, load, token)
+        config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
+        config.proxy_headers = config.server_header = False
+        config.timeout_graceful_shutdown = 15
         config.limit_concurrency = _MOST_CONNECTIONS
         _log_as_json()
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
@@ -69,12 +63,11 @@ def run_service(
 
 
 async def _serve(
-    server: Any, listener: socket.socket, batcher: RequestBatcher, kept: int | None, traffic: Iterable[Mapping]
+    server: uvicorn.Server, listener: socket.socket, batcher: RequestBatcher, kept: int | None, traffic: Events
 ) -> None:
-    chores = [
-        asyncio.create_task(_replay(batcher, traffic)),
-        *([asyncio.create_task(_expire(batcher, kept))] if kept else []),
-    ]
+    chores = [asyncio.create_task(_replay(batcher, traffic))]
+    if kept:
+        chores.append(asyncio.create_task(_expire(batcher, kept)))
     try:
         await server.serve([listener])
     finally:
@@ -94,7 +87,7 @@ async def _expire(batcher: RequestBatcher, kept: int) -> None:
         await asyncio.sleep(HOUR / SECOND)
 
 
-async def _replay(batcher: RequestBatcher, traffic: Iterable[Mapping]) -> None:
+async def _replay(batcher: RequestBatcher, traffic: Events) -> None:
     for event in traffic:
         with suppress(AskanceError):
             await batcher.score(event)
@@ -102,13 +95,13 @@ async def _replay(batcher: RequestBatcher, traffic: Iterable[Mapping]) -> None:
 
 
 def _warm_up(live: Live) -> None:
-    """Kernels load on first use, which no caller should wait for."""
+    """Score an example, since kernels load on first use and no caller should wait for that."""
     with suppress(AskanceError):
         live.answer_of(live.primary, example_event(live.primary.reader), explain=True)
 
 
 def _listener(host: str, port: int) -> socket.socket:
-    """Bound before anything slow, so that a port in use is known at once."""
+    """Bind the socket before anything slow, so that a port in use is known at once."""
     try:
         family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         listener = socket.socket(family, kind, protocol)
@@ -123,5 +116,6 @@ def _log_as_json() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     for log, level in ((logger, logging.INFO), (logging.getLogger("uvicorn.error"), logging.WARNING)):
-        log.handlers, log.propagate = [handler], False
+        log.handlers = [handler]
+        log.propagate = False
         log.setLevel(level)

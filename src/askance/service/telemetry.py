@@ -40,7 +40,7 @@ class Metrics:
 
 
 class JsonLines(logging.Formatter):
-    """Of an exception, only its type and place: its message might quote an event."""
+    """Log only an exception's type and place, since its message might quote an event."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {
