@@ -21,17 +21,13 @@ if TYPE_CHECKING:  # Each call imports what it needs, so that `history` does not
     from askance.report.comparison import Comparison
     from askance.report.results import Profile
 
-SpecSource = Spec | str | os.PathLike | None
+Place = str | os.PathLike  # A path, or a Redis address where it names a service's state.
+SpecLike = Spec | Place | None
+Address = str | None  # A Dask scheduler's address, or "local".
 
 
 def train(
-    data: Any,
-    *,
-    spec: SpecSource = None,
-    join: Any = None,
-    labels: Any = None,
-    cluster: str | None = None,
-    **settings: Any,
+    data: Any, *, spec: SpecLike = None, join: Any = None, labels: Any = None, cluster: Address = None, **settings: Any
 ) -> "Model":
     """Learn from events. `data`, `join` and `labels` are paths, globs or frames, or lists of them.
 
@@ -61,7 +57,7 @@ def compare(
     resamplings: str | Sequence[str] = (),
     holdouts: float | Sequence[float] = (),
     curves: bool = True,
-    spec: SpecSource = None,
+    spec: SpecLike = None,
     join: Any = None,
     labels: Any = None,
     **settings: Any,
@@ -80,7 +76,7 @@ def compare(
     return Comparison(*compare_methods(_inputs(data, join, labels, given), given, contenders, listed(holdouts), curves))
 
 
-def load(path: str | os.PathLike) -> "Model":
+def load(path: Place) -> "Model":
     """Open a model folder, and check every stored file against its checksum."""
     from askance.api.model import Model
 
@@ -88,13 +84,7 @@ def load(path: str | os.PathLike) -> "Model":
 
 
 def init(
-    data: Any,
-    *,
-    out: str | os.PathLike | None = None,
-    spec: SpecSource = None,
-    join: Any = None,
-    labels: Any = None,
-    **settings: Any,
+    data: Any, *, out: Place | None = None, spec: SpecLike = None, join: Any = None, labels: Any = None, **settings: Any
 ) -> Spec:
     """Guess each column's role. With `out`, write them as a commented TOML file, which must be new."""
     from askance.training.inspection import guess_spec
@@ -111,7 +101,7 @@ def init(
     return guessed
 
 
-def profile(data: Any, *, spec: SpecSource = None, join: Any = None, labels: Any = None, **settings: Any) -> "Profile":
+def profile(data: Any, *, spec: SpecLike = None, join: Any = None, labels: Any = None, **settings: Any) -> "Profile":
     """Describe the data as `train` would read it. A label is optional."""
     from askance.report.results import Profile
     from askance.training.inspection import profile_data
@@ -131,7 +121,7 @@ def history(
     distinct: str | Sequence[str] = (),
     **settings: Any,
 ) -> pl.DataFrame:
-    """Each row's history, from the earlier events of its key, in the frame's own row order.
+    """Return each row's point-in-time aggregates over the earlier events of its key, in the frame's own row order.
 
     A list of keys gives features for each; "card+shop" is one composite key. Fraud statistics need `label`, and
     `label_delay` or `label_time`.
@@ -144,17 +134,16 @@ def history(
 
     spec = Spec.of({"time": time, "keys": listed(key), "windows": listed(windows), **settings})
     usual = ["count", "sum", "mean"] if values else ["count"]
-    return history_frame(
-        data, Schema.stated_in(spec), usual if stats is None else listed(stats), listed(values), listed(distinct)
-    )
+    statistics = usual if stats is None else listed(stats)
+    return history_frame(data, Schema.stated_in(spec), statistics, listed(values), listed(distinct))
 
 
 def serve(
-    model: str | os.PathLike,
+    model: Place,
     *,
     host: str = "127.0.0.1",
     port: int = 8000,
-    state: str | os.PathLike | None = None,
+    state: Place | None = None,
     token: str | None = None,
     retention: str | None = None,
     traffic: Iterable[Mapping] = (),
@@ -165,10 +154,8 @@ def serve(
     run_service(lambda: load(model), host, port, state or _usual_state(model), token, retention, traffic)
 
 
-def export(
-    model: str | os.PathLike, *, state: str | os.PathLike | None = None, only_labels: bool = False
-) -> pl.DataFrame:
-    """A service's logged events with their labels, or the labels alone. The service may be running."""
+def export(model: Place, *, state: Place | None = None, only_labels: bool = False) -> pl.DataFrame:
+    """Return a service's logged events with their labels, or the labels alone. The service may be running."""
     from askance.live.export import export_events, export_labels
     from askance.stores.opening import open_store
 
@@ -178,21 +165,20 @@ def export(
 
 
 def forget(
-    model: str | os.PathLike,
-    keys: Mapping[str, Any] | Iterable[tuple[str, Any]],
-    *,
-    state: str | os.PathLike | None = None,
+    model: Place, keys: Mapping[str, Any] | Iterable[tuple[str, Any]], *, state: Place | None = None
 ) -> dict[str, int | None]:
-    """Erase some columns' values from a model folder and its service's state. Returns how many events each lost."""
+    """Erase some columns' values from a model folder and its service's state. Return how many events each lost."""
     from askance.live.erasure import forget_in_state
     from askance.model.folder import locked
     from askance.model.forgetting import read_key
     from askance.stores.opening import folder_of, open_store
 
     with locked(Path(model)):
-        loaded, logged = load(model), None
+        loaded = load(model)
         pairs = list(keys.items() if isinstance(keys, Mapping) else keys)
-        cells, place = [read_key(loaded, *pair) for pair in pairs], state or _usual_state(model)
+        cells = [read_key(loaded, *pair) for pair in pairs]
+        place = state or _usual_state(model)
+        logged = None
         if state or Path(place).exists():
             with closing(open_store(place, must_exist=True)) as store:
                 logged = sum(forget_in_state(loaded, store, folder_of(place), *cell) for cell in cells)
@@ -201,19 +187,13 @@ def forget(
     return {"history": remembered, "state": logged}
 
 
-def simulate(name: str = "cards", rows: int | None = None, seed: int = 0) -> dict[str, pl.DataFrame]:
-    """A demo's simulated tables, by name."""
-    from askance.recipes import demos
-
-    return demos.simulate(name, rows, seed)
-
-
-def demo(name: str = "cards", rows: int | None = None, out: str | os.PathLike = "askance-demo") -> "Model":
+def demo(name: str = "cards", rows: int | None = None, out: Place = "askance-demo") -> "Model":
     """Simulate data into `out`, train on it, and write `model` and `scores.csv` there."""
     from askance.recipes.demos import find_demo, write_demo_files
     from askance.sources.output import write_table
 
-    recipe, folder = find_demo(name), Path(out)
+    recipe = find_demo(name)
+    folder = Path(out)
     write_demo_files(name, rows, folder)
     model = train(recipe.path(recipe.files[0], folder), **recipe.with_files(recipe.train, folder))
     model.save(folder / "model")
@@ -222,12 +202,12 @@ def demo(name: str = "cards", rows: int | None = None, out: str | os.PathLike = 
     return model
 
 
-def _usual_state(model: str | os.PathLike) -> str:
-    """Beside the model rather than in it, so that it outlives a model that is replaced."""
+def _usual_state(model: Place) -> str:
+    """The state lies beside the model rather than in it, so that it outlives a model that is replaced."""
     return f"{os.path.abspath(model)}-state"  # noqa: PTH100
 
 
-def _spec(source: SpecSource, join: Any, labels: Any, settings: Mapping[str, Any]) -> Spec:
+def _spec(source: SpecLike, join: Any, labels: Any, settings: Mapping[str, Any]) -> Spec:
     """Combine the recipe, the spec and the keyword arguments into the user's settings, which nothing changes later."""
     base = Spec.of({}) if source is None else source if isinstance(source, Spec) else read_spec(Path(source))
     given = {name: value for name, value in settings.items() if value is not None}

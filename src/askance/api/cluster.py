@@ -1,4 +1,4 @@
-"""What users hold of a cluster."""
+"""The public class that scores rows and computes features on a Dask cluster."""
 
 import os
 from contextlib import ExitStack
@@ -18,14 +18,15 @@ Out = str | os.PathLike | None
 
 
 class Cluster:
-    """`with askance.Cluster(address) as cluster:`, where the address is a Dask scheduler's or "local".
+    """Use it as `with askance.Cluster(address) as cluster:`, where the address is a Dask scheduler's or "local".
 
     The methods take what the model's own do. With `out`, they write a file or a folder of Parquet parts and return the
     number of rows; without it they return a frame, which must fit in memory.
     """
 
     def __init__(self, address: str) -> None:
-        self.address, self._stack = address, ExitStack()
+        self.address = address
+        self._stack = ExitStack()
 
     def __enter__(self) -> "Cluster":
         self._connection = self._stack.enter_context(connected(self.address))

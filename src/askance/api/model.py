@@ -27,13 +27,12 @@ from askance.spec.toml_file import private_text, read_spec, spec_text
 if TYPE_CHECKING:
     from askance.live.live import Live
 
-
 _PRIVATE_SPEC = "history/private.toml"
 
 
 @dataclass(repr=False, eq=False)
 class Model(Artifact):
-    """Made by `askance.train` or `askance.load`. `metrics` is what metrics.json holds.
+    """A model comes from `askance.train` or `askance.load`. `metrics` is what metrics.json holds.
 
     The methods that take rows also take `join`, `labels`, `entities` and `allow_gap`, and `sheet`, `encoding`,
     `decimal` and `day_first` for files that do not settle those themselves.
@@ -45,32 +44,31 @@ class Model(Artifact):
     def score(
         self, data: Any, *, remember: bool = False, explain: bool = False, submission: bool = False, **options: Any
     ) -> pl.DataFrame:
-        """One row per input row or entity, in order: the id, `score`, `decision` and `reasons`.
+        """Return one row per input row or entity, in order: the id, `score`, `decision` and `reasons`.
 
         Flagged rows get reasons, and with `explain` all do. With `remember`, the rows and their labels join this
         object's history; `save` writes it. A `submission` has only the two columns that the spec's contest asks for.
         """
-        request = Request.of(self, data, options, remember=remember)
-        return run_request(*for_scores(request, explain, submission))
+        return run_request(*for_scores(Request.of(self, data, options, remember=remember), explain, submission))
 
     def features(self, data: Any, *, remember: bool = False, **options: Any) -> pl.DataFrame:
         """Return the id, the model's features, and the standard history of each key or profile of each entity."""
         return run_request(*for_features(Request.of(self, data, options, remember=remember)))
 
     def contributions(self, data: Any, **options: Any) -> pl.DataFrame:
-        """Each feature's SHAP value, and a `(baseline)`. They add up to the score's log-odds, or a loss's logarithm."""
+        """Return each feature's SHAP value and a `(baseline)`, which sum to the log-odds, or a loss's logarithm."""
         return run_request(Request.of(self, data, options), shap_values)
 
     def evaluate(self, data: Any, *, baseline: str | None = None, **options: Any) -> Evaluation:
-        """Figures and a backtest on newly labelled rows. `baseline` names a column with another score to compare."""
+        """Return metrics and a backtest on newly labelled rows. `baseline` names a column of scores to compare with."""
         return Evaluation(self.task, evaluate_model(Request.of(self, data, options), baseline))
 
     def monitor(self, data: Any, **options: Any) -> Monitoring:
-        """Drift of inputs and scores, without labels."""
+        """Measure the drift of inputs and scores, without labels."""
         return Monitoring(self.task, monitor_model(Request.of(self, data, options)))
 
     def live(self, state: str | os.PathLike | None = None) -> "Live":
-        """A scorer of single events, which adds each to its history.
+        """Return a scorer of single events, which adds each to its history.
 
         `state` is a folder or a Redis address for its log. Without one, the log ends with the process.
         """
@@ -79,7 +77,7 @@ class Model(Artifact):
         return Live(replace(self), state)
 
     def with_policy(self, source: str | os.PathLike | None = None, **settings: Any) -> "Model":
-        """This model with the whole policy of a TOML file, or with other `decisions`, `rules`, `allow` or `block`."""
+        """Return a copy with a TOML file's whole policy, or with other `decisions`, `rules`, `allow` or `block`."""
         if unknown := [name for name in settings if name not in POLICY]:
             raise AskanceError(f"'{unknown[0]}' is no part of the policy. {suggestion(unknown[0], POLICY)}")
         spec = self.settings
@@ -90,14 +88,14 @@ class Model(Artifact):
         return replace(self, settings=spec)
 
     def forget(self, column: str, value: Any) -> int:
-        """Erase a key's events and its name from this object; `save` writes that. Returns how many events went."""
+        """Erase a key's events and its name from this object; `save` writes that. Return how many events went."""
         from askance.model.forgetting import forget_in_model, read_key
 
         self._is_report_stale = True
         return forget_in_model(self, *read_key(self, column, value))
 
     def summary(self) -> str:
-        """Roles, split, figures, decisions and the strongest features, as `askance train` prints them."""
+        """Return the roles, split, metrics, decisions and strongest features, as `askance train` prints them."""
         return training_summary(self)
 
     def __repr__(self) -> str:
@@ -112,7 +110,7 @@ class Model(Artifact):
 
     @classmethod
     def load(cls, path: str | os.PathLike) -> "Model":
-        """The policy comes from the folder's askance.toml, where it may have been edited."""
+        """Open a model folder. The policy comes from its askance.toml, where it may have been edited."""
         path = Path(path)
         model = cls.from_contents(read_folder(path), path)
         if (path / "askance.toml").exists():

@@ -1,1 +1,1 @@
-"""Arguments in, text out."""
+"""The command line, which turns arguments into API calls and prints their results."""

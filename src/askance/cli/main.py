@@ -48,20 +48,10 @@ def _root(
     pass
 
 
-for command in (
-    training.demo,
-    reports.profile,
-    training.init,
-    training.train,
-    reports.compare,
-    scoring.score,
-    scoring.features,
-    reports.evaluate,
-    reports.monitor,
-    serving.serve,
-    serving.export,
-    serving.forget,
-):
+# --help lists the commands in this order.
+_BEFORE_A_MODEL = (training.demo, reports.profile, training.init, training.train, reports.compare)
+_ON_NEW_ROWS = (scoring.score, scoring.features, reports.evaluate, reports.monitor)
+for command in (*_BEFORE_A_MODEL, *_ON_NEW_ROWS, serving.serve, serving.export, serving.forget):
     app.command()(command)
 
 

@@ -126,7 +126,7 @@ def input_files(data: list[str], settings: dict[str, Any]) -> list[str | None]:
 
 
 def _parameter(text: str) -> tuple[str, Any]:
-    """A value is TOML, or else plain text."""
+    """Split NAME=VALUE, and read the value as TOML, or else as plain text."""
     import tomllib
 
     name, mark, value = text.partition("=")
@@ -139,5 +139,5 @@ def _parameter(text: str) -> tuple[str, Any]:
 
 
 def tell(message: str, out: Path) -> None:
-    """Standard output holds the table itself when `out` is -."""
+    """Say what was written. When `out` is -, standard output holds the table, so use standard error."""
     print(f"{message}." if str(out) == "-" else f"{message}: {out}", file=sys.stderr if str(out) == "-" else sys.stdout)

@@ -9,16 +9,15 @@ import typer
 import askance
 from askance.cli import options as o
 
+NewModel = Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to write.", show_default=False)]
+NewSpec = Annotated[Path, typer.Option(metavar="FILE", help="The spec to write.")]
+_DISCARD = "Replace a model even if it holds remembered history."
+Discard = Annotated[bool, typer.Option("--discard-history", help=_DISCARD)]
+
 
 @o.with_options(o.RAW_DATA | o.ONE_METHOD | o.LEARNING)
 def train(
-    data: o.Data,
-    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to write.", show_default=False)],
-    cluster: o.Cluster = None,
-    discard_history: Annotated[
-        bool, typer.Option("--discard-history", help="Replace a model even if it holds remembered history.")
-    ] = False,
-    **settings: Any,
+    data: o.Data, out: NewModel, cluster: o.Cluster = None, discard_history: Discard = False, **settings: Any
 ) -> None:
     """Learn from a log with labels, and say how good the model is."""
     from askance.model.folder import require_replaceable
@@ -30,11 +29,7 @@ def train(
 
 
 @o.with_options(o.RAW_DATA)
-def init(
-    data: o.Data,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The spec to write.")] = Path("askance.toml"),
-    **settings: Any,
-) -> None:
+def init(data: o.Data, out: NewSpec = Path("askance.toml"), **settings: Any) -> None:
     """Guess each column's role, and write an askance.toml to edit."""
     spec = askance.init(data, out=out, **settings)
     from askance.report.text import aligned
@@ -58,7 +53,7 @@ def demo(
     from askance.recipes.demos import find_demo
 
     model = askance.demo(name, rows, out)
-    print("The data is simulated: these figures show how askance works, not how accurate it is.\n")
+    print("The data is simulated: these metrics show how askance works, not how accurate it is.\n")
     print(f"{model.summary()}\n\n{_where_files_are(out / 'model')}\n\nThe same by hand")
     print("\n".join(f"  {command}" for command in find_demo(name).commands(out)))
     if serve:
@@ -72,7 +67,7 @@ def _where_files_are(folder: Path) -> str:
     files = {
         "askance.toml": "edit its policy at any time; edit the rest and retrain with --spec",
         "report.html": "open this first",
-        "metrics.json": "figures and findings",
+        "metrics.json": "metrics and findings",
         "history": "past events, as sensitive as the data",
     }
     return "Files\n" + aligned([[str(folder / name), purpose] for name, purpose in files.items()])
