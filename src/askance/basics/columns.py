@@ -15,7 +15,7 @@ _FEW = 20_000
 
 
 class Words(Sequence[str]):
-    """Distinct strings that stay in Polars, since millions of Python strings are slow and large."""
+    """These distinct strings stay in Polars, since millions of Python strings are slow and large."""
 
     def __init__(self, series: pl.Series) -> None:
         self.series = series
@@ -59,12 +59,12 @@ class Text:
         return Text(self.spread(renumbered, -1, np.int32), list(index))
 
     def renamed(self, values: pl.Series) -> "Text":
-        """`map`, with the results at hand."""
+        """Do what `map` does, given the new spelling of each distinct value."""
         merged = Text.of(values)
         return Text(self.spread(merged.codes, -1, np.int32), merged.values)
 
     def spread(self, per_value: Sequence[float] | np.ndarray, missing: float, dtype: type = np.float64) -> np.ndarray:
-        """One result per distinct value, spread over the rows."""
+        """Spread one result per distinct value over the rows."""
         table: np.ndarray = np.empty(len(per_value) + 1, dtype)
         table[:-1], table[-1] = per_value, missing
         return table[self.codes]
@@ -73,7 +73,7 @@ class Text:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
     def value_series(self) -> pl.Series:
-        """With a blank at the end, for code -1."""
+        """Return the distinct values with a blank at the end, for code -1."""
         known = self.values.series if isinstance(self.values, Words) else pl.Series(self.values, dtype=pl.String)
         return known.extend_constant(None, 1).alias("")
 
@@ -98,7 +98,7 @@ def is_missing(column: Column) -> np.ndarray:
 
 
 def take_or_missing(column: Taken, rows: np.ndarray) -> Taken:
-    """Row -1 is missing."""
+    """Take some rows of a column, with a missing value for row -1."""
     if isinstance(column, Text):
         return Text(np.append(column.codes, np.int32(-1))[rows], column.values)  # type: ignore[return-value]
     return np.append(column, np.array(NO_TIME if column.dtype == np.int64 else np.nan, column.dtype))[rows]
@@ -116,7 +116,7 @@ def concatenate(first: Column, second: Column) -> Column:
 
 
 def number_text(number: float) -> str:
-    """The one spelling of a number that serves as a code: 545.0 is `545`."""
+    """Return the one spelling of a number that serves as a code: 545.0 is `545`."""
     return str(int(number)) if float(number).is_integer() else repr(float(number))
 
 
@@ -129,7 +129,7 @@ def to_text(column: Column) -> Text:
 
 
 def joined_text(columns: Sequence[Column]) -> Text:
-    """Several columns as one value per row, missing where any is."""
+    """Join several columns into one value per row, which is missing where any of them is."""
     texts = [to_text(column) for column in columns]
     if len(texts) == 1:
         return texts[0]
@@ -141,7 +141,7 @@ def joined_text(columns: Sequence[Column]) -> Text:
 
 
 def time_order(times: np.ndarray) -> np.ndarray:
-    """Rows by time; ties stay in the order given."""
+    """Return the rows in time order. Ties stay in the order given."""
     if (times[1:] >= times[:-1]).all():
         return np.arange(len(times))
     if len(times) < 20_000:
@@ -151,7 +151,7 @@ def time_order(times: np.ndarray) -> np.ndarray:
 
 
 def factorize(values: np.ndarray | pl.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Number the values by first appearance, -1 where missing. Returns the codes, and each code's first row."""
+    """Number the values by first appearance, -1 where missing. Return the codes, and each code's first row."""
     if isinstance(values, pl.Series):
         return _factorize_series(values)
     missing = is_missing(values)
@@ -166,22 +166,21 @@ def factorize(values: np.ndarray | pl.Series) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _factorize_series(series: pl.Series) -> tuple[np.ndarray, np.ndarray]:
-    """By hash, then checked against the values themselves. Should two share a hash, another seed parts them."""
+    """Number the values by hash and check the result. Should two share a hash, another seed parts them."""
     missing = series.is_null().to_numpy(writable=True)
+    chunks = [slice(start, start + 1_000_000) for start in range(0, len(series), 1_000_000)]
     for seed in count():
         codes, firsts = _renumber_by_hash(series.hash(seed).to_numpy(writable=True), missing)
         if len(firsts) + series.null_count() == len(series):
             break
-        distinct, size = series.gather(firsts).extend_constant(None, 1), 1_000_000
-        if all(
-            distinct.gather(codes[at : at + size]).equals(series[at : at + size]) for at in range(0, len(series), size)
-        ):
+        distinct = series.gather(firsts).extend_constant(None, 1)
+        if all(distinct.gather(codes[chunk]).equals(series[chunk]) for chunk in chunks):
             break
     return codes, firsts
 
 
 def codes_of(columns: Sequence[Column]) -> np.ndarray:
-    """A code for each combination of values, -1 where any is missing."""
+    """Return a code for each combination of values, or -1 where any is missing."""
     codes = [column.codes if isinstance(column, Text) else factorize(column)[0] for column in columns]
     combined = codes[0]
     for more in codes[1:]:
@@ -212,12 +211,14 @@ def _renumber(slots: np.ndarray, low: int, missing: np.ndarray, size: int) -> tu
 
 @kernel
 def _renumber_by_hash(bits: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Open addressing. The table grows with the distinct values, so a few of them stay in cache."""
+    """Number the values by open addressing. The table grows with the distinct values, so a few stay in cache."""
     codes, firsts = np.empty(len(bits), np.int32), np.empty(len(bits), np.int64)
-    known, table = np.empty(len(bits), np.uint64), np.zeros(1024, np.int32)
+    known = np.empty(len(bits), np.uint64)
+    table = np.zeros(1024, np.int32)
     row = seen = 0
     while row < len(bits):
-        table, mask = np.zeros(4 * len(table), np.int32), np.uint64(4 * len(table) - 1)
+        table = np.zeros(4 * len(table), np.int32)
+        mask = np.uint64(len(table) - 1)
         for code in range(seen):
             slot = _mixed(known[code]) & mask
             while table[slot]:

@@ -19,7 +19,8 @@ _LONGEST = 50 * 365 * DAY
 
 @lru_cache(maxsize=256)
 def parse_duration(text: str) -> int:
-    """
+    """Return a length of time in nanoseconds.
+
     >>> parse_duration("1.5h") == 90 * MINUTE
     True
     """
@@ -37,7 +38,7 @@ def parse_window(text: str) -> int:
 
 
 def format_duration(length: int) -> str:
-    """Rounded, in a form that `parse_duration` reads.
+    """Round a length of time, and write it in a form that `parse_duration` reads.
 
     >>> format_duration(36 * HOUR)
     '1.5d'

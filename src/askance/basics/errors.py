@@ -22,12 +22,13 @@ class FieldError(AskanceError):
 
     def __init__(self, field: str, message: str, item: int | None = None) -> None:
         super().__init__(message)
-        self.field, self.item = field, item
+        self.field = field
+        self.item = item
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Something that the user should know, under a stable code."""
+    """A finding is something that the user should know, under a stable code."""
 
     code: str
     message: str
@@ -40,7 +41,7 @@ class Finding:
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest choice, or else the first few."""
+    """Return the end of a message about an unknown name: the nearest choice, or else the first few."""
     folded = {choice.casefold(): choice for choice in choices}
     if nearest := difflib.get_close_matches(name.casefold(), folded, n=1):
         return f"Did you mean '{folded[nearest[0]]}'?"

@@ -7,18 +7,11 @@ from typing import Any
 
 from askance.basics.errors import AskanceError
 
-_EXTRAS = {
-    "xgboost": ("xgboost", "xgboost"),
-    "catboost": ("catboost", "catboost"),
-    "jax": ("neural", "jax optax"),
-    "optax": ("neural", "jax optax"),
-    "redis": ("redis", "redis"),
-    "dask": ("cluster", "'dask[distributed]'"),
-    "distributed": ("cluster", "'dask[distributed]'"),
-}
-
-
-# What these look for as they load. askance has no use for it, and it can take over a second.
+# The extra that brings each library, and the packages of an extra that is not named after its only one.
+_EXTRAS = {name: name for name in ("xgboost", "catboost", "redis")}
+_EXTRAS |= {"jax": "neural", "optax": "neural", "dask": "cluster", "distributed": "cluster"}
+_PACKAGES = {"neural": "jax optax", "cluster": "'dask[distributed]'"}
+# These libraries look for others as they load. askance has no use for those, and it can take over a second.
 _LOOKED_FOR = {
     "lightgbm": ("sklearn", "pandas", "pyarrow", "dask", "matplotlib", "graphviz"),
     "numba.np.arraymath": ("scipy.linalg",),
@@ -39,17 +32,16 @@ def _import(name: str) -> Any:
 
 
 def library(name: str) -> Any:
-    """Import it, or say in one line how to get it."""
+    """Import a library, or say in one line how to get it."""
     try:
         return import_module(name) if name in sys.modules else _import(name)
     except ImportError:
         if name not in _EXTRAS:
             raise
-        extra, packages = _EXTRAS[name]
-        raise AskanceError(f"This needs askance's extra '{extra}'. Install it with: pip install {packages}") from None
+        remedy = f"Install it with: pip install {_PACKAGES.get(_EXTRAS[name], name)}"
+        raise AskanceError(f"This needs askance's extra '{_EXTRAS[name]}'. {remedy}") from None
     except OSError as error:
         if "omp" not in str(error):
             raise
-        raise AskanceError(
-            f"{name} needs the OpenMP library. Install it with: apt-get install libgomp1 (macOS: brew install libomp)"
-        ) from None
+        remedy = "Install it with: apt-get install libgomp1 (macOS: brew install libomp)"
+        raise AskanceError(f"{name} needs the OpenMP library. {remedy}") from None

@@ -17,11 +17,11 @@ from askance.basics.errors import AskanceError
 
 @dataclass(frozen=True)
 class OnDisk:
-    """Too large to hold with all its fellows. `bytes()` reads it."""
+    """This content stays in a file, since all such content together may not fit in memory. `bytes()` reads it."""
 
     path: Path
     checksum: str
-    owner: object = field(default=None, compare=False)  # Keeps a temporary file from going.
+    owner: object = field(default=None, compare=False)  # It keeps a temporary file from being deleted.
 
     def __bytes__(self) -> bytes:
         return self.existing().read_bytes()
@@ -31,9 +31,7 @@ class OnDisk:
 
     def existing(self) -> Path:
         if not self.path.exists():
-            raise AskanceError(
-                f"{self.path} is gone. Load the model again, from a folder that any workers can see too."
-            )
+            raise AskanceError(f"{self.path} is gone. Load the model again, from a folder that any workers can see.")
         return self.path
 
 
@@ -41,7 +39,7 @@ Stored = bytes | OnDisk
 
 
 class Spool:
-    """A private temporary folder that goes when the last of its files is let go."""
+    """A spool is a private temporary folder, which is deleted once nothing refers to it or to its files."""
 
     def __init__(self) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="askance-"))
@@ -61,7 +59,7 @@ def checksum_of(content: Stored | Path) -> str:
 
 
 def draft_of(path: Path) -> Path:
-    """An unused hidden name beside `path`, from which a rename is atomic."""
+    """Return an unused hidden name beside `path`, from which a rename is atomic."""
     return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.partial")
 
 
@@ -83,7 +81,7 @@ def require_new_or_ours(path: Path, inputs: Iterable[str | None]) -> None:
 
 @contextmanager
 def replacing(path: Path, private: bool = False) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block ends without an error."""
+    """Open a file that takes the place of `path` once the block ends without an error."""
     if path.exists() and not path.is_file() and not path.is_dir():  # A pipe or a device must not be renamed over.
         with path.open("wb") as file:
             yield file

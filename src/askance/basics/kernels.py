@@ -30,7 +30,7 @@ def kernel(function: Function) -> Function:
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """For a kernel's input that may come from Polars. Numba would compile once more for a writable one."""
+    """Return a read-only view of an input that may come from Polars, so that Numba compiles its kernel only once."""
     view = array.view()
     view.flags.writeable = False
     return view
@@ -50,5 +50,5 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
-    """`in_threads`, where there are enough rows for it to pay."""
+    """Map with `in_threads` where there are enough rows for it to pay, and else in this thread."""
     return in_threads(function, items) if rows >= _ROWS_WORTH_A_THREAD else [function(item) for item in items]

@@ -5,7 +5,7 @@ its messages as they are, in single quotes.
 """
 
 import re
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 Data = TypeVar("Data")
 
@@ -51,12 +51,11 @@ def masked(message: str) -> str:
 
 def masked_data(data: Data) -> Data:
     """Return a copy of nested lists and dictionaries in which every text value is masked."""
-    result: Any = data
     if isinstance(data, dict):
-        result = {name: masked_data(part) for name, part in data.items()}
-    elif isinstance(data, list | tuple):
-        result = [masked_data(part) for part in data]
-    return masked(data) if isinstance(data, str) else result  # type: ignore[return-value]
+        return cast(Data, {name: masked_data(part) for name, part in data.items()})
+    if isinstance(data, list | tuple):
+        return cast(Data, [masked_data(part) for part in data])
+    return cast(Data, masked(data)) if isinstance(data, str) else data
 
 
 def _mask(text: str) -> str:

@@ -11,7 +11,7 @@ from askance.basics.kernels import kernel
 
 
 def match_rows(wanted: list[pl.Series], among: list[pl.Series]) -> np.ndarray:
-    """For each wanted row, the first row with the same canonical values, or -1."""
+    """Return, for each wanted row, the first row with the same canonical values, or -1."""
     size = len(among[0])
     parts = [pl.concat([theirs.alias(""), ours.alias("")]) for ours, theirs in zip(wanted, among, strict=True)]
     codes, firsts = factorize(parts[0] if len(parts) == 1 else _combination(parts))
@@ -26,7 +26,7 @@ def _combination(parts: list[pl.Series]) -> np.ndarray:
 
 
 def fingerprints(columns: Iterable[Column], rows: int) -> np.ndarray:
-    """One number per row, the same for equal rows."""
+    """Return one number per row, which is the same for equal rows."""
     mixed = np.zeros(rows, np.uint64)
     for column in columns:
         bits = column.codes if isinstance(column, Text) else column
@@ -62,13 +62,14 @@ def places_finder(values: Sequence[str]) -> Callable[[str], list[int]]:
 
 @kernel
 def rows_by_key(codes: np.ndarray, order: np.ndarray, keys: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of each key in the given order, and their bounds. Code -1 is left out."""
+    """Return the rows of each key in the given order, and their bounds. Code -1 is left out."""
     bounds = np.zeros(keys + 1, np.int64)
     for code in codes:
         bounds[code + 1] += code >= 0
     for key in range(keys):
         bounds[key + 1] += bounds[key]
-    cursors, rows = bounds.copy(), np.empty(bounds[-1], np.int64)
+    cursors = bounds.copy()
+    rows = np.empty(bounds[-1], np.int64)
     for row in order:
         code = codes[row]
         if code >= 0:

@@ -12,20 +12,10 @@ from askance.basics.kernels import kernel, read_only
 from askance.basics.text import MISSING_NUMBER, read_text
 
 _CODES = "usd eur gbp jpy cny rmb inr brl cad aud chf mxn sek nok dkk pln czk rub krw hkd sgd nzd zar try aed ngn idr"
-_SIGNS = {
-    "us$": "$",
-    "usd": "$",
-    "eur": "€",
-    "gbp": "£",
-    "jpy": "¥",
-    "cny": "¥",
-    "rmb": "¥",
-    "元": "¥",
-    "inr": "₹",
-    "brl": "r$",
-}
+_SPELLINGS = {"$": "us$ usd", "€": "eur", "£": "gbp", "¥": "jpy cny rmb 元", "₹": "inr", "r$": "brl"}
+_SIGNS = {spelling: sign for sign, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _CURRENCY = rf"[a-z]{{0,2}}[$¥]|[€£₹₩₽₺₦₱₫฿元]|kr\.?|zł|kč|rs\.?|{'|'.join(_CODES.split())}"
-_DRESSED = re.compile(
+_FORMATTED = re.compile(
     rf"(\(?[-+]?) ?({_CURRENCY})? ?(\(?[-+]?)([0-9.,' ]*[0-9]\.?)(e[-+]?[0-9]+)?\)? ?({_CURRENCY}|%)?(-?)\)?"
 )
 _WITH_POINT = re.compile(r"([1-9][0-9]{0,2}((,[0-9]{2,3})*,|([' ][0-9]{3})*[' ])[0-9]{3}|[0-9]*)(\.[0-9]*)?")
@@ -47,7 +37,7 @@ def could_be_either(texts: pl.Series) -> pl.Series:
 
 
 def decimal_marks(texts: pl.Series) -> set[str]:
-    """The marks that some value can only mean as a decimal one."""
+    """Return the marks that some value can only mean as a decimal one."""
     clear = texts.filter(~could_be_either(texts))
 
     def shape(mark: str, other: str) -> str:
@@ -58,7 +48,7 @@ def decimal_marks(texts: pl.Series) -> set[str]:
 
 
 def read_numbers(series: pl.Series, sentinels: Collection[str] = (), decimal: str | None = None) -> Numbers:
-    """`decimal` is what the file as a whole suggests. The column's own values come first."""
+    """Read a column as numbers. `decimal` is the mark that the file suggests; the column's own values come first."""
     if series.dtype == pl.Duration:
         series = series.dt.total_microseconds() / 1e6
     elif series.dtype.is_temporal() or isinstance(series.dtype, pl.Categorical):
@@ -66,7 +56,7 @@ def read_numbers(series: pl.Series, sentinels: Collection[str] = (), decimal: st
     parsed = series.cast(pl.Float64, strict=False)
     result = Numbers(_to_array(parsed), np.empty(0, np.int64))
     if series.dtype == pl.String and (parsed.null_count() > series.null_count() or decimal in (",", "?")):
-        _read_dressed(series, parsed, sentinels, decimal, result)
+        _read_formatted(series, parsed, sentinels, decimal, result)
     if _any_huge(read_only(result.values)):
         result.values = np.where(np.abs(result.values) > LARGEST, np.nan, result.values)
     if sentinels:
@@ -75,7 +65,7 @@ def read_numbers(series: pl.Series, sentinels: Collection[str] = (), decimal: st
     return result
 
 
-def _read_dressed(
+def _read_formatted(
     series: pl.Series, parsed: pl.Series, sentinels: Collection[str], decimal: str | None, result: Numbers
 ) -> None:
     is_either = could_be_either(series)
@@ -83,13 +73,12 @@ def _read_dressed(
     if is_either.any():
         mark, is_sure = _settle_mark(series, is_either, decimal)
         result.unsure = None if is_sure else int(is_either.arg_true()[0])
-    with_comma = series.str.replace(",", ".", literal=True).cast(
-        pl.Float64, strict=False
-    )  # Most are as simple as 12,5.
+    # Most are as simple as 12,5.
+    with_comma = series.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     result.values = _to_array(parsed.fill_null(with_comma)).copy()
     rows = ((with_comma.is_null() & series.is_not_null()) | is_either).arg_true().to_numpy()
     words = read_text(series.gather(rows), fold=True, sentinels=sentinels, as_codes=False)
-    read = [_undress(word, mark) for word in words.values]
+    read = [_parse_one(word, mark) for word in words.values]
     result.values[rows] = words.spread([number for number, _ in read], np.nan)
     is_word = words.spread([word not in MISSING_NUMBER for word in words.values], 0, bool)
     result.strays = rows[np.isnan(result.values[rows]) & is_word]
@@ -98,8 +87,9 @@ def _read_dressed(
 
 
 def _settle_mark(series: pl.Series, is_either: pl.Series, decimal: str | None) -> tuple[str, bool]:
-    """The decimal mark for values like 1,234 and 1.234, and whether it is certain."""
-    marks, has_comma = decimal_marks(series), series.filter(is_either).str.contains(",", literal=True)
+    """Return the decimal mark for values like 1,234 and 1.234, and whether it is certain."""
+    marks = decimal_marks(series)
+    has_comma = series.filter(is_either).str.contains(",", literal=True)
     if len(marks) == 1:
         return marks.pop(), True
     if not marks and decimal in (".", ","):
@@ -111,14 +101,15 @@ def _settle_mark(series: pl.Series, is_either: pl.Series, decimal: str | None) -
     return "." if has_comma.any() else ",", is_grouping
 
 
-def _undress(word: str, mark: str) -> tuple[float, str | None]:
-    """
-    >>> [_undress(word, ".") for word in ["-1.234,50 €", "($1,234)", "12%", "1,2,3"]]
+def _parse_one(word: str, mark: str) -> tuple[float, str | None]:
+    """Return the number in a formatted value, or NaN, and its currency.
+
+    >>> [_parse_one(word, ".") for word in ["-1.234,50 €", "($1,234)", "12%", "1,2,3"]]
     [(-1234.5, '€'), (-1234.0, '$'), (0.12, None), (nan, None)]
     """
     if word in ("true", "false"):
         return float(word == "true"), None
-    if match := _DRESSED.fullmatch(unicodedata.normalize("NFKC", word).replace("\u2212", "-").replace("\u2019", "'")):
+    if match := _FORMATTED.fullmatch(unicodedata.normalize("NFKC", word).replace("\u2212", "-").replace("\u2019", "'")):
         sign, before, inner_sign, digits, exponent, after, last_sign = match.groups()
         for spelling in (digits, digits.translate(_SWAPPED))[:: 1 if mark == "." else -1]:
             if _WITH_POINT.fullmatch(spelling) and not (before and after):
@@ -130,7 +121,7 @@ def _undress(word: str, mark: str) -> tuple[float, str | None]:
 
 
 def _to_array(numbers: pl.Series) -> np.ndarray:
-    """Several times quicker than `to_numpy` on chunks with blanks. The result may be read-only."""
+    """Convert several times quicker than `to_numpy` does on chunks with blanks. The result may be read-only."""
     return numbers.rechunk().fill_null(np.nan).to_numpy()
 
 
@@ -152,7 +143,7 @@ def _narrow(values: np.ndarray, narrow: np.ndarray) -> bool:
 
 
 def narrowed(values: np.ndarray) -> np.ndarray:
-    """The same values in half the memory, where that is exact."""
+    """Return the same values in half the memory, where that is exact."""
     narrow = np.empty(len(values), np.float32)
     return narrow if all(_narrow(read_only(part), narrow) for part in (values[:1000], values)) else values
 
@@ -164,8 +155,7 @@ def number(value: float) -> str:
 
 
 def share(part: float, whole: float) -> str:
-    return (
-        "-"
-        if not whole
-        else f"{part / whole:.{0 if part >= 0.1 * whole or not part else 1 if part >= 0.01 * whole else 2}%}"
-    )
+    if not whole:
+        return "-"
+    decimals = 0 if part >= 0.1 * whole or not part else 1 if part >= 0.01 * whole else 2
+    return f"{part / whole:.{decimals}%}"

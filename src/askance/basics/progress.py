@@ -1,30 +1,32 @@
 """Progress bars on standard error, shown only on a terminal."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 _display: ContextVar[Progress | None] = ContextVar("progress", default=None)
-
-
 _is_hidden = ContextVar("hidden", default=False)
 
 
 @contextmanager
-def hidden() -> Iterator[None]:
-    token = _is_hidden.set(True)
+def _set_to(variable: ContextVar, value: object) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _is_hidden.reset(token)
+        variable.reset(token)
+
+
+def hidden() -> AbstractContextManager[None]:
+    return _set_to(_is_hidden, True)
 
 
 @contextmanager
 def step(title: str, total: int | None = None) -> Iterator[Callable[[], None]]:
-    """Show a bar while the block runs, under those of the steps around it. Yields a call that advances it."""
+    """Show a bar while the block runs, under those of the steps around it. Yield a call that advances it."""
     if _is_hidden.get() or (total is not None and total < 2):
         yield lambda: None
         return
@@ -43,16 +45,7 @@ def _shown() -> Iterator[Progress]:
         return
     console = Console(stderr=True)
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with Progress(
-        *columns,
-        console=console,
-        transient=True,
-        refresh_per_second=4,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    ) as display:
-        token = _display.set(display)
-        try:
-            yield display
-        finally:
-            _display.reset(token)
+    options: dict = {"transient": True, "refresh_per_second": 4, "redirect_stdout": False}
+    display = Progress(*columns, console=console, disable=not console.is_terminal, **options)
+    with display, _set_to(_display, display):
+        yield display

@@ -12,16 +12,15 @@ from askance.basics.columns import NO_TIME, Text, as_values, factorize, number_t
 # "NA" is Namibia or North America in text, and missing only among numbers and times.
 MISSING_TEXT = frozenset(["", "null", "none", "nan", "n/a", "#n/a", "<na>", "nat", "\\n", "(null)", "(blank)"])
 _EXCEL_ERRORS = {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"}
-MISSING_NUMBER = (
-    MISSING_TEXT | {"na", "n.a.", "nil", "-", "--", "—", "\u2013", "?", ".", "missing", "unknown"} | _EXCEL_ERRORS
-)
+_PLACEHOLDERS = {"na", "n.a.", "nil", "-", "--", "—", "\u2013", "?", ".", "missing", "unknown"}
+MISSING_NUMBER = MISSING_TEXT | _PLACEHOLDERS | _EXCEL_ERRORS
 
 _WHOLE_WITH_ZEROS = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _MAY_CHANGE = r"^\s|\s$|[^\x01-\x7f]"
 
 
 def canonical(text: str, as_code: bool = True) -> str | None:
-    """The one spelling of a key or code, or None if it is missing.
+    """Return the one spelling of a key or code, or None if it is missing.
 
     >>> [canonical(text) for text in [" 545.0", "0870", "12e3", "NA", "NULL"]]
     ['545', '0870', '12e3', 'NA', None]
@@ -33,7 +32,7 @@ def canonical(text: str, as_code: bool = True) -> str | None:
 
 
 def folded(text: str) -> str:
-    """Without case or width."""
+    """Return the text without differences of case or width."""
     return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
 
 
@@ -42,14 +41,14 @@ def is_text(series: pl.Series) -> bool:
 
 
 def spelled(series: pl.Series) -> pl.Series:
-    """Any column as text, with whole floats written as integers."""
+    """Return any column as text, with whole floats written as integers."""
     if series.dtype.is_float():
         return pl.Series([None if v is None or v != v else number_text(v) for v in series], dtype=pl.String)
     return series.cast(pl.String)
 
 
 def canonical_series(series: pl.Series, as_codes: bool = True) -> pl.Series:
-    """`canonical` for a whole column, called only where it could change something."""
+    """Apply `canonical` to a whole column, calling it only where it could change something."""
     if series.dtype.is_integer():
         return series.cast(pl.String)
     text = spelled(series)
@@ -60,13 +59,12 @@ def canonical_series(series: pl.Series, as_codes: bool = True) -> pl.Series:
     suspects = suspects.arg_true()
     if suspects.is_empty():
         return text
-    return text.clone().scatter(
-        suspects, pl.Series([canonical(v, as_codes) for v in text.gather(suspects)], dtype=pl.String)
-    )
+    mended = pl.Series([canonical(value, as_codes) for value in text.gather(suspects)], dtype=pl.String)
+    return text.clone().scatter(suspects, mended)
 
 
 def read_text(series: pl.Series, fold: bool = False, sentinels: Collection[str] = (), as_codes: bool = True) -> Text:
-    """Keys keep their letter case; categories `fold` it."""
+    """Read a column as canonical text. Keys keep their letter case; categories `fold` it."""
     if series.dtype == pl.Null:
         series = series.cast(pl.String)
     if isinstance(series.dtype, pl.Categorical):
@@ -85,13 +83,13 @@ def read_text(series: pl.Series, fold: bool = False, sentinels: Collection[str] 
 
 
 def _folded(text: pl.Series) -> pl.Series:
-    """`folded` for a whole column."""
+    """Apply `folded` to a whole column."""
     others = (text.str.len_bytes() != text.str.len_chars()).arg_true()
     return text.str.to_lowercase().scatter(others, pl.Series([folded(v) for v in text.gather(others)], dtype=pl.String))
 
 
 def sample_of(series: pl.Series, size: int = 2000) -> pl.Series:
-    """Filled values from all over the column."""
+    """Return filled values from all over the column."""
     sample = series.gather(np.arange(0, len(series), len(series) // (2 * size) + 1)).drop_nulls()
     if len(sample) < min(size // 4, len(series) - series.null_count()):
         sample = series.drop_nulls()

@@ -1,10 +1,10 @@
 """Evaluating a parsed expression on arrays. Truth is 1 and 0; a comparison with a missing value is false."""
 
 import ast
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,9 @@ from askance.basics.errors import AskanceError
 from askance.expressions.functions import FUNCTIONS, wall_clock
 from askance.expressions.syntax import Expression
 
-_OPERATORS: dict[type, Callable] = {
+_CONNECTIVES: dict[type, Callable] = {ast.And: np.logical_and, ast.Or: np.logical_or}
+_COMPARISONS: dict[type, Callable] = {ast.Eq: eq, ast.NotEq: ne, ast.Lt: lt, ast.LtE: le, ast.Gt: gt, ast.GtE: ge}
+_ARITHMETIC: dict[type, Callable] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -23,14 +25,6 @@ _OPERATORS: dict[type, Callable] = {
     ast.Pow: np.power,
     ast.FloorDiv: np.floor_divide,
     ast.Mod: np.mod,
-    ast.And: np.logical_and,
-    ast.Or: np.logical_or,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
 }
 
 
@@ -46,7 +40,7 @@ class Evaluator:
             with np.errstate(all="ignore"):
                 return self._value(self.expression.tree)
         except OverflowError:
-            raise self._wrong("a number in it is too large.") from None
+            raise self._error("a number in it is too large.") from None
 
     def _value(self, node: ast.expr) -> Column:
         result = self._evaluate(node)
@@ -70,7 +64,7 @@ class Evaluator:
             case ast.UnaryOp(operand=operand):
                 return -self._as("number", self._value(operand))
             case ast.BoolOp(op=op, values=values):
-                return reduce(_OPERATORS[type(op)], map(self._truth, values))
+                return reduce(_CONNECTIVES[type(op)], map(self._truth, values))
             case ast.BinOp(left=left, op=op, right=right):
                 return self._arithmetic(op, self._value(left), self._value(right))
             case ast.Compare(left=left, ops=ops, comparators=rights):
@@ -82,18 +76,18 @@ class Evaluator:
             case ast.Call(func=ast.Name(id=name), args=arguments):
                 function = FUNCTIONS[name]
                 return function.apply(*map(self._argument, function.takes.split(), arguments))
-        raise self._wrong("a list may only follow 'in'.")
+        raise self._error("a list may only follow 'in'.")
 
     def _arithmetic(self, op: ast.operator, left: Any, right: Any) -> np.ndarray:
         if isinstance(op, ast.Sub) and kind_of(left) == kind_of(right) == "time":
             return np.where(is_missing(left) | is_missing(right), np.nan, (left - right) / SECOND)
-        return _OPERATORS[type(op)](self._as("number", left), self._as("number", right))
+        return _ARITHMETIC[type(op)](self._as("number", left), self._as("number", right))
 
     def _compare(self, left_node: ast.expr, op: ast.cmpop, right_node: ast.expr) -> np.ndarray:
         left: Any = self._value(left_node)
         if isinstance(op, ast.In | ast.NotIn):
             if not isinstance(right_node, ast.List | ast.Tuple):
-                raise self._wrong("'in' needs a list, such as ['a', 'b'].")
+                raise self._error("'in' needs a list, such as ['a', 'b'].")
             listed = {_spelled(ast.literal_eval(item)) for item in right_node.elts}
             text = self._as("text", left)
             return text.spread([(v.casefold() in listed) == isinstance(op, ast.In) for v in text.values], 0, bool)
@@ -101,14 +95,14 @@ class Evaluator:
         if isinstance(op, ast.Eq | ast.NotEq) and "text" in (kind_of(left), kind_of(right)):
             both: Any = concatenate(self._side(left_node, left), self._side(right_node, right))
             codes = both.map(str.casefold).codes
-            matches = _OPERATORS[type(op)](codes[: self.rows], codes[self.rows :])
+            matches = _COMPARISONS[type(op)](codes[: self.rows], codes[self.rows :])
         else:
             kind = "time" if kind_of(left) == "time" else "number"
-            matches = _OPERATORS[type(op)](self._as(kind, left), self._as(kind, right))
+            matches = _COMPARISONS[type(op)](self._as(kind, left), self._as(kind, right))
         return matches & ~is_missing(left) & ~is_missing(right)
 
     def _side(self, node: ast.expr, value: Column) -> Text:
-        """A long number written without quotes keeps all its digits."""
+        """Return one side of a comparison as text. A long number written without quotes keeps all its digits."""
         if isinstance(node, ast.Constant):
             return Text(np.zeros(self.rows, np.int32), [_spelled(node.value)])
         return self._as("text", value)
@@ -116,7 +110,7 @@ class Evaluator:
     def _argument(self, kind: str, node: ast.expr) -> object:
         if kind in ("constant", "quoted"):
             if not isinstance(node, ast.Constant) or isinstance(node.value, str) != (kind == "quoted"):
-                raise self._wrong(f"'{ast.unparse(node)}' must be {'quoted text' if kind == 'quoted' else 'a number'}.")
+                raise self._error(f"'{ast.unparse(node)}' must be {'quoted text' if kind == 'quoted' else 'a number'}.")
             return node.value
         value = self._value(node)
         if kind == "local":
@@ -132,10 +126,10 @@ class Evaluator:
             return to_text(value)
         if found != kind:
             remedy = {"text": "number(x) reads text as a number", "time": "hour(x) and x - y turn times into numbers"}
-            raise self._wrong(f"it has {found} where {kind} belongs; {remedy.get(found, 'check [types] in the spec')}.")
+            raise self._error(f"it has {found} where {kind} belongs; {remedy.get(found, 'check [types] in the spec')}.")
         return value
 
-    def _wrong(self, reason: str) -> AskanceError:
+    def _error(self, reason: str) -> AskanceError:
         return AskanceError(f"Cannot work out '{self.expression.text}': {reason}")
 
 

@@ -24,11 +24,12 @@ class Function:
 
 
 def wall_clock(times: np.ndarray, timezone: str) -> np.ndarray:
-    """Whole seconds since 1970 as the zone's clocks show them."""
+    """Return whole seconds since 1970 as the zone's clocks show them."""
     missing = times == NO_TIME
     seconds = times // SECOND
     if timezone != "UTC":
-        zone, quarter = ZoneInfo(timezone), CLOCK_STEP // SECOND
+        zone = ZoneInfo(timezone)
+        quarter = CLOCK_STEP // SECOND
         quarters, inverse = np.unique(np.where(missing, 0, seconds // quarter), return_inverse=True)
         offsets = [datetime.fromtimestamp(start * quarter, zone).utcoffset() for start in quarters.tolist()]
         seconds = seconds + np.array([offset.total_seconds() if offset else 0 for offset in offsets])[inverse]

@@ -27,7 +27,7 @@ class Expression:
 
 
 def quote(name: str) -> str:
-    """A column's name as an expression.
+    """Write a column's name as an expression.
 
     >>> quote("amount"), quote("Card Number")
     ('amount', '`Card Number`')
@@ -54,23 +54,24 @@ def parse(text: str) -> Expression:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise refuse(f"{getattr(error, 'msg', 'it is too long')}. Put unusual column names in `backticks`.") from None
 
-    columns, pending, size = [], list[ast.AST]([tree]), 0
+    columns = []
+    pending = list[ast.AST]([tree])
+    size = 0
     while pending:
-        node, size = pending.pop(), size + 1
+        node = pending.pop()
+        size += 1
         children = list(ast.iter_child_nodes(node))
         if size > _MOST_NODES:
             raise refuse("it is too long. Split it into several derived columns.")
         if not isinstance(node, _ALLOWED) or (isinstance(node, ast.Constant) and not _is_literal(node)):
-            raise refuse(
-                "only columns, numbers, 'text', arithmetic, comparisons, and, or, not and functions are allowed."
-            )
+            raise refuse("use only columns, numbers, 'text', arithmetic, comparisons, and, or, not and functions.")
         if isinstance(node, ast.Call):
             name = getattr(node.func, "id", "")
-            if name not in FUNCTIONS:
+            if (function := FUNCTIONS.get(name)) is None:
                 raise refuse(f"there is no function '{name}'. {suggestion(name, FUNCTIONS)}")
-            most = len(FUNCTIONS[name].takes.split())
-            if not most - FUNCTIONS[name].optional <= len(node.args) <= most:
-                raise refuse(f"{name} takes ({', '.join(FUNCTIONS[name].takes.split())}).")
+            takes = function.takes.split()
+            if not len(takes) - function.optional <= len(node.args) <= len(takes):
+                raise refuse(f"{name} takes ({', '.join(takes)}).")
             children = children[1:]
         elif isinstance(node, ast.List | ast.Tuple):
             if not all(map(_is_literal, node.elts)):
@@ -84,7 +85,7 @@ def parse(text: str) -> Expression:
 
 
 def clock_columns(expression: Expression) -> set[str]:
-    """The columns that are only ever given to functions such as `hour`."""
+    """Return the columns that are only ever given to functions such as `hour`."""
     nodes = list(ast.walk(expression.tree))
     calls = [node for node in nodes if isinstance(node, ast.Call)]
     local = [call.args[0] for call in calls if FUNCTIONS[getattr(call.func, "id", "")].takes == "local"]

@@ -32,13 +32,14 @@ class Table:
         return self._cache[name]
 
     def has(self, name: str) -> bool:
-        """Whether a stored or derived column can be had from this table."""
+        """Tell whether a stored or derived column can be had from this table."""
+        if name not in self.derived:
+            return name in self.columns
         try:
-            return (name in self.columns or name in self.derived) and sources(
-                [name], self.columns, self.derived
-            ) is not None
+            sources([name], self.columns, self.derived)
         except AskanceError:
             return False
+        return True
 
     def numbers(self, name: str, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         column = self[name]
@@ -47,11 +48,11 @@ class Table:
         return np.asarray(column[rows], np.float64)
 
     def holds(self, condition: str) -> np.ndarray:
-        """Where an expression is true. A missing value is not."""
+        """Mark the rows where an expression is true. A missing value is not true."""
         return np.nan_to_num(self.numbers(condition)) != 0
 
     def text(self, names: tuple[str, ...]) -> Text:
-        """The canonical text of a key, which may have several parts."""
+        """Return the canonical text of a key, which may have several parts."""
         if names not in self._texts:
             self._texts[names] = joined_text([self[name] for name in names])
         return self._texts[names]
@@ -60,7 +61,7 @@ class Table:
         return np.asarray(self[name])
 
     def select(self, names: Iterable[str]) -> "Table":
-        """The stored columns behind some names or expressions."""
+        """Return a table of the stored columns behind some names or expressions."""
         columns = {name: self.columns[name] for name in sources(names, self.columns, self.derived)}
         return Table(columns, self.rows, self.derived, self.timezone)
 
@@ -77,7 +78,7 @@ class Table:
 
 
 def sources(names: Iterable[str], columns: Collection[str], derived: Mapping[str, str]) -> list[str]:
-    """The stored columns behind some names or expressions."""
+    """List the stored columns behind some names or expressions."""
     found: dict[str, None] = {}
 
     def visit(name: str, path: tuple[str, ...]) -> None:
@@ -88,10 +89,8 @@ def sources(names: Iterable[str], columns: Collection[str], derived: Mapping[str
             raise AskanceError(f"The derived column '{name}' depends on itself. Change its expression.")
         for used in parse(derived.get(name, name)).columns:
             if used not in columns and used not in derived:
-                raise AskanceError(
-                    f"'{derived.get(name, name)}' uses '{used}', which is not an input column. "
-                    f"{suggestion(used, [*columns, *derived])} (The label and the id are never inputs.)"
-                )
+                hint = f"{suggestion(used, [*columns, *derived])} (The label and the id are never inputs.)"
+                raise AskanceError(f"'{derived.get(name, name)}' uses '{used}', which is not an input column. {hint}")
             visit(used, (*path, name))
 
     for name in names:

@@ -1,4 +1,4 @@
-"""Artifact of structured text. Each rule gives None for a value of another shape."""
+"""Parts of structured text. Each rule gives None for a value of another shape."""
 
 import ipaddress
 import re
@@ -11,7 +11,8 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 
 def email_domain(text: str) -> str | None:
-    """
+    """Return an address's domain in lower case.
+
     >>> email_domain("Ann@Example.com")
     'example.com'
     """
@@ -19,7 +20,8 @@ def email_domain(text: str) -> str | None:
 
 
 def ip_prefix(text: str, groups: float = 3) -> str | None:
-    """
+    """Return the first groups of an IPv4 or IPv6 address.
+
     >>> ip_prefix("192.0.2.7"), ip_prefix("2001:db8::1", 2)
     ('192.0.2', '2001:0db8')
     """
@@ -32,7 +34,8 @@ def ip_prefix(text: str, groups: float = 3) -> str | None:
 
 
 def card_bin(text: str) -> str | None:
-    """
+    """Return a card's first six digits, which name its issuer.
+
     >>> card_bin("4111 11** **** 1111")
     '411111'
     """
@@ -40,7 +43,7 @@ def card_bin(text: str) -> str | None:
 
 
 def version(text: str) -> str | None:
-    """The major version.
+    """Return the major version.
 
     >>> version("Android 8.1.0")
     '8'
@@ -49,7 +52,8 @@ def version(text: str) -> str | None:
 
 
 def first_word(text: str) -> str | None:
-    """
+    """Return the leading letters in lower case.
+
     >>> first_word("Chrome/62.0")
     'chrome'
     """
