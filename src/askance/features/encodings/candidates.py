@@ -29,8 +29,9 @@ def encoded_features(survey: Survey) -> Iterator[Feature]:
 
 
 def crossed_features(survey: Survey, ranked: list[str]) -> Iterator[Feature]:
-    """What trees find hard to build from the strongest columns: ratios, norms, pairs and numbers that are codes."""
-    shapes, amount = survey.columns, survey.schema.amount
+    """Yield what trees find hard to build from the strongest columns: ratios, norms, pairs and numeric codes."""
+    shapes = survey.columns
+    amount = survey.schema.amount
     numbers = [name for name in ranked if shapes[name].kind == "number"]
     texts = [name for name in ranked if shapes[name].kind == "text" and shapes[name].repeats]
     for name in numbers[:10]:
@@ -49,20 +50,19 @@ def _statistics(survey: Survey, name: str) -> list[Feature]:
 
 
 def _target_encodings(survey: Survey, keys: Iterable[tuple[str, ...]]) -> list[Feature]:
-    """For entities, links take their place, because those never hold a scored entity's own label."""
+    """List target encodings. Entities get links instead, because those never hold a scored entity's own label."""
     return [] if survey.schema.entity else [Feature("label_rate", key) for key in keys]
 
 
 def _parts(survey: Survey, name: str) -> Iterator[str]:
-    """The first kind of part that most values have, and that many share."""
+    """Yield the first kind of part that most values have, and that many share."""
     values = survey.some_values(name)
     sample = Text(np.arange(len(values), dtype=np.int32), values)
     has_words = sum(not value.isalnum() for value in values) > len(values) / 2
     for part in _PARTS if has_words else _PARTS[:-1]:
         found = sample.map(getattr(text_parts, part))
-        if (found.codes >= 0).sum() >= 0.7 * len(values):
-            is_structured = part in _PARTS[:3] or len(found.values) <= 0.6 * len(values)
-            if len(found.values) > 1 and is_structured:
-                yield survey.alias(f"{part}({quote(name)})", f"{name}_{part}")
-                if part != "version":
-                    return
+        is_structured = part in _PARTS[:3] or len(found.values) <= 0.6 * len(values)
+        if (found.codes >= 0).sum() >= 0.7 * len(values) and len(found.values) > 1 and is_structured:
+            yield survey.alias(f"{part}({quote(name)})", f"{name}_{part}")
+            if part != "version":
+                return

@@ -29,7 +29,7 @@ class Encoding:
     ends: np.ndarray  # The last instant of each block; empty where there is no time.
 
     def column(self, table: Table, times: np.ndarray, rows: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
-        """`folds` are those of training rows in a table without time."""
+        """Encode some rows. `folds` are those of training rows in a table without time."""
         block = np.full(len(rows), self.tally.blocks)
         if len(self.ends):
             block = np.where(times[rows] == NO_TIME, block, np.searchsorted(self.ends, times[rows]))
@@ -37,7 +37,7 @@ class Encoding:
         return values * table.numbers(self.feature.of, rows) if self.feature.of else values
 
     def of_values(self, key: Text, block: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
-        """For `norm_ratio`, what a row's own number is multiplied by."""
+        """Encode some values. For `norm_ratio`, return what a row's own number is multiplied by."""
         tally = self.tally
         own = tally.before(key, block)
         if self.feature.is_code:
@@ -59,7 +59,7 @@ class Encoding:
 
 
 def fit_encodings(features: list[Feature], data: TrainingData, rows: np.ndarray, folds: Folds) -> Learnt:
-    """Fit on `rows` alone."""
+    """Fit each encoding on `rows` alone."""
     labelled = rows[~np.isnan(data.outcomes[rows])]
     if folds is None:
         ends = _block_ends(data.times[rows])
@@ -68,7 +68,8 @@ def fit_encodings(features: list[Feature], data: TrainingData, rows: np.ndarray,
         label_blocks = np.searchsorted(label_ends, label_times)
     else:
         ends = label_ends = np.empty(0, np.int64)
-        row_blocks, label_rows, label_blocks = folds[rows], labelled, folds[labelled]
+        row_blocks = folds[rows]
+        label_rows, label_blocks = labelled, folds[labelled]
         label_counts, label_totals = np.ones(len(labelled)), data.outcomes[labelled]
 
     weights, label_weights = data.counts_of(rows), data.counts_of(label_rows)
@@ -77,21 +78,18 @@ def fit_encodings(features: list[Feature], data: TrainingData, rows: np.ndarray,
     def build(feature: Feature) -> Encoding:
         key = data.table.text(feature.by)
         if feature.is_code:
-            counts, (most, fewest) = key[rows].counts(), _CODES[feature.stat]
+            counts = key[rows].counts()
+            most, fewest = _CODES[feature.stat]
             common = np.argsort(-counts, kind="stable")[: min(most, int((counts >= fewest).sum()))]
             listed = Text(common.astype(np.int32), key.values)  # Rare and unseen values share code 0.
             tally = Tally.of(listed, 1, np.zeros_like(common), counts[common], np.arange(1, len(common) + 1))
             return Encoding(feature, tally, ends[:0])
         if feature.stat == "label_rate":
-            blocks = len(label_ends) or FOLDS
-            return Encoding(
-                feature, Tally.of(key[label_rows], blocks, label_blocks, label_counts, label_totals), label_ends
-            )
+            tally = Tally.of(key[label_rows], len(label_ends) or FOLDS, label_blocks, label_counts, label_totals)
+            return Encoding(feature, tally, label_ends)
         amounts = data.table.numbers(feature.of, rows) if feature.of else np.zeros(len(rows))
-        tally = Tally.of(
-            key[rows], len(ends) or FOLDS, row_blocks, ~np.isnan(amounts) * weights, np.nan_to_num(amounts) * weights
-        )
-        return Encoding(feature, tally, ends)
+        counts, totals = ~np.isnan(amounts) * weights, np.nan_to_num(amounts) * weights
+        return Encoding(feature, Tally.of(key[rows], len(ends) or FOLDS, row_blocks, counts, totals), ends)
 
     for feature in features:
         data.table.text(feature.by)  # Cached here, so that the threads share it.
@@ -111,10 +109,6 @@ def _label_arrivals(data: TrainingData, rows: np.ndarray) -> tuple[np.ndarray, .
     reported_at = np.maximum(changes.known_at, known_after(data.times[changes.events], delay))
     ends = _block_ends(matures_at)
     ends = np.union1d(ends, [reported_at.max(initial=ends[-1])])
-    return (
-        ends,
-        np.concatenate([rows, changes.events]),
-        np.concatenate([matures_at, reported_at]),
-        np.concatenate([np.ones(len(rows)), np.zeros(len(changes))]),
-        np.concatenate([np.zeros(len(rows)), np.where(changes.is_fraud, 1, -1)]),
-    )
+    counts = np.concatenate([np.ones(len(rows)), np.zeros(len(changes))])
+    totals = np.concatenate([np.zeros(len(rows)), np.where(changes.is_fraud, 1, -1)])
+    return ends, np.concatenate([rows, changes.events]), np.concatenate([matures_at, reported_at]), counts, totals

@@ -97,18 +97,19 @@ class _Lookups(Online):
         row[self.places] = [find(texts[key], time) * (cells[of] if of else 1) for key, of, find in self.lookups]
 
 
-def _lookup(table: Encoding) -> Callable[[str | None, int], float]:
-    """The table is worked out for all its values at once, for the blocks of time that events are in."""
-    values, ends = table.tally.values, table.ends.tolist()
-    find, everyone = finder(values), Text(np.arange(-1, len(values) + 1, dtype=np.int32), values)
+def _lookup(encoding: Encoding) -> Callable[[str | None, int], float]:
+    """Return a lookup that encodes all values at once, for the blocks of time that events are in."""
+    ends = encoding.ends.tolist()
+    find = finder(encoding.tally.values)
+    everyone = Text(np.arange(-1, len(encoding.tally.values) + 1, dtype=np.int32), encoding.tally.values)
 
     @lru_cache(maxsize=2)
     def in_block(block: int) -> np.ndarray:
-        return table.of_values(everyone, np.full(len(everyone), block))
+        return encoding.of_values(everyone, np.full(len(everyone), block))
 
     def look_up(text: str | None, time: int) -> float:
         code = -1 if text is None else find(text)
-        block = bisect_left(ends, time) if ends and time != NO_TIME else table.tally.blocks
+        block = bisect_left(ends, time) if ends and time != NO_TIME else encoding.tally.blocks
         return in_block(block).item(-1 if code is None else code + 1)
 
     return look_up

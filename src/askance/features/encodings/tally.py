@@ -14,7 +14,7 @@ from askance.basics.matching import match_rows
 
 @dataclass(frozen=True)
 class Tally:
-    """One entry per value and block that has any rows, in that order. Missing is a value too: the first."""
+    """A tally has an entry per value and block that has any rows, in that order. Missing is the first value."""
 
     values: Sequence[str]
     blocks: int
@@ -27,18 +27,18 @@ class Tally:
         return cls(key.values, blocks, *_add_up(key.codes, len(key.values), blocks, block.astype(np.int64), *numbers))
 
     def before(self, key: Text, block: np.ndarray) -> np.ndarray:
-        """Each row's count and total over the blocks before `block`. An unseen value has none."""
+        """Return each row's count and total over the blocks before `block`. An unseen value has none."""
         codes = key.codes if key.values is self.values else key.spread(self._places(key), -1, np.int32)
         return _look_up(codes, block.astype(np.int64), self._starts, self.slots, self.sums, self.blocks)
 
     @cached_property
     def _starts(self) -> np.ndarray:
-        """Where the entries of missing begin, those of each value, those of an unseen one, and where they end."""
+        """Return where the entries begin for missing, for each value and for an unseen one, and where they end."""
         return np.r_[0, np.bincount(self.slots // self.blocks, minlength=len(self.values) + 2).cumsum()]
 
     @cached_property
     def overall(self) -> np.ndarray:
-        """The count and total of all values before each block, and after the last."""
+        """Return the count and total of all values before each block, and after the last."""
         return _by_block(self._starts, self.slots, self.sums, self.blocks).cumsum(0)
 
     def _places(self, key: Text) -> Sequence[int] | np.ndarray:
@@ -72,7 +72,8 @@ def _add_up(
         slot = (codes[row] + 1) * blocks + block[row]
         sums[slot, 0] += counts[row]
         sums[slot, 1] += totals[row]
-    slots, used = np.empty(min(len(codes), len(sums)), np.int64), 0
+    slots = np.empty(min(len(codes), len(sums)), np.int64)
+    used = 0
     for first in range(0, len(sums), blocks):
         count = total = 0.0
         for slot in range(first, first + blocks):

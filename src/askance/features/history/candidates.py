@@ -1,6 +1,7 @@
 """Candidate history features: which keys, which windows, which statistics."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -16,6 +17,7 @@ from askance.spec.feature import Feature
 from askance.spec.schema import Schema
 
 Key = tuple[str, ...]
+Names = Sequence[str]
 
 _LADDER = ("1s", "10s", "1m", "10m", "1h", "6h", "1d", "7d", "30d", "90d", "365d")
 _USUAL = ("10m", "1h", "1d", "7d", "30d")
@@ -25,7 +27,7 @@ _IDENTITY_ROWS = 30_000
 
 
 def history_candidates(survey: Survey, ranked: list[str]) -> tuple[list[Feature], list[Feature]]:
-    """Features of the spec's keys and the identities hidden in them; then those of other likely keys."""
+    """List the features of the spec's keys and the identities hidden in them, and those of other likely keys."""
     schema, shapes = survey.schema, survey.columns
     if not schema.time:
         return [], []
@@ -52,9 +54,10 @@ def history_candidates(survey: Survey, ranked: list[str]) -> tuple[list[Feature]
 
 
 def _windows(survey: Survey) -> list[str]:
-    """Up to five lengths between the clock's step and half the data's span, and all time."""
+    """Choose up to five lengths between the clock's step and half the data's span, and all time."""
     times = survey.data.times[survey.rows]
-    span, steps = int(times[-1] - times[0]), np.diff(times)
+    span = int(times[-1] - times[0])
+    steps = np.diff(times)
     if survey.schema.time_unit == "ticks":
         return [*(f"{span // share}ticks" for share in (10_000, 1000, 100, 10) if 0 < span // share < 10**18), "all"]
     finest = int(steps[steps > 0].min(initial=span + 1))
@@ -65,37 +68,36 @@ def _windows(survey: Survey) -> list[str]:
 
 
 def _thorough(key: Key, windows: list[str], schema: Schema, numbers: list[str], texts: list[str]) -> Iterator[Feature]:
-    longest, middle = windows[-2:], windows[len(windows) // 2 - (len(windows) > 1)]
+    second_longest = windows[-2:][:1]
+    middle = windows[len(windows) // 2 - (len(windows) > 1)]
     yield from _brief(key, windows, schema)
-    yield from history_features([key], windows, ["count", "seconds_since_second_last"], [])
+    yield from history_features([key], windows, ["count", "seconds_since_second_last"])
     if schema.amount:
-        amounts = [schema.amount]
-        yield from history_features([schema.amount_key(key)], windows[-4:], ["mean", "ratio"], amounts)
-        yield from history_features([schema.amount_key(key)], [middle], ["sum", "max"], amounts)
-        yield from history_features([schema.amount_key(key)], longest[:1], ["std", "zscore", "min", "max"], amounts)
+        of_amount = partial(history_features, [schema.amount_key(key)], values=[schema.amount])
+        yield from of_amount(windows[-4:], ["mean", "ratio"])
+        yield from of_amount([middle], ["sum", "max"])
+        yield from of_amount(second_longest, ["std", "zscore", "min", "max"])
         if schema.amount not in key:
-            yield from history_features([(*key, schema.amount)], [middle, "all"], ["count", "seconds_since_last"], [])
+            yield from history_features([(*key, schema.amount)], [middle, "all"], ["count", "seconds_since_last"])
     others = [name for name in texts if name not in key][:2]
     yield from history_features([key], [middle, windows[-1]], [], [], others)
-    yield from history_features([(*key, name) for name in others], ["all"], ["count"], [])  # 0 the first time.
+    yield from history_features([(*key, name) for name in others], ["all"], ["count"])  # 0 the first time.
     yield from history_features([key], windows[-1:], ["mean", "change"], [name for name in numbers if name not in key])
     if schema.delay is not None:
-        yield from history_features([key], windows[-4:], ["fraud_count", "fraud_rate"], [])
+        yield from history_features([key], windows[-4:], ["fraud_count", "fraud_rate"])
 
 
 def _brief(key: Key, windows: list[str], schema: Schema) -> Iterator[Feature]:
-    yield from history_features([key], windows[::-2], ["count", "seconds_since_first", "seconds_since_last"], [])
-    if schema.amount:
-        yield from history_features(
-            [schema.amount_key(key)], windows[-1:], ["mean", "ratio", "change"], [schema.amount]
-        )
+    yield from history_features([key], windows[::-2], ["count", "seconds_since_first", "seconds_since_last"])
+    if amount := schema.amount:
+        yield from history_features([schema.amount_key(key)], windows[-1:], ["mean", "ratio", "change"], [amount])
     if schema.delay is not None:
-        yield from history_features([key], windows[-1:], ["fraud_count", "fraud_rate"], [])
-        yield from history_features([key], [], ["fraud_streak", "seconds_since_fraud"], [])
+        yield from history_features([key], windows[-1:], ["fraud_count", "fraud_rate"])
+        yield from history_features([key], [], ["fraud_streak", "seconds_since_fraud"])
 
 
-def hidden_identities(survey: Survey, key: tuple[str, ...]) -> list[tuple[str, ...]]:
-    """Keys of the form key + (day - x), best first.
+def hidden_identities(survey: Survey, key: Key) -> list[Key]:
+    """List keys of the form key + (day - x), best first.
 
     If x counts days since something happened to the holder, day - x is the same in all of that holder's events.
     day + x has the same spread and no reason to repeat, so it shows what chance gives. It needs no label.
@@ -112,9 +114,8 @@ def hidden_identities(survey: Survey, key: tuple[str, ...]) -> list[tuple[str, .
     def repeats_explained(name: str) -> float:
         ages = np.floor(survey.table.numbers(name, rows))
         usable = (ages > 0) & (ages < 100_000)
-        back, forth = (
-            len(np.unique((codes[usable] << 22) + (days + sign * ages)[usable].astype(np.int64))) for sign in (-1, 1)
-        )
+        keys = codes[usable] << 22
+        back, forth = (len(np.unique(keys + (days + sign * ages)[usable].astype(np.int64))) for sign in (-1, 1))
         return (forth - back) / len(rows) if forth - back > max(0.1 * forth, 20) else 0
 
     shapes = survey.columns
@@ -129,13 +130,9 @@ def hidden_identities(survey: Survey, key: tuple[str, ...]) -> list[tuple[str, .
 
 
 def history_features(
-    keys: Sequence[tuple[str, ...]],
-    windows: Sequence[str],
-    stats: Sequence[str],
-    values: Sequence[str],
-    distinct: Sequence[str] = (),
+    keys: Sequence[Key], windows: Names, stats: Names, values: Names = (), distinct: Names = ()
 ) -> list[Feature]:
-    """Every statistic for every key, and for each window and column that it takes."""
+    """List every statistic for every key, and for each window and column that it takes."""
     features = []
     for stat in dict.fromkeys([*stats, *(["distinct"] if distinct else [])]):
         if stat not in STATS:

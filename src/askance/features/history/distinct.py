@@ -28,11 +28,13 @@ def sweep(
         first, end = bounds[key] + done, bounds[key + 1]
         tail = first - held
         for i in range(first, end):
-            here, start = np.uint64(i), i - reach[np.uint64(i)]
+            here = np.uint64(i)
+            start = i - reach[np.uint64(i)]
             # Mostly up to two records leave. Taking those without a branch spares a misprediction.
             for _ in range(2):
                 old = values[np.uint64(max(tail, 0))]  # The all-time window starts before the records that are kept.
-                slot, leaves = np.uint64(max(old, 0)), tail < start
+                slot = np.uint64(max(old, 0))
+                leaves = tail < start
                 counts = leaves & (old >= 0)
                 counters[slot, 0] -= counts
                 distinct -= counts & (counters[slot, 0] == 0)
@@ -55,13 +57,7 @@ def sweep(
     state[0], state[1], state[2] = held, seen, distinct
 
 
+_STATS = ("distinct",)
 FAMILY = Family(
-    ("distinct",),
-    sweep,
-    reads="codes",
-    windowed=True,
-    dtype=np.int32,
-    state_size=3,
-    memory_width=1,
-    whole_numbers=("distinct",),
+    _STATS, sweep, reads="codes", windowed=True, dtype=np.int32, state_size=3, memory_width=1, whole_numbers=_STATS
 )

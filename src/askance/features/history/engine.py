@@ -1,4 +1,4 @@
-"""Runs the sweeps over whole keys, on all cores, and hands back each statistic in row order."""
+"""The batch engine, which runs the sweeps over whole keys on all cores and returns each statistic in row order."""
 
 import threading
 from collections.abc import Iterable
@@ -17,6 +17,7 @@ from askance.features.history.family import Family
 from askance.features.history.grouping import Grouping, gather
 from askance.features.history.label_records import timeline_of
 from askance.features.history.window import sweep_reach
+from askance.features.kind import Columns
 from askance.spec.feature import Feature
 
 _WORTH_NARROWING = 1000  # Events.
@@ -33,30 +34,27 @@ def reads(feature: Feature) -> str:
 
 @dataclass(frozen=True)
 class _Key:
-    """One key's records, with the inputs of its features arranged to match."""
+    """This holds one key's records, with the inputs of its features arranged to match."""
 
     grouping: Grouping
     places: np.ndarray  # Of the wanted rows.
+    times: np.ndarray
     inputs: dict[tuple[str, str | None], np.ndarray]
-
-    @property
-    def times(self) -> np.ndarray:
-        return self.inputs["times", None]
 
 
 def compute_history(
     events: Events, features: Iterable[Feature], rows: np.ndarray | None = None, dtype: type | None = None
-) -> dict[Feature, np.ndarray]:
-    """Each feature for `rows`, as `dtype` or else at full precision."""
+) -> Columns:
+    """Compute each feature for `rows`, as `dtype` or else at full precision."""
     if rows is None or 4 * len(rows) > len(events.times) or len(events.times) < _WORTH_NARROWING:
         return _compute(events, features, rows, dtype)
-    results, whole = dict[Feature, np.ndarray](), []
-    for part, own in grouped(
-        features, lambda feature: feature.by[0]
-    ).items():  # Keys that nobody asks about need no sweep.
+    results: Columns = {}
+    whole = []
+    for part, own in grouped(features, lambda feature: feature.by[0]).items():  # Keys nobody asks about need no sweep.
         codes = codes_of([events.table[part]])
         is_asked = np.zeros(codes.max() + 2, bool)
-        is_asked[codes[rows]], is_asked[-1] = True, False
+        is_asked[codes[rows]] = True
+        is_asked[-1] = False
         is_kept = is_asked[codes]
         is_kept[rows] = True
         if is_kept.mean() > 0.6:
@@ -68,10 +66,8 @@ def compute_history(
     return results | _compute(events, whole, rows, dtype)
 
 
-def _compute(
-    events: Events, features: Iterable[Feature], rows: np.ndarray | None, dtype: type | None
-) -> dict[Feature, np.ndarray]:
-    results: dict[Feature, np.ndarray] = {}
+def _compute(events: Events, features: Iterable[Feature], rows: np.ndarray | None, dtype: type | None) -> Columns:
+    results: Columns = {}
     scratch = threading.local()
     for wanted in grouped(features, lambda feature: (feature.by, reads(feature) == "labels")).values():
         key = _prepare(events, wanted, rows)
@@ -86,12 +82,12 @@ def _compute(
 
 def _prepare(events: Events, features: list[Feature], rows: np.ndarray | None) -> _Key:
     codes = codes_of([events.table[name] for name in features[0].by])
-    times, order, count = events.times, events.order, len(codes)
+    times, order = events.times, events.order
     if reads(features[0]) == "labels":
         timeline = timeline_of(events)
         codes, times, order = codes[timeline.events], timeline.times, timeline.order
     grouping = Grouping.of(codes, times, order)
-    places = grouping.places[len(times) - count :]
+    places = grouping.places[len(times) - len(events.times) :]
 
     def arranged(source: tuple[str, str | None]) -> np.ndarray:
         kind, of = source
@@ -103,12 +99,12 @@ def _prepare(events: Events, features: list[Feature], rows: np.ndarray | None) -
 
     sources = list(dict.fromkeys([*((reads(feature), feature.of) for feature in features), ("times", None)]))
     inputs = dict(zip(sources, in_parallel(arranged, sources, len(times)), strict=True))
-    return _Key(grouping, places if rows is None else places[rows], inputs)
+    return _Key(grouping, places if rows is None else places[rows], inputs["times", None], inputs)
 
 
 def _sweep_window(
     key: _Key, shards: list[np.ndarray], scratch: threading.local, dtype: type | None, job: tuple[int, list[Feature]]
-) -> dict[Feature, np.ndarray]:
+) -> Columns:
     window, features = job
     size = len(key.times)
     reach = _buffer(scratch, "reach", size, np.int32)
@@ -119,7 +115,7 @@ def _sweep_window(
         state: np.ndarray = np.zeros(family.state_size, family.dtype)
         family.sweep(key.times, values, reach, window, bounds, 0, state, memory, slots, out)
 
-    results: dict[Feature, np.ndarray] = {}
+    results: Columns = {}
     for (family, of), members in grouped(features, lambda feature: (FAMILY_OF.get(feature.stat), feature.of)).items():
         stats = list(dict.fromkeys(feature.stat for feature in members))
         out = reach.reshape(size, 1)
@@ -135,7 +131,7 @@ def _sweep_window(
 
 
 def _buffer(scratch: threading.local, name: str, size: int, dtype: type) -> np.ndarray:
-    """An array that this thread reuses, since fresh pages cost more than a sweep."""
+    """Return an array that this thread reuses, since fresh pages cost more than a sweep."""
     length = size * np.dtype(dtype).itemsize
     if len(getattr(scratch, name, ())) <= length:
         setattr(scratch, name, np.empty(2 * length + 1, np.uint8))

@@ -4,6 +4,8 @@ These sweeps run over the key's events and, between them, label records at the t
 value is its kind plus KINDS times the number of the report that it concerns, which picks a row of `memory`.
 """
 
+from functools import partial
+
 import numpy as np
 
 from askance.basics.columns import NO_TIME
@@ -101,23 +103,8 @@ def sweep_latest(
     state[0], state[1], state[2] = streak, latest, good_at
 
 
-COUNTS = Family(
-    ("fraud_count", "fraud_rate"),
-    sweep_counts,
-    reads="labels",
-    windowed=True,
-    dtype=np.int64,
-    state_size=3,
-    memory_width=1,
-    whole_numbers=("fraud_count",),
-)
-LATEST = Family(
-    ("fraud_streak", "seconds_since_fraud"),
-    sweep_latest,
-    reads="labels",
-    windowed=False,
-    dtype=np.int64,
-    state_size=3,
-    memory_width=3,
-    whole_numbers=("fraud_streak",),
-)
+_family = partial(Family, reads="labels", dtype=np.int64, state_size=3)
+_COUNT_STATS = ("fraud_count", "fraud_rate")
+_LATEST_STATS = ("fraud_streak", "seconds_since_fraud")
+COUNTS = _family(_COUNT_STATS, sweep_counts, windowed=True, memory_width=1, whole_numbers=("fraud_count",))
+LATEST = _family(_LATEST_STATS, sweep_latest, windowed=False, memory_width=3, whole_numbers=("fraud_streak",))

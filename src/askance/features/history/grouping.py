@@ -15,7 +15,7 @@ class Grouping:
 
     @classmethod
     def of(cls, codes: np.ndarray, times: np.ndarray, order: np.ndarray) -> "Grouping":
-        """`order` lists the records by time. One without a key or a time is a key of its own."""
+        """Group the records, which `order` lists by time. One without a key or a time is a key of its own."""
         if len(order) and times[order[0]] == NO_TIME:
             codes = np.where(times == NO_TIME, np.int32(-1), codes)
         return cls(*_counting_sort(codes, order))
@@ -30,7 +30,7 @@ class Grouping:
         return arranged
 
     def shards(self, count: int) -> list[np.ndarray]:
-        """The bounds of about `count` runs of whole keys, with similar numbers of records."""
+        """Return the bounds of about `count` runs of whole keys, with similar numbers of records."""
         cuts = np.unique(np.searchsorted(self.bounds, np.linspace(0, len(self.places), count + 1).astype(np.int64)))
         return [self.bounds[start : stop + 1] for start, stop in zip(cuts[:-1], cuts[1:], strict=True)]  # noqa: RUF007
 

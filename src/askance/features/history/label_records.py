@@ -12,7 +12,7 @@ from askance.features.history.frauds import EVENT, KINDS, MATURED_FRAUD, MATURED
 
 @dataclass(frozen=True)
 class Timeline:
-    """Label records, then the events themselves, so that a label known at t comes before an event at t."""
+    """A timeline has label records, then the events, so that a label known at t comes before an event at t."""
 
     events: np.ndarray  # The event that each record is about.
     times: np.ndarray
@@ -32,22 +32,14 @@ class Timeline:
         rank = np.empty(len(times), np.int64)
         rank[order] = np.arange(len(times))
         about = np.concatenate([changes.events, timed])
-        known_at = np.concatenate([changes.known_at, matures_at[timed]])
-        values = np.concatenate(
-            [
-                reports * KINDS + np.where(changes.is_fraud, REPORT, WITHDRAWAL),
-                np.where(standing[timed] > 0, MATURED_FRAUD, MATURED_GOOD),
-            ]
-        )
+        changed = reports * KINDS + np.where(changes.is_fraud, REPORT, WITHDRAWAL)
+        matured = np.where(standing[timed] > 0, MATURED_FRAUD, MATURED_GOOD)
+        values = np.concatenate([changed, matured, np.full(len(times), EVENT)])
         by_event = np.argsort(rank[about], kind="stable")  # Records known at one time follow their events' order.
-        all_times = np.concatenate([known_at, times])
+        all_times = np.concatenate([changes.known_at, matures_at[timed], times])
         arrival = np.concatenate([by_event, len(about) + order])
-        return cls(
-            np.concatenate([about, np.arange(len(times))]),
-            all_times,
-            np.concatenate([values, np.full(len(times), EVENT)]),
-            arrival[time_order(all_times[arrival])],
-        )
+        events = np.concatenate([about, np.arange(len(times))])
+        return cls(events, all_times, values, arrival[time_order(all_times[arrival])])
 
 
 def timeline_of(events: Events) -> Timeline:

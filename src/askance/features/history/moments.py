@@ -47,10 +47,9 @@ def sweep(
                 n = total = shifted = squares = 0.0
                 low = high = pivot
                 for j in range(split - 1, tail - 1, -1):
-                    if not np.isnan(values[j]):
-                        n, total, shifted, squares, low, high = _add(
-                            values[j], pivot, n, total, shifted, squares, low, high
-                        )
+                    old = values[j]
+                    if not np.isnan(old):
+                        n, total, shifted, squares, low, high = _add(old, pivot, n, total, shifted, squares, low, high)
                     row = np.uint64(j - start)
                     front[row, 0], front[row, 1], front[row, 2] = n, total, shifted
                     front[row, 3], front[row, 4], front[row, 5] = squares, low, high
@@ -102,12 +101,5 @@ def _add(
     return n + 1, total + value, shifted + offset, squares + offset * offset, min(low, value), max(high, value)
 
 
-FAMILY = Family(
-    ("sum", "mean", "std", "min", "max", "ratio", "zscore"),
-    sweep,
-    reads="numbers",
-    windowed=True,
-    dtype=np.float64,
-    state_size=8,
-    memory_width=6,
-)
+_STATS = ("sum", "mean", "std", "min", "max", "ratio", "zscore")
+FAMILY = Family(_STATS, sweep, reads="numbers", windowed=True, dtype=np.float64, state_size=8, memory_width=6)

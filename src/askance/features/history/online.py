@@ -25,15 +25,20 @@ _MOST_CACHED = 200_000
 
 class KeyHistory(Online):
     def __init__(self, number: int, places: Mapping[Feature, int], past: HistoryIndex, log: Records) -> None:
-        self.number, self.past, self.log, by = number, past, log, next(iter(places)).by
+        self.number = number
+        self.past = past
+        self.log = log
+        by = next(iter(places)).by
         sides = [{f: at for f, at in places.items() if (reads(f) == "labels") == side} for side in (False, True)]
         self.of_events, self.of_labels = (Sweeps(side) if side else None for side in sides)
         inputs = [(kind, str(of)) for kind, of in self.of_events.inputs] if self.of_events else []
         self._parts = [(name, past.tokeniser(name)) for name in by]
         self._inputs = [(of, past.tokeniser(of) if kind == "codes" else bits) for kind, of in inputs]
         columns = [past.tokens(of) if kind == "codes" else past.table.numbers(of).view(np.int64) for kind, of in inputs]
-        self._past_columns, self._rows_of = [past.times, *columns], past.index(by)
-        self._name, self._packed = struct.Struct(f">h{len(by)}q"), struct.Struct(f"{2 + len(inputs)}q")
+        self._past_columns = [past.times, *columns]
+        self._rows_of = past.index(by)
+        self._name = struct.Struct(f">h{len(by)}q")
+        self._packed = struct.Struct(f"{2 + len(inputs)}q")
         self.streams: OrderedDict[Tokens, list[Stream]] = OrderedDict()
 
     def add(self, cells: Cells, time: int, arrival: int, row: np.ndarray) -> None:
@@ -54,7 +59,8 @@ class KeyHistory(Online):
     def look(self, cells: Cells, time: int, arrival: int, row: np.ndarray) -> None:
         key, record = self._read(cells, time)
         if NO_TIME in key or time == NO_TIME:
-            streams, record = self._streams(np.empty((0, 0), np.int64), NO_LABELS), [0, *record[1:]]
+            streams = self._streams(np.empty((0, 0), np.int64), NO_LABELS)
+            record = [0, *record[1:]]
         elif key in self.streams and time > self.streams[key][0].last:
             streams = [stream.fork() for stream in self.streams[key]]
         else:
@@ -78,7 +84,8 @@ class KeyHistory(Online):
         return key, [time, *[token(cells[name]) for name, token in self._inputs]]
 
     def _load(self, key: Tokens, before: tuple[int, int] | None = None) -> list[Stream]:
-        rows, logged = self._rows_of(key), self.log.read(self._name.pack(self.number, *key))
+        rows = self._rows_of(key)
+        logged = self.log.read(self._name.pack(self.number, *key))
         records = np.frombuffer(logged, np.int64).reshape(-1, len(self._past_columns) + 1)
         if len(rows):
             older = np.array([*(column[rows] for column in self._past_columns), rows - self.past.size]).T

@@ -37,11 +37,5 @@ def sweep(
     state[0], state[1], state[2] = first, last, second_last
 
 
-FAMILY = Family(
-    ("seconds_since_first", "seconds_since_last", "seconds_since_second_last"),
-    sweep,
-    reads="times",
-    windowed=False,
-    dtype=np.int64,
-    state_size=3,
-)
+_STATS = ("seconds_since_first", "seconds_since_last", "seconds_since_second_last")
+FAMILY = Family(_STATS, sweep, reads="times", windowed=False, dtype=np.int64, state_size=3)

@@ -13,21 +13,18 @@ import numpy as np
 from askance.basics.durations import ALL_TIME, parse_window
 from askance.basics.kernels import kernel
 from askance.basics.matching import grouped
-from askance.features.history.change import sweep as sweep_change
-from askance.features.history.distinct import sweep as sweep_distinct
+from askance.features.history import change, distinct, frauds, moments, recency
 from askance.features.history.engine import FAMILIES, FAMILY_OF, reads
-from askance.features.history.frauds import sweep_counts, sweep_latest
-from askance.features.history.moments import sweep as sweep_moments
-from askance.features.history.recency import sweep as sweep_recency
 from askance.features.history.window import sweep_reach
 from askance.spec.feature import Feature
 
-_REACH, _HEAD = -1, 8
+_REACH = -1  # In place of a family's number, which is its place in FAMILIES.
+_HEAD = 8  # The fields of a step that come before its targets.
 _MOST_STATS = max(len(family.stats) for family in FAMILIES)
 
 
 class Sweeps:
-    """What to run for one key, and where in a row of features each result goes."""
+    """This holds what to run for one key, and where in a row of features each result goes."""
 
     def __init__(self, places: Mapping[Feature, int]) -> None:
         self.inputs = list(dict.fromkeys((reads(f), f.of) for f in places if reads(f) != "times"))
@@ -57,7 +54,7 @@ class Sweeps:
     ) -> int:
         """Sweep the records from `done` up to `size`, and put the last one's features in `row`.
 
-        Returns how many of the newest records some window still holds.
+        Return how many of the newest records some window still holds.
         """
         if len(self._reach) < size:
             self._reach, self._out = np.empty(2 * size, np.int64), np.empty((2 * size, _MOST_STATS))
@@ -79,32 +76,37 @@ def _compiled(edition: int) -> Callable:
         reach: np.ndarray,
         out: np.ndarray,
     ) -> int:
-        times, numbers, bounds, held = records[:, 0], records.view(np.float64), np.array([0, size]), 0 * edition
+        times, numbers = records[:, 0], records.view(np.float64)
+        bounds = np.array([0, size])
+        held = 0 * edition
         places = np.empty(_MOST_STATS, np.int64)
         for step in steps:
             family, window, column, first, length, memory, width, count = step[:_HEAD]
-            own, targets = state[first : first + length], step[_HEAD : _HEAD + count]
+            own = state[first : first + length]
+            targets = step[_HEAD : _HEAD + count]
             for stat in range(count):
                 places[stat] = stat if targets[stat] >= 0 else -1
-            at, whole, per_slot = places[:count], records[:, column], slots[:, memory : memory + width]
+            at = places[:count]
+            whole, per_slot = records[:, column], slots[:, memory : memory + width]
             if family == _REACH:
                 sweep_reach(times, window, bounds, done, own, reach)
                 out[size - 1, 0] = reach[size - 1]
                 held = held if window == ALL_TIME else max(held, own[0])
             elif family in (0, 3):
-                values, floats, front = numbers[:, column], own.view(np.float64), numbers[:, memory : memory + width]
+                values, front = numbers[:, column], numbers[:, memory : memory + width]
+                floats = own.view(np.float64)
                 if family == 0:
-                    sweep_moments(times, values, reach, window, bounds, done, floats, front, at, out)
+                    moments.sweep(times, values, reach, window, bounds, done, floats, front, at, out)
                 else:
-                    sweep_change(times, values, reach, window, bounds, done, floats, front, at, out)
+                    change.sweep(times, values, reach, window, bounds, done, floats, front, at, out)
             elif family == 1:
-                sweep_distinct(times, whole, reach, window, bounds, done, own, per_slot, at, out)
+                distinct.sweep(times, whole, reach, window, bounds, done, own, per_slot, at, out)
             elif family == 2:
-                sweep_recency(times, whole, reach, window, bounds, done, own, per_slot, at, out)
+                recency.sweep(times, whole, reach, window, bounds, done, own, per_slot, at, out)
             elif family == 4:
-                sweep_counts(times, whole, reach, window, bounds, done, own, per_slot, at, out)
+                frauds.sweep_counts(times, whole, reach, window, bounds, done, own, per_slot, at, out)
             else:
-                sweep_latest(times, whole, reach, window, bounds, done, own, per_slot, at, out)
+                frauds.sweep_latest(times, whole, reach, window, bounds, done, own, per_slot, at, out)
             for stat in range(count):
                 if targets[stat] >= 0 and len(row):
                     row[targets[stat]] = out[size - 1, stat]

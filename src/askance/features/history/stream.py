@@ -15,11 +15,12 @@ from askance.features.history.label_records import Timeline
 from askance.features.history.resuming import Sweeps
 
 NOWHERE = np.empty(0)  # For features that nobody wants.
-_MARK_EVERY, _MARKS_LAST = 256, HOUR
+_MARK_EVERY = 256
+_MARKS_LAST = HOUR
 
 
 class _Mark(NamedTuple):
-    """A state to go back to, so that a record which is a little late need not replay a busy key."""
+    """A mark is a state to go back to, so that a record which is a little late need not replay a busy key."""
 
     swept: int
     held: int
@@ -34,7 +35,9 @@ class Stream:
     __slots__ = ("dropped", "held", "last", "marks", "numbers", "records", "size", "slots", "state", "sweeps")
 
     def __init__(self, sweeps: Sweeps) -> None:
-        self.sweeps, self.last, self.marks = sweeps, NO_TIME, tuple[_Mark, ...]()
+        self.sweeps = sweeps
+        self.last = NO_TIME
+        self.marks: tuple[_Mark, ...] = ()
         self.size = self.held = self.dropped = 0
         self.records = np.empty((2, sweeps.record_width), np.int64)
         self.state, self.slots = np.zeros(sweeps.state_size, np.int64), np.zeros((2, sweeps.slot_width), np.int64)
@@ -50,7 +53,7 @@ class Stream:
                 self._make_slots(len(numbers))
             for size in range(count - _MARK_EVERY * (count >= 2 * _MARK_EVERY), count + 1, _MARK_EVERY):
                 self._sweep(size, NOWHERE)
-            self._make_room(1)
+            self._make_capacity(1)
         return self
 
     def takes(self, time: int) -> bool:
@@ -59,7 +62,7 @@ class Stream:
     def add(self, record: Sequence[int], row: np.ndarray) -> None:
         """Put the record's features in `row`. Its time must be one that the stream `takes`."""
         if self.size == len(self.records):
-            self._make_room(1)
+            self._make_capacity(1)
         if self.numbers:
             record = list(record)
             for column, numbers in self.numbers.items():
@@ -76,7 +79,7 @@ class Stream:
             self._sweep(end + 1, NOWHERE)
 
     def fork(self) -> Self:
-        """For trying a record that is not late. What a sweep writes in `records` never changes an earlier state."""
+        """Return a copy on which to try a record that is not late. Its writes to `records` change no earlier state."""
         twin = object.__new__(type(self))
         for name in (*Stream.__slots__, *self.__slots__):
             setattr(twin, name, getattr(self, name))
@@ -86,18 +89,20 @@ class Stream:
 
     def _sweep(self, size: int, row: np.ndarray) -> None:
         self.held = self.sweeps.run(self.records, self.size, size, self.state, self.slots, row)
-        self.size, self.last, swept = size, self.records.item(size - 1, 0), self.dropped + size
+        self.size, self.last = size, self.records.item(size - 1, 0)
+        swept = self.dropped + size
         if swept - (self.marks[-1].swept if self.marks else 0) >= _MARK_EVERY:
             self.marks = (*self.marks[-1:], _Mark(swept, self.held, self.last, self.state.copy(), self.slots.copy()))
 
     def _go_back(self, time: int) -> None:
         self.marks = tuple(mark for mark in self.marks if mark.last <= time)
         mark = self.marks[-1]
-        self.size, self.state[:], self.slots[:] = mark.swept - self.dropped, mark.state, 0
+        self.size = mark.swept - self.dropped
+        self.state[:], self.slots[:] = mark.state, 0
         self.slots[: len(mark.slots)] = mark.slots
 
-    def _make_room(self, more: int) -> None:
-        """Records that have left every window go. So do old marks, which would hold on to them."""
+    def _make_capacity(self, more: int) -> None:
+        """Reallocate the records without those that have left every window. Drop old marks, which hold on to them."""
         self.marks = tuple(mark for mark in self.marks if self.last - mark.last <= _MARKS_LAST)
         first = self.marks[0].swept - self.marks[0].held - self.dropped if self.marks else self.size - self.held
         kept = self.records[first : self.size]
@@ -111,14 +116,16 @@ class Stream:
 
 
 class LabelStream(Stream):
-    """Events, and between them the label records that have fallen due. A new label means a new stream."""
+    """This stream has events, and between them the label records that have fallen due. A new label means a new one."""
 
     __slots__ = ("cursor", "delay", "due", "is_fork")
 
     def __init__(self, sweeps: Sweeps, delay: int, times: np.ndarray, labels: LabelLog) -> None:
-        """`times` are those of the key's past events, in order, which `labels` number."""
+        """Start from the `times` of the key's past events, in order, to which `labels` refer by place."""
         super().__init__(sweeps)
-        self.delay, self.cursor, self.is_fork = max(delay, 1), 0, False
+        self.delay = max(delay, 1)
+        self.cursor = 0
+        self.is_fork = False
         self.due: list[tuple[int, int, int]] = []  # When, the time of its event, and the record's value.
         if len(times):
             timeline = Timeline.of(times, np.arange(len(times)), labels, delay)
@@ -133,16 +140,18 @@ class LabelStream(Stream):
         return super().takes(time) and time + self.delay > self.last
 
     def add(self, record: Sequence[int], row: np.ndarray) -> None:
-        time, due, start = record[0], self.due, self.cursor
+        time = record[0]
+        due, start = self.due, self.cursor
         self.cursor = bisect_right(due, time, start, key=itemgetter(0))
         if time < self.last:
             super().add((time, EVENT), row)
         else:
             if self.size + self.cursor - start >= len(self.records):
-                self._make_room(self.cursor - start)
+                self._make_capacity(self.cursor - start)
             records, size = self.records, self.size
             for known_at, _, value in due[start : self.cursor]:
-                records[size, 0], records[size, 1], size = known_at, value, size + 1
+                records[size, 0], records[size, 1] = known_at, value
+                size += 1
             records[size, 0], records[size, 1] = time, EVENT
             self._sweep(size + 1, row)
         if not self.is_fork:

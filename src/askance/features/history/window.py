@@ -10,7 +10,7 @@ from askance.basics.kernels import kernel
 def sweep_reach(
     times: np.ndarray, window: int, bounds: np.ndarray, done: int, state: np.ndarray, reach: np.ndarray
 ) -> None:
-    """Count the earlier records of the key at or after t - window. Resumes like a family's sweep."""
+    """Count the earlier records of the key at or after t - window. It resumes like a family's sweep."""
     held = state[0]
     for key in range(len(bounds) - 1):
         if key:
@@ -20,7 +20,8 @@ def sweep_reach(
         for i in range(first, end):
             if window != ALL_TIME:
                 # Mostly a few records leave. Counting those without a branch spares a misprediction.
-                now, last = times[i], np.uint64(i)
+                now = times[i]
+                last = np.uint64(i)
                 one, two, three = np.uint64(tail), min(np.uint64(tail + 1), last), min(np.uint64(tail + 2), last)
                 tail += (now - times[one] > window) + (now - times[two] > window) + (now - times[three] > window)
                 while now - times[np.uint64(tail)] > window:
