@@ -1,7 +1,7 @@
 """Features that are a row's own numbers, or expressions over its columns."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import combinations
+from itertools import combinations, product
 from typing import ClassVar
 
 import numpy as np
@@ -73,17 +73,14 @@ def _readings(survey: Survey) -> Iterator[Feature]:
             yield Feature("value", of=survey.alias(f"missing({quote(name)})", f"{name}_missing"))
     times = survey.of_kind("time")[:6]
     if schema.row_time and schema.time and schema.time_unit != "ticks":
-        for part in ("hour", "weekday"):
-            clock = f"{part}({quote(schema.time)})"
-            days = np.ptp(survey.data.times[survey.rows]) / 86_400e9
-            if days >= (1.5 if part == "hour" else 14):  # In less, the clock would only stand for the raw time.
-                yield Feature("value", of=survey.alias(clock, part))
+        days = np.ptp(survey.data.times[survey.rows]) / 86_400e9
+        for part, fewest_days in (("hour", 1.5), ("weekday", 14)):
+            if days >= fewest_days:  # In less, the clock would only stand for the raw time.
+                yield Feature("value", of=survey.alias(f"{part}({quote(schema.time)})", part))
         times.insert(0, schema.time)
     elif not schema.row_time:
-        for name in times:
-            yield from (
-                Feature("value", of=survey.alias(f"{p}({quote(name)})", f"{name}_{p}")) for p in ("hour", "weekday")
-            )
+        for name, part in product(times, ("hour", "weekday")):
+            yield Feature("value", of=survey.alias(f"{part}({quote(name)})", f"{name}_{part}"))
     for later, earlier in combinations(times, 2):
         name = f"seconds_since_{earlier}" if later == schema.time else f"seconds_from_{earlier}_to_{later}"
         yield Feature("value", of=survey.alias(f"{quote(later)} - {quote(earlier)}", name))

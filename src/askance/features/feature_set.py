@@ -26,7 +26,7 @@ class FeatureSet:
 
     @cached_property
     def kinds(self) -> dict[Feature, FeatureKind]:
-        """Each distinct feature, with its kind."""
+        """Map each distinct feature to its kind."""
         return {feature: feature_kind(feature) for feature in self.named.values()}
 
     def plus(self, named: Mapping[str, Feature]) -> "FeatureSet":
@@ -49,12 +49,12 @@ class FeatureSet:
 
     @cached_property
     def keyed(self) -> "FeatureSet":
-        """The features that read other rows."""
+        """Return the features that read other rows."""
         return self.where(self.keys_of)
 
     @cached_property
     def rowwise(self) -> "FeatureSet":
-        """The features that read only their own row."""
+        """Return the features that read only their own row."""
         return self.where(lambda feature: not self.keys_of(feature))
 
     def by_partition_key(self) -> dict[str, "FeatureSet"]:
@@ -68,13 +68,13 @@ class FeatureSet:
 
     @cached_property
     def inputs(self) -> list[str]:
-        """The columns and expressions that the features read."""
+        """List the columns and expressions that the features read."""
         read = (name for feature, kind in self.kinds.items() for name in kind.inputs(feature, self.task.schema))
         return list(dict.fromkeys([*self.partition_keys, *read]))
 
     @cached_property
     def topics(self) -> list[np.ndarray]:
-        """The learner's columns, grouped by the story that they tell in reasons."""
+        """Group the learner's columns by the story that they tell in reasons."""
         topics = [self.kinds[feature].topic(feature, self.task.schema) for feature in self.named.values()]
         return [np.array(places) for places in grouped(range(len(topics)), topics.__getitem__).values()]
 

@@ -29,7 +29,7 @@ Learnt = Mapping[Feature, Any]  # What `fit` has learnt for each feature that le
 
 @dataclass(frozen=True)
 class Scope:
-    """The rows that a kind is asked about, and all that it may read to answer."""
+    """A scope holds the rows that a kind is asked about, and all that it may read to answer."""
 
     schema: Schema
     events: Events
@@ -43,7 +43,7 @@ class Scope:
 
 
 class Proposal(NamedTuple):
-    """Features for the planner to try beside its best so far. In round 1 the columns are not ranked yet."""
+    """A proposal holds features for the planner to try beside its best so far. In round 1 no column is ranked yet."""
 
     title: str
     features: Iterable[Feature]
@@ -51,14 +51,14 @@ class Proposal(NamedTuple):
 
 
 class Records(Protocol):
-    """Bytes by key, which outlive a restart. A live scorer's snapshot keeps them."""
+    """Records are bytes by key, which outlive a restart. A live scorer's snapshot keeps them."""
 
     def add(self, key: bytes, content: bytes) -> None: ...
     def read(self, key: bytes) -> bytes: ...
 
 
 class Online(ABC):
-    """Some features of one event at a time. It writes them at their places in `row`, unless that is empty."""
+    """This computes features for one event at a time, and writes them at their places in `row` unless it is empty."""
 
     @abstractmethod
     def look(self, cells: Cells, time: int, arrival: int, row: np.ndarray) -> None:

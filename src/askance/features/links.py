@@ -58,7 +58,7 @@ class LinkKind(FeatureKind):
         def through(name: str) -> Columns:
             links = layout.shared(Links.of, name)
             graph = links.values, links.value_bounds, links.users, links.first_used, links.user_bounds
-            others, shared, known, bad, tainted = _follow(scope.rows, *graph, *limits)
+            others, shared, known, bad, tainted = _follow(scope.rows, graph, limits)
             with np.errstate(all="ignore"):
                 found = others, shared / links.distinct[scope.rows], bad / known, tainted / links.distinct[scope.rows]
             return dict(zip(self._through([name]), found, strict=True))
@@ -84,16 +84,19 @@ class Links:
 
     @classmethod
     def of(cls, layout: Layout, name: str) -> "Links":
-        """Others' events count up to the asking entity's `as_of`, whatever their own."""
-        activity, entities = layout.activity, len(layout.bounds) - 1
+        """Find who shares each value. Others' events count up to the asking entity's `as_of`, whatever their own."""
+        activity = layout.activity
+        entities = len(layout.bounds) - 1
         if name in layout.schema.attributes:
             text = activity.roster.table(layout.schema).text((name,))
-            codes, times, bounds = text.codes, np.full(entities, NO_TIME), np.arange(entities + 1)
+            codes, times = text.codes, np.full(entities, NO_TIME)
+            bounds = np.arange(entities + 1)
         else:
-            text, rows, bounds = activity.table.text((name,)), layout.rows, layout.bounds
+            rows, bounds = layout.rows, layout.bounds
             if len(rows) < (activity.owners >= 0).sum():
                 rows, bounds = rows_by_key(activity.owners, layout.order, entities)
-            codes, times = text.codes[rows], layout.times if rows is layout.rows else activity.times[rows]
+            codes = activity.table.text((name,)).codes[rows]
+            times = layout.times if rows is layout.rows else activity.times[rows]
         pairs = Pairs.of(codes, bounds)
         values, first_used = codes[pairs.first_event], times[pairs.first_event]
         owners = np.repeat(np.arange(entities, dtype=np.int32), np.diff(pairs.bounds))
@@ -101,8 +104,9 @@ class Links:
 
     @classmethod
     def of_uses(cls, values: np.ndarray, owners: np.ndarray, first_used: np.ndarray, activity: Activity) -> "Links":
-        """From each entity's first use of each value, entity by entity."""
-        entities, in_time = len(activity.roster.names), first_used <= activity.cuts[owners]
+        """Build the links from each entity's first use of each value, listed entity by entity."""
+        entities = len(activity.roster.names)
+        in_time = first_used <= activity.cuts[owners]
         distinct = np.bincount(owners[in_time], minlength=entities)
         shared = np.flatnonzero(np.bincount(values, minlength=1)[values] > 1)
         values, first_used, owners, in_time = values[shared], first_used[shared], owners[shared], in_time[shared]
@@ -114,19 +118,11 @@ class Links:
 
 
 @kernel
-def _follow(
-    rows: np.ndarray,
-    values: np.ndarray,
-    value_bounds: np.ndarray,
-    users: np.ndarray,
-    first_used: np.ndarray,
-    user_bounds: np.ndarray,
-    cuts: np.ndarray,
-    labelled_at: np.ndarray,
-    labels: np.ndarray,
-    folds: np.ndarray,
-) -> np.ndarray:
-    out, met_by = np.zeros((5, len(rows))), np.full(len(cuts), -1, np.int64)
+def _follow(rows: np.ndarray, graph: tuple[np.ndarray, ...], limits: tuple[np.ndarray, ...]) -> np.ndarray:
+    values, value_bounds, users, first_used, user_bounds = graph
+    cuts, labelled_at, labels, folds = limits
+    out = np.zeros((5, len(rows)))
+    met_by = np.full(len(cuts), -1, np.int64)
     for place, entity in enumerate(rows):
         cut, fold = cuts[entity], folds[entity]
         others = shared = known = bad = tainted = 0
@@ -141,11 +137,12 @@ def _follow(
                     break
                 if other == entity:
                     continue
-                is_known = (
-                    not np.isnan(labels[other]) and labelled_at[other] <= cut and (fold < 0 or folds[other] != fold)
-                )
-                is_bad, is_new = is_known and labels[other] > 0, met_by[other] != place
-                met_by[other], is_shared, is_tainted = place, True, is_tainted or is_bad
+                has_label = not np.isnan(labels[other])
+                is_known = has_label and labelled_at[other] <= cut and (fold < 0 or folds[other] != fold)
+                is_bad = is_known and labels[other] > 0
+                is_new = met_by[other] != place
+                met_by[other] = place
+                is_shared, is_tainted = True, is_tainted or is_bad
                 others, known, bad = others + is_new, known + (is_new and is_known), bad + (is_new and is_bad)
             shared, tainted = shared + is_shared, tainted + is_tainted
         out[0, place], out[1, place], out[2, place], out[3, place], out[4, place] = others, shared, known, bad, tainted

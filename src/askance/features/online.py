@@ -24,7 +24,7 @@ from askance.spec.schema import Schema
 
 
 class Formulas:
-    """Adds the values of expressions to an event's cells. Each remembers its latest inputs."""
+    """Formulas add the values of expressions to an event's cells. Each remembers its latest inputs."""
 
     def __init__(self, names: Iterable[str], schema: Schema) -> None:
         self._formulas = [(name, _formula(name, schema)) for name in dict.fromkeys(names) if name not in schema.types]
@@ -35,8 +35,9 @@ class Formulas:
 
 
 def _formula(name: str, schema: Schema) -> Callable[[Mapping[str, Cell]], Cell]:
-    """A time that is only read off the clock or the calendar is rounded down, so that it repeats."""
-    read, expression = schema.stored([name]), parse(schema.derived.get(name, name))
+    """Cache an expression. A time that is only read as a clock or a date is rounded down, so that it repeats."""
+    read = schema.stored([name])
+    expression = parse(schema.derived.get(name, name))
     rounded = clock_columns(expression) if set(expression.columns) == set(read) else set()
     steps = [(source, CLOCK_STEP * (source in rounded)) for source in read]
 
@@ -50,26 +51,21 @@ def _formula(name: str, schema: Schema) -> Callable[[Mapping[str, Cell]], Cell]:
     return lambda cells: value(*[rounded_down(cells[n], step) if step else cells[n] for n, step in steps])
 
 
-class _Index:
-    """The events that hold each value of one column, in the model's history and in the snapshot."""
-
-    def __init__(self, name: str, past: HistoryIndex) -> None:
-        text = past.table.text((name,))
-        self.find = finder(text.values)
-        self.rows, self.bounds = rows_by_key(text.codes, np.arange(past.size), len(text.values))
-
-    def rows_of(self, value: str) -> np.ndarray:
-        code = self.find(value)
-        return self.rows[:0] if code is None else self.rows[self.bounds[code] : self.bounds[code + 1]]
+def _row_finder(name: str, past: HistoryIndex) -> Callable[[str], np.ndarray]:
+    """Return a lookup of the events in the model's history that hold a value of one column."""
+    text = past.table.text((name,))
+    find = finder(text.values)
+    rows, bounds = rows_by_key(text.codes, np.arange(past.size), len(text.values))
+    return lambda value: rows[:0] if (code := find(value)) is None else rows[bounds[code] : bounds[code + 1]]
 
 
 class RelatedEvents:
-    """It finds events by their values of some keys. A logged event is kept as a line of JSON under each value."""
+    """This finds events by their values of some keys. A logged event is kept as a line of JSON under each value."""
 
     def __init__(self, keys: Sequence[str], past: HistoryIndex, log: Records) -> None:
         self.past = past
         self.log = log
-        self.indexes = {name: _Index(name, past) for name in keys}
+        self.indexes = {name: _row_finder(name, past) for name in keys}
         self._fields = {name: str(place) for place, name in enumerate(past.table.columns)}
         self._texts = {name: c.value_series() for name, c in past.table.columns.items() if isinstance(c, Text)}
         types = self._of_past(np.empty(0, np.int64)).schema
@@ -92,7 +88,7 @@ class RelatedEvents:
 
     def holding(self, values: list[tuple[str, str]], unrecorded: bytes = b"") -> tuple[Table, np.ndarray]:
         """Return the events that hold any of these values, and their arrivals, in that order."""
-        rows = [self.indexes[name].rows_of(value) for name, value in values]
+        rows = [self.indexes[name](value) for name, value in values]
         frame = self._of_past(np.unique(np.concatenate([np.empty(0, np.int64), *rows])))
         if lines := self.read(values) + unrecorded:
             logged = pl.read_ndjson(lines, schema=self._types)
@@ -111,7 +107,7 @@ class RelatedEvents:
 
 @dataclass(frozen=True)
 class Recomputed(Online):
-    """The batch code, run on one event and the earlier ones that share its key. It serves any kind, though slowly."""
+    """This runs the batch code on one event and the earlier ones that share its key. It serves any kind, slowly."""
 
     run: Callable[[Scope], Columns]
     inputs: list[str]
@@ -119,8 +115,10 @@ class Recomputed(Online):
     related: RelatedEvents
 
     def look(self, cells: Cells, time: int, arrival: int, row: np.ndarray) -> None:
-        related, schema = self.related, self.related.past.schema
-        table, labels = one_row(cells, schema.stored([schema.time, *self.inputs]), schema), NO_LABELS
+        related = self.related
+        schema = self.related.past.schema
+        table = one_row(cells, schema.stored([schema.time, *self.inputs]), schema)
+        labels = NO_LABELS
         if (values := related.values_in(cells)) and time != NO_TIME:
             others, arrivals = related.holding(values)
             times = Events.of(others, schema).times

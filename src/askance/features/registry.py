@@ -40,8 +40,7 @@ def check_feature(name: str, feature: Feature, task: Task) -> None:
     if feature.window:
         parse_window(feature.window)
     if kind not in kinds_for(task):
-        raise AskanceError(
-            f"The feature '{name}' does not describe an {task.unit.noun}. Remove it, or change --entity."
-        )
+        noun = task.unit.noun
+        raise AskanceError(f"The feature '{name}' does not describe an {noun}. Remove it, or change --entity.")
     if setting := kind.lacking(feature, task.schema):
         raise AskanceError(f"The feature '{name}' needs {setting}.")

@@ -1,6 +1,5 @@
 """History features for a frame, without a model."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from askance.events.labels.tables import label_column, settle_label_settings
 from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.features.feature_set import feature_series
-from askance.features.history.candidates import history_features
+from askance.features.history.candidates import Names, history_features
 from askance.features.history.engine import LABEL_STATS, compute_history
 from askance.features.history.kind import HistoryKind
 from askance.schema.column_types import read_column
@@ -26,9 +25,7 @@ from askance.spec.roles import ColumnType, split_key
 from askance.spec.schema import Schema
 
 
-def history_frame(
-    data: Any, schema: Schema, stats: Sequence[str], values: Sequence[str], distinct: Sequence[str]
-) -> pl.DataFrame:
+def history_frame(data: Any, schema: Schema, stats: Names, values: Names, distinct: Names) -> pl.DataFrame:
     raw = read_table(sources_of(data), schema, distinct)
 
     def real(name: str, purpose: str) -> str:
@@ -36,11 +33,10 @@ def history_frame(
 
     schema = with_clock_apart(raw, schema)
     time = real(str(schema.time), "the time")
-    keys = [
-        tuple(real(part, "a key") for part in split_key(find_column(key, raw.columns) or key, raw.columns))
-        for key in schema.keys or []
-    ]
-    values, distinct = [real(name, "in values") for name in values], [real(name, "in distinct") for name in distinct]
+    spellings = [find_column(key, raw.columns) or key for key in schema.keys or []]
+    keys = [tuple(real(part, "a key") for part in split_key(key, raw.columns)) for key in spellings]
+    values = [real(name, "in values") for name in values]
+    distinct = [real(name, "in distinct") for name in distinct]
     features = named(history_features(keys, schema.windows or [], stats, values, distinct), {})
     for stat in stats:
         if not any(feature.stat == stat for feature in features.values()):
@@ -62,6 +58,6 @@ def history_frame(
         events = Events.of(table, schema, carried.log(schema, schema.positive, events.times, raw.findings))
     untimed = np.flatnonzero(events.times == NO_TIME)
     announce([*raw.findings, *raw.finding("no-time", untimed, "without a time, and so without history")])
-    results, kind = compute_history(events, features.values()), HistoryKind()
-    series = in_parallel(lambda feature: feature_series(kind, feature, results[feature]), features.values(), raw.rows)
+    results = compute_history(events, features.values())
+    series = in_parallel(lambda f: feature_series(HistoryKind(), f, results[f]), features.values(), raw.rows)
     return pl.DataFrame(dict(zip(features, series, strict=True)))

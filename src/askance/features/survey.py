@@ -22,22 +22,23 @@ class Shape:
 
     @property
     def repeats(self) -> bool:
-        """Whether values come back often enough to learn something of each."""
+        """Tell whether values come back often enough to learn something of each."""
         return self.distinct <= 0.9 * self.filled
 
 
 class Survey:
     def __init__(self, data: TrainingData, rows: np.ndarray) -> None:
-        self.data, self.schema, self.table, self.rows = data, data.schema, data.table, rows
+        self.data = data
+        self.schema, self.table = data.schema, data.table
+        self.rows = rows
         self.sample = rows[:: len(rows) // _SURVEYED_ROWS + 1]
         self.labelled = rows[~np.isnan(data.outcomes[rows])]
         self.aliases: dict[str, str] = {}  # Short names for the expressions that candidates use.
 
     @cached_property
     def columns(self) -> dict[str, Shape]:
-        """The inputs that vary."""
-        schema = self.schema
-        names = list(filter(self.table.has, schema.without_roles([*schema.types, *schema.derived])))
+        """Map each input that varies to its shape."""
+        names = list(filter(self.table.has, self.schema.without_roles([*self.schema.types, *self.schema.derived])))
         shapes = dict(zip(names, in_parallel(self.shape, names, len(self.sample)), strict=True))
         return {name: shape for name, shape in shapes.items() if self._varies(name, shape)}
 

@@ -19,7 +19,7 @@ _SHARES = 10
 
 
 def event_inputs(schema: Schema) -> list[str]:
-    """The events' columns, stored or derived, that have no other role."""
+    """List the events' columns, stored or derived, that have no other role."""
     stored = [name for name in schema.types if name not in schema.attributes]
     derived = [name for name in schema.derived if set(schema.stored([name])) <= set(stored)]
     readings = schema.trips.readings().values() if schema.trips else ()
@@ -43,8 +43,8 @@ def standard_profile(schema: Schema) -> list[Feature]:
     for name in schema.context or []:
         features += _summaries("own_events", ("mean", "median", "max"), by=(name,))
         if schema.time:
-            features += _summaries("gap_by_anyone", ("mean", "min", "median", "max"), by=(name,))
-            features += _summaries("mean_gap_by_anyone", ("mean", "min", "median", "max"), by=(name,))
+            for series in ("gap_by_anyone", "mean_gap_by_anyone"):
+                features += _summaries(series, ("mean", "min", "median", "max"), by=(name,))
             features += [Feature("mean", (name,), series=series) for series in ("first_place", "last_place")]
     return [*features, *(_of_trips(schema.trips) if schema.trips and schema.trips.readings() else ())]
 
@@ -87,12 +87,12 @@ def _of_trips(trips: Trips) -> Iterator[Feature]:
 
 
 def profile_from_values(survey: Survey) -> Iterator[Feature]:
-    """Shares of common values and hours, and what else the events of the surveyed entities suggest."""
+    """Yield shares of common values and hours, and what else the events of the surveyed entities suggest."""
     schema, activity = survey.schema, survey.data.activity
     assert activity is not None
     rows = np.arange(0, activity.table.rows, activity.table.rows // 200_000 + 1)
     rows = rows[np.isin(activity.owners[rows], survey.rows)]
-    table, entity = activity.table.take(rows), quote(str(schema.entity))
+    table = activity.table.take(rows)
     for name in event_inputs(schema):
         kind = kind_of(table[name])
         if name in schema.derived:
@@ -108,22 +108,18 @@ def profile_from_values(survey: Survey) -> Iterator[Feature]:
             yield Feature("missing_share", of=name, series="values")
         for code in np.argsort(-counts, kind="stable")[:_SHARES]:
             value = text.values[code]
-            if (
-                0.02 * len(rows) <= counts[code] < len(rows)
-                and excerpt(value, 30) == value
-                and name not in (schema.keys or [])
-            ):
+            is_common = 0.02 * len(rows) <= counts[code] < len(rows)
+            if is_common and excerpt(value, 30) == value and name not in (schema.keys or []):
                 yield Feature("share", of=name, series="values", at=value)
                 if name == schema.currency and schema.amount:
                     amount = f"{quote(schema.amount)} / ({quote(name)} == {value!r})"  # Missing in other currencies.
                     yield from _of_number(survey.alias(amount, f"{schema.amount}_in_{value}"), False)
         if kind == "text" and text.values and _often_names_the_entity(table.text((str(schema.entity),)), text):
-            is_own = survey.alias(f"{quote(name)} == {entity}", f"is_{name}")
+            is_own = survey.alias(f"{quote(name)} == {quote(str(schema.entity))}", f"is_{name}")
             yield Feature("mean", of=is_own, series="value")
             if schema.amount and not schema.currency:
-                own_amount = survey.alias(
-                    f"{quote(schema.amount)} / ({is_own})", f"{schema.amount}_as_{name}"
-                )  # Else missing.
+                amount = f"{quote(schema.amount)} / ({is_own})"  # Missing in the other events.
+                own_amount = survey.alias(amount, f"{schema.amount}_as_{name}")
                 yield from _summaries("value", ("count", "sum", "mean", "median", "max"), of=own_amount)
     if schema.time and schema.time_unit != "ticks":
         for part, count in (("hour", 24), ("weekday", 7)):
@@ -138,10 +134,9 @@ def profile_from_values(survey: Survey) -> Iterator[Feature]:
 
 
 def _often_names_the_entity(entities: Text, text: Text) -> bool:
-    """As the sender or the receiver of a transfer does."""
+    """Tell whether a column often names the entity itself, as the sender or the receiver of a transfer does."""
     rows = np.flatnonzero((entities.codes >= 0) & (text.codes >= 0))
     rows = rows[:: len(rows) // 1000 + 1]
-    same = sum(
-        entities.values[entities.codes[row]].casefold() == text.values[text.codes[row]].casefold() for row in rows
-    )
-    return same > 0.05 * len(rows) and same < len(rows)
+    pairs = zip(entities.codes[rows], text.codes[rows], strict=True)
+    same = sum(entities.values[entity].casefold() == text.values[code].casefold() for entity, code in pairs)
+    return 0.05 * len(rows) < same < len(rows)

@@ -1,7 +1,5 @@
 """Series through a context, such as an auction, where an entity's events lie among those of others."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from askance.basics.columns import NO_TIME
@@ -10,70 +8,54 @@ from askance.features.profiles.layout import Layout, Pairs, Series
 from askance.spec.feature import Feature
 
 
-@dataclass(frozen=True)
-class _Context:
-    pairs: Pairs  # Entity and context.
-    gaps: np.ndarray
-    is_first: np.ndarray  # These two are in order of arrival.
-    is_last: np.ndarray
-
-
 def neighbours(layout: Layout, by: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each event: the time since its context's previous one, and whether it is the first, or the last."""
-    activity, text = layout.activity, layout.activity.table.text(by)
+    """Return, for each event, the time since its context's previous one, and whether it is the first and the last."""
+    activity = layout.activity
+    text = activity.table.text(by)
     times = read_only(activity.times)
     return _neighbours(text.codes, len(text.values), times, layout.order, activity.owners, activity.cuts)
 
 
-def _context(layout: Layout, by: tuple[str, ...]) -> _Context:
-    text, (gaps, is_first, is_last) = layout.activity.table.text(by), layout.shared(neighbours, by)
-    pairs = Pairs.of(text.codes[layout.rows], layout.bounds)
-    return _Context(pairs, gaps[layout.rows] / layout.unit, is_first, is_last)
+class _Context:
+    """Each public method is a series through the contexts that the columns `by` name."""
 
+    def __init__(self, layout: Layout, by: tuple[str, ...]) -> None:
+        self.layout = layout
+        gaps, self.is_first, self.is_last = layout.shared(neighbours, by)  # These are in order of arrival.
+        self.gaps = gaps[layout.rows] / layout.unit
+        self.pairs = Pairs.of(layout.activity.table.text(by).codes[layout.rows], layout.bounds)  # Entity and context.
 
-def _per_context(pairs: Pairs, values: np.ndarray) -> np.ndarray:
-    return np.bincount(pairs.of_event + 1, values, len(pairs.counts) + 1)[1:]
+    def own_events(self) -> Series:
+        """Count the entity's events in each of its contexts."""
+        return Series(self.pairs.counts, self.pairs.bounds)
 
+    def gap_by_anyone(self) -> Series:
+        """Return, for each of the entity's events, the time since the context's previous event."""
+        return self.layout.series(self.gaps)
 
-def own_events(layout: Layout, feature: Feature) -> Series:
-    """How many events the entity has in each of its contexts."""
-    pairs = layout.shared(_context, feature.by).pairs
-    return Series(pairs.counts, pairs.bounds)
+    def mean_gap_by_anyone(self) -> Series:
+        """Return the mean of those gaps in each of the entity's contexts."""
+        total, count = self._sums(np.nan_to_num(self.gaps)), self._sums(self.gaps >= 0)
+        return Series(total / np.where(count > 0, count, np.nan), self.pairs.bounds)
 
+    def first_place(self) -> Series:
+        """Tell, for each of its contexts, whether the entity had the first event."""
+        return Series(self._sums(self.is_first[self.layout.rows]), self.pairs.bounds)
 
-def gap_by_anyone(layout: Layout, feature: Feature) -> Series:
-    """For each of the entity's events, the time since the context's previous event."""
-    return layout.series(layout.shared(_context, feature.by).gaps)
+    def last_place(self) -> Series:
+        """Tell, for each of its contexts, whether the entity had the last event as things stood at its `as_of`."""
+        return Series(self._sums(self.is_last[self.layout.rows]), self.pairs.bounds)
 
-
-def mean_gap_by_anyone(layout: Layout, feature: Feature) -> Series:
-    """The mean of those gaps in each of its contexts."""
-    context = layout.shared(_context, feature.by)
-    total, count = (_per_context(context.pairs, part) for part in (np.nan_to_num(context.gaps), context.gaps >= 0))
-    return Series(total / np.where(count > 0, count, np.nan), context.pairs.bounds)
-
-
-def first_place(layout: Layout, feature: Feature) -> Series:
-    """For each of its contexts, whether the entity had the first event."""
-    context = layout.shared(_context, feature.by)
-    return Series(_per_context(context.pairs, context.is_first[layout.rows]), context.pairs.bounds)
-
-
-def last_place(layout: Layout, feature: Feature) -> Series:
-    """Likewise the last event, as things stood at the entity's `as_of`."""
-    context = layout.shared(_context, feature.by)
-    return Series(_per_context(context.pairs, context.is_last[layout.rows]), context.pairs.bounds)
+    def _sums(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.pairs.of_event + 1, values, len(self.pairs.counts) + 1)[1:]
 
 
 @kernel
 def _neighbours(
     codes: np.ndarray, size: int, times: np.ndarray, order: np.ndarray, owners: np.ndarray, cuts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    gaps, is_first, is_last = (
-        np.full(len(codes), np.nan),
-        np.zeros(len(codes), np.bool_),
-        np.zeros(len(codes), np.bool_),
-    )
+    gaps = np.full(len(codes), np.nan)
+    is_first, is_last = np.zeros(len(codes), np.bool_), np.zeros(len(codes), np.bool_)
     latest, latest_time = np.full(size, -1, np.int64), np.zeros(size, np.int64)
     earliest_cut = cuts.min()
     for start in range(0, len(order), 1024):
@@ -96,7 +78,9 @@ def _neighbours(
     return gaps, is_first, is_last
 
 
-SERIES = {
-    function.__name__: (function, ("by",))
-    for function in (own_events, gap_by_anyone, mean_gap_by_anyone, first_place, last_place)
-}
+def _series(layout: Layout, feature: Feature) -> Series:
+    return getattr(layout.shared(_Context, feature.by), str(feature.series))()
+
+
+_NAMES = ("own_events", "gap_by_anyone", "mean_gap_by_anyone", "first_place", "last_place")
+SERIES = dict.fromkeys(_NAMES, (_series, ("by",)))

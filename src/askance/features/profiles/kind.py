@@ -1,6 +1,6 @@
 """An entity's profile. Each series is made once, for all the summaries that want it."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -20,12 +20,9 @@ from askance.spec.feature import Feature
 from askance.spec.schema import Schema
 from askance.tasks.per_entity import PerEntity
 
-# Each series of numbers, and the parts of a feature that it needs.
-SERIES: dict[str, tuple[Callable[[Layout, Feature], Series], tuple[str, ...]]] = {
-    **rhythm.SERIES,
-    **context.SERIES,
-    **trips.SERIES,
-}
+Maker = Callable[[Layout, Feature], Series]
+# What makes each series of numbers, and the parts of a feature that it needs.
+SERIES: dict[str, tuple[Maker, tuple[str, ...]]] = {**rhythm.SERIES, **context.SERIES, **trips.SERIES}
 _VALUES = {
     "distinct": "{value} different {of}",
     "entropy": "variety of {of} is {value} bits",
@@ -46,16 +43,8 @@ _FLAGS = {
     "first_place": "{key} values had it first",
     "last_place": "{key} values had it last",
 }
-_SUMMARIES = {
-    "count": "number of",
-    "sum": "total",
-    "std": "spread of",
-    "skew": "skew of",
-    "min": "lowest",
-    "max": "highest",
-    "p10": "10th percentile of",
-    "p90": "90th percentile of",
-}
+_SUMMARIES = {"count": "number of", "sum": "total", "std": "spread of", "skew": "skew of"}
+_SUMMARIES |= {"min": "lowest", "max": "highest", "p10": "10th percentile of", "p90": "90th percentile of"}
 
 
 class ProfileKind(FeatureKind):
@@ -71,9 +60,8 @@ class ProfileKind(FeatureKind):
         return "[trips] in the spec" if feature.series in trips.SERIES and not schema.trips else None
 
     def inputs(self, feature: Feature, schema: Schema) -> Sequence[str]:
-        return (
-            [*schema.trips.readings().values()] if schema.trips and feature.series in trips.SERIES else feature.inputs
-        )
+        settings = schema.trips
+        return [*settings.readings().values()] if settings and feature.series in trips.SERIES else feature.inputs
 
     def partition_keys(self, feature: Feature, schema: Schema) -> tuple[str, ...]:
         return str(schema.entity), *feature.by
@@ -116,9 +104,8 @@ class ProfileKind(FeatureKind):
         return f"{_SUMMARIES.get(feature.stat, feature.stat)} {subject} is {{value}}"
 
 
-def _spread_out(sources: Iterable[Feature]) -> list[Feature]:
-    """One series of each context comes first, so that no thread waits for what another is making."""
-    sources = list(sources)
+def _spread_out(sources: Collection[Feature]) -> list[Feature]:
+    """Put one series of each context first, so that no thread waits for what another is making."""
     leaders = {source.by: source for source in sources if source.by}
     return list(dict.fromkeys([*leaders.values(), *sorted(sources, key=lambda source: bool(source.by))]))
 
@@ -135,12 +122,11 @@ def _of_values(layout: Layout, features: list[Feature]) -> Columns:
         found["missing_share"] = np.diff(np.searchsorted(blanks, layout.bounds)) / events
     results = {feature: found[feature.stat] for feature in features if feature.stat != "share"}
     if shares := [feature for feature in features if feature.stat == "share"]:
-        values, codes = (
-            text.codes[pairs.first_event],
-            match_rows([pl.Series([f.at for f in shares])], [text.value_series()]),
-        )
+        values = text.codes[pairs.first_event]
+        codes = match_rows([pl.Series([feature.at for feature in shares])], [text.value_series()])
         for feature, code in zip(shares, codes, strict=True):
-            matches, counts = np.flatnonzero(values == code), np.zeros(len(events))
+            matches = np.flatnonzero(values == code)
+            counts = np.zeros(len(events))
             counts[np.searchsorted(pairs.bounds, matches, "right") - 1] = pairs.counts[matches]
             results[feature] = counts / events
     return results

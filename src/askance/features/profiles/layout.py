@@ -30,7 +30,7 @@ class Series:
         return Series(self.values[rows], np.searchsorted(rows, self.bounds))
 
     def earlier(self, missing: float = np.nan) -> np.ndarray:
-        """The value before each one, within its entity."""
+        """Return the value before each one, within its entity."""
         before = np.roll(self.values, 1)
         before[self.bounds[:-1][np.diff(self.bounds) > 0]] = missing
         return before
@@ -38,7 +38,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Pairs:
-    """Each entity's distinct values of one column, by first use."""
+    """Pairs are each entity's distinct values of one column, in order of first use."""
 
     of_event: np.ndarray  # -1 where the value is missing.
     bounds: np.ndarray
@@ -52,7 +52,8 @@ class Pairs:
 
 class Layout:
     def __init__(self, activity: Activity, schema: Schema) -> None:
-        self.activity, self.schema = activity, schema
+        self.activity = activity
+        self.schema = schema
         self.order = time_order(activity.times)
         self.rows, self.bounds = rows_by_key(activity.seen_by(), self.order, len(activity.roster.names))
         self.times = activity.times[self.rows]
@@ -63,22 +64,19 @@ class Layout:
     def series(self, values: np.ndarray) -> Series:
         return Series(values, self.bounds)
 
-    def numbers(self, name: str) -> np.ndarray:
-        return self.activity.table.numbers(name, self.rows)
-
     def text(self, name: str, fill: bool = True) -> Text:
-        """A blank takes the entity's last value or, failing that, its next."""
+        """Lay a column out as text. With `fill`, a blank takes the entity's last value or, failing that, its next."""
         text = self.activity.table.text((name,))[self.rows]
         if fill:
             _fill(text.codes, self.bounds)
         return text
 
     def provide(self, made: Any, make: Callable, *arguments: Any) -> None:
-        """Where `make` would need events that lie elsewhere."""
+        """Supply the result that `shared` gives, where `make` would need events that lie elsewhere."""
         self._shared[make, *arguments] = made
 
     def shared(self, make: Callable[..., Shared], *arguments: Any) -> Shared:
-        """What several series need is made once, whichever thread asks first."""
+        """Return what `make` gives for this layout. It is made once, whichever thread asks first."""
         key = (make, *arguments)
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._shared:
@@ -104,11 +102,14 @@ def _number_pairs(codes: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np
         size = max(size, code + 1)
     latest = np.full(size, -1, np.int32)  # Pair numbers run on across entities, so the table needs no clearing.
     of_event, first_event = np.empty(len(codes), np.int32), np.empty(len(codes), np.int32)
-    counts, pair_bounds, pairs = np.zeros(len(codes), np.int32), np.zeros(len(bounds), np.int64), 0
+    counts = np.zeros(len(codes), np.int32)
+    pair_bounds = np.zeros(len(bounds), np.int64)
+    pairs = 0
     for entity in range(len(bounds) - 1):
         base = pairs
         for i in range(bounds[entity], bounds[entity + 1]):
-            code, pair = codes[i], -1
+            code = codes[i]
+            pair = -1
             if code >= 0:
                 pair = int(latest[code])
                 if pair < base:

@@ -14,11 +14,11 @@ def events(layout: Layout, feature: Feature) -> Series:
 
 
 def value(layout: Layout, feature: Feature) -> Series:
-    return layout.series(layout.numbers(str(feature.of)))
+    return layout.series(layout.activity.table.numbers(str(feature.of), layout.rows))
 
 
 def change(layout: Layout, feature: Feature) -> Series:
-    """Each number minus the entity's last one."""
+    """Return each number minus the entity's last one."""
     numbers = value(layout, feature)
     if (blank := np.isnan(numbers.values)).any():
         numbers = numbers.where(~blank)
@@ -26,7 +26,7 @@ def change(layout: Layout, feature: Feature) -> Series:
 
 
 def gap(layout: Layout, feature: Feature) -> Series:
-    """The time since the entity's previous event. Their sum is how long it has been active."""
+    """Return the time since the entity's previous event. The sum of these is how long it has been active."""
     return layout.shared(_gaps)
 
 
@@ -36,7 +36,7 @@ def simultaneous(layout: Layout, feature: Feature) -> Series:
 
 
 def burst(layout: Layout, feature: Feature) -> Series:
-    """How many of the entity's events lie in the window that ends with each."""
+    """Count the entity's events in the window that ends with each."""
     times = _times(layout)
     reach = np.empty(len(times.values), np.int32)
     sweep_reach(times.values, parse_duration(str(feature.window)), times.bounds, 0, np.zeros(1, np.int64), reach)
@@ -44,13 +44,14 @@ def burst(layout: Layout, feature: Feature) -> Series:
 
 
 def spell_events(layout: Layout, feature: Feature) -> Series:
-    """A spell ends with a pause longer than the window."""
+    """Count the events of each spell. A spell ends with a pause longer than the window."""
     starts, ends, bounds = _spells(layout, feature)
     return Series(ends - starts + 1, bounds)
 
 
 def spell_length(layout: Layout, feature: Feature) -> Series:
-    (starts, ends, bounds), times = _spells(layout, feature), _times(layout).values
+    starts, ends, bounds = _spells(layout, feature)
+    times = _times(layout).values
     return Series((times[ends] - times[starts]) / layout.unit, bounds)
 
 
@@ -73,13 +74,7 @@ def _spells(layout: Layout, feature: Feature) -> tuple[np.ndarray, np.ndarray, n
     return starts, np.append(starts, len(gaps.values))[1:] - 1, np.searchsorted(starts, gaps.bounds)
 
 
-SERIES = {
-    "events": (events, ()),
-    "value": (value, ("of",)),
-    "change": (change, ("of",)),
-    "gap": (gap, ()),
-    "simultaneous": (simultaneous, ()),
-    "burst": (burst, ("window",)),
-    "spell_events": (spell_events, ("window",)),
-    "spell_length": (spell_length, ("window",)),
-}
+# The parts of a feature that each series needs.
+_NEEDS: dict = {events: (), value: ("of",), change: ("of",), gap: (), simultaneous: ()}
+_NEEDS |= dict.fromkeys([burst, spell_events, spell_length], ("window",))
+SERIES = {function.__name__: (function, parts) for function, parts in _NEEDS.items()}

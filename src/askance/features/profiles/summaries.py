@@ -21,13 +21,11 @@ def summarise(series: Series, stats: Collection[str]) -> dict[str, np.ndarray]:
 
 
 def summarise_counts(counts: Series) -> dict[str, np.ndarray]:
-    """From how often each entity showed each of its values. Entropy is in bits."""
+    """Summarise how often each entity showed each of its values. Entropy is in bits."""
     values = counts.values.astype(np.float64)
     logarithms = np.log2(np.maximum(np.arange(counts.values.max(initial=0) + 1), 1))
-    plain, weighted = (
-        summarise(Series(values, counts.bounds), ()),
-        summarise(Series(values * logarithms[counts.values], counts.bounds), ()),
-    )
+    plain = summarise(Series(values, counts.bounds), ())
+    weighted = summarise(Series(values * logarithms[counts.values], counts.bounds), ())
     with np.errstate(all="ignore"):
         entropy = np.where(plain["count"] == 1, 0, np.log2(plain["sum"]) - weighted["sum"] / plain["sum"])
         return {"distinct": plain["count"], "entropy": entropy, "top_share": plain["max"] / plain["sum"]}
@@ -49,7 +47,8 @@ def _summarise(values: np.ndarray, bounds: np.ndarray, levels: np.ndarray) -> np
         out[0, entity], out[1, entity] = n, total
         if n == 0:
             continue
-        mean, squares, cubes = min(max(total / n, low), high), 0.0, 0.0
+        mean = min(max(total / n, low), high)
+        squares = cubes = 0.0
         for value in own[:n]:
             squares += (value - mean) ** 2
             cubes += (value - mean) ** 3
@@ -64,7 +63,8 @@ def _summarise(values: np.ndarray, bounds: np.ndarray, levels: np.ndarray) -> np
             above = high
             for value in own[below + 1 : n]:
                 above = min(above, value)
-            out[7 + number, entity], settled = own[below] + (place - below) * (above - own[below]), below
+            out[7 + number, entity] = own[below] + (place - below) * (above - own[below])
+            settled = below
     return out
 
 
@@ -74,7 +74,8 @@ def _select(values: np.ndarray, low: int, high: int, wanted: int) -> None:
     seed = 1
     while low < high:
         seed = (seed * 1_103_515_245 + 12_345) % 2**31  # So that no order of the input makes it quadratic.
-        pivot, smaller = values[low + seed % (high - low + 1)], low
+        pivot = values[low + seed % (high - low + 1)]
+        smaller = low
         for i in range(low, high + 1):
             value = values[i]
             values[i], values[smaller] = values[smaller], value

@@ -26,7 +26,8 @@ class Track:
         times, rows = layout.series(layout.times), layout.rows
         if not (kept := (times.values != times.earlier(NO_TIME)) & (times.values != NO_TIME)).all():
             times, rows = times.where(kept), rows[kept]
-        before, pause = times.earlier(NO_TIME), parse_duration(layout.schema.trips.gap)  # type: ignore[union-attr]
+        before = times.earlier(NO_TIME)
+        pause = parse_duration(layout.schema.trips.gap)  # type: ignore[union-attr]
         seconds = (times.values - before) / SECOND
         seconds[(before == NO_TIME) | (seconds > pause / SECOND)] = np.nan
         return cls(layout, rows, times.bounds, seconds)
@@ -35,7 +36,7 @@ class Track:
         return Series(values, self.bounds)
 
     def reading(self, role: str, low: float = -np.inf, high: float = np.inf) -> np.ndarray:
-        """Values outside the range are a device's way of saying that it has none."""
+        """Return one kind of reading. A value outside the range is a device's way of saying that it has none."""
         name = getattr(self.layout.schema.trips, role)
         if not name:
             return np.full(len(self.rows), np.nan)
@@ -44,18 +45,18 @@ class Track:
         return values
 
     def step(self, values: np.ndarray) -> np.ndarray:
-        """Each reading minus the one before it in the same trip."""
+        """Return each reading minus the one before it in the same trip."""
         steps = np.diff(values, prepend=np.nan)
         steps[np.isnan(self.seconds)] = np.nan
         return steps
 
     def distances(self) -> np.ndarray:
-        """Kilometres from the trip's last good position."""
+        """Return the kilometres from the trip's last good position."""
         return _distances(self.reading("latitude", -90, 90), self.reading("longitude", -180, 360), self.seconds)
 
 
 def guess_speed_unit(track: Track) -> str:
-    """By the distance that the positions cover or, without any, by how high the readings go."""
+    """Guess the unit by the distance that the positions cover or, without any, by how high the readings go."""
     readings = track.reading("speed", 0)
     covered = track.distances() / track.seconds * 3600
     moving = (readings > 0) & (covered > 10)

@@ -28,17 +28,16 @@ def _distances(layout: Layout) -> np.ndarray:
 
 def _speeds(layout: Layout) -> np.ndarray:
     track = layout.shared(Track.of)
-    if not _settings(track).speed:
-        speeds = (
-            layout.shared(_distances) / track.seconds * 3600 if _settings(track).latitude else track.reading("speed")
-        )
+    settings = _settings(track)
+    if not settings.speed:
+        speeds = layout.shared(_distances) / track.seconds * 3600 if settings.latitude else track.reading("speed")
         return np.where(np.isnan(np.roll(speeds, 1)) & ~np.isnan(np.roll(track.seconds, 1)), np.nan, speeds)
-    factor = KMH_PER_UNIT[_settings(track).speed_unit or "km/h"]
+    factor = KMH_PER_UNIT[settings.speed_unit or "km/h"]
     return track.reading("speed", 0, FASTEST / factor) * factor
 
 
-def _flag(measure: np.ndarray, condition: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(measure), np.nan, condition)
+def _flag(track: Track, measure: np.ndarray, condition: np.ndarray) -> Series:
+    return track.series(np.where(np.isnan(measure), np.nan, condition))
 
 
 def speed_kmh(track: Track) -> Series:
@@ -47,31 +46,30 @@ def speed_kmh(track: Track) -> Series:
 
 def speeding(track: Track) -> Series:
     speeds = track.layout.shared(_speeds)
-    return track.series(_flag(speeds, speeds > _settings(track).speed_limit))
+    return _flag(track, speeds, speeds > _settings(track).speed_limit)
 
 
 def acceleration(track: Track) -> Series:
-    """In m/s², negative when braking."""
+    """Return the acceleration in m/s², which is negative when braking."""
     return track.series(track.step(track.layout.shared(_speeds)) / 3.6 / track.seconds)
 
 
 def _harsh(track: Track, sign: int) -> Series:
-    """3 m/s², or 36 km/h between readings too far apart to show that."""
+    """Flag 3 m/s², or 36 km/h between readings too far apart to show that."""
     gained = track.step(track.layout.shared(_speeds)) * sign
-    return track.series(_flag(gained, gained >= np.minimum(3 * 3.6 * track.seconds, 36)))
+    return _flag(track, gained, gained >= np.minimum(3 * 3.6 * track.seconds, 36))
 
 
 def turn(track: Track) -> Series:
-    """Degrees either way, so that 359 to 1 is 2."""
+    """Return the degrees turned either way, so that 359 to 1 is 2."""
     return track.series(180 - np.abs(np.abs(track.step(track.reading("heading", 0, 360))) - 180))
 
 
 def harsh_turn(track: Track) -> Series:
-    """25 degrees a second, or 75 between readings, unless slower than 30 km/h."""
+    """Flag 25 degrees a second, or 75 between readings, unless slower than 30 km/h."""
     degrees = turn(track).values
-    return track.series(
-        _flag(degrees, (degrees >= np.minimum(25 * track.seconds, 75)) & ~(track.layout.shared(_speeds) < 30))
-    )
+    is_slow = track.layout.shared(_speeds) < 30
+    return _flag(track, degrees, (degrees >= np.minimum(25 * track.seconds, 75)) & ~is_slow)
 
 
 def height(track: Track) -> Series:
@@ -79,7 +77,7 @@ def height(track: Track) -> Series:
 
 
 def climb(track: Track) -> Series:
-    """Height gained. A rise steeper than 20 a second is a fault of the device."""
+    """Return the height gained. A rise steeper than 20 a second is a fault of the device."""
     rise = track.step(height(track).values)
     return track.series(np.where(np.abs(rise) <= 20 * track.seconds, np.maximum(rise, 0), np.nan))
 
@@ -91,7 +89,7 @@ def _at_hours(track: Track, hours: list[int]) -> Series:
 
 def phone_use(track: Track) -> Series:
     in_use = track.reading("phone", 0)
-    return track.series(_flag(in_use, in_use > 0))
+    return _flag(track, in_use, in_use > 0)
 
 
 def _totals(track: Track, values: np.ndarray, starts: np.ndarray) -> Series:
@@ -108,7 +106,7 @@ def trip_minutes(track: Track) -> Series:
 
 
 def stint_minutes(track: Track) -> Series:
-    """Driving without a break. Standing for ten minutes is a break, as is the end of a trip."""
+    """Measure driving without a break. Standing for ten minutes is a break, as is the end of a trip."""
     stands = track.layout.shared(_speeds) < _STANDING
     stands &= np.roll(stands, 1) & ~np.isnan(track.seconds)
     stops = np.flatnonzero(np.diff(stands, prepend=False))
