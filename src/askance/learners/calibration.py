@@ -1,10 +1,10 @@
-"""Raw scores to probabilities or expected losses, by a line on the log scale. It rises, so the ranking stays."""
+"""Platt scaling of raw scores to probabilities or expected losses. The slope is positive, so the ranking stays."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from askance.learners.protocol import Examples
+from askance.learners.protocol import Examples, link
 
 _FLATTEST = 0.02
 _PULL = 1.0  # Towards a slope of 1. Keeps a perfect separation of a few rows from giving certainty.
@@ -18,25 +18,22 @@ class Calibration:
 
     @classmethod
     def fit(cls, raw: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, is_loss: bool = False) -> "Calibration":
-        """Newton's method on the log loss, or on the Poisson deviance, under which the totals agree."""
+        """Minimise by Newton's method the log loss, or the Poisson deviance, under which the totals agree."""
         if is_loss:  # Scaled to the evidence that the losses hold, which a few large ones make small.
             weights = weights * (outcomes * weights).sum() / ((outcomes * weights) ** 2).sum()
-        centre, rate = np.average(raw, weights=weights), np.average(outcomes, weights=weights)
+        centre = np.average(raw, weights=weights)
         x = raw - centre
 
         def cost(slope: float, level: float) -> float:
-            return float(
-                (weights * cls(slope, level, is_loss).losses(x, outcomes)).sum() + _PULL * (slope - 1) ** 2 / 2
-            )
+            losses = cls(slope, level, is_loss).losses(x, outcomes)
+            return float((weights * losses).sum() + _PULL * (slope - 1) ** 2 / 2)
 
-        slope, level = 1.0, float(np.log(rate if is_loss else rate / (1 - rate)))
+        slope, level = 1.0, float(link(np.average(outcomes, weights=weights), is_loss))
         current = cost(slope, level)
         for _ in range(50):
             predicted = cls(slope, level, is_loss)(x)
-            error, curvature = (
-                weights * (predicted - outcomes),
-                weights * predicted * (1 if is_loss else 1 - predicted) + 1e-12,
-            )
+            error = weights * (predicted - outcomes)
+            curvature = weights * predicted * (1 if is_loss else 1 - predicted) + 1e-12
             by_slope, by_level = (error * x).sum() + _PULL * (slope - 1), error.sum()
             xx, x1, ones = (curvature * x * x).sum() + _PULL, (curvature * x).sum(), curvature.sum()
             tilt = max(-(by_slope - by_level * x1 / ones) / (xx - x1 * x1 / ones), _FLATTEST - slope)
@@ -49,7 +46,7 @@ class Calibration:
         return cls(float(slope), float(level - slope * centre), is_loss)
 
     def matching(self, raw: np.ndarray, examples: Examples) -> "Calibration":
-        """The same slope, at the level where these rows' expected losses add up to their own."""
+        """Keep the slope, and move the level until these rows' expected losses add up to their observed ones."""
         ratio = (examples.outcomes * examples.weights).sum() / (self(raw) * examples.weights).sum()
         return replace(self, intercept=self.intercept + float(np.log(ratio)))
 
@@ -65,10 +62,8 @@ class Calibration:
 
 
 def calibrated_loss(raw: np.ndarray, checks: list[Examples]) -> float:
-    """The mean loss after calibration, which a shift in the base rate does not disturb."""
-    outcomes, weights = (
-        np.concatenate([each.winsorised for each in checks]),
-        np.concatenate([each.weights for each in checks]),
-    )
+    """Return the mean loss after calibration, which a shift in the base rate does not disturb."""
+    outcomes = np.concatenate([each.winsorised for each in checks])
+    weights = np.concatenate([each.weights for each in checks])
     losses = Calibration.fit(raw, outcomes, weights, checks[0].is_loss).losses(raw, outcomes)
     return float(np.average(losses, weights=weights))

@@ -1,4 +1,4 @@
-"""From the spec to a learner."""
+"""The choice of a learner from the spec."""
 
 from dataclasses import replace
 from typing import Any
@@ -29,12 +29,12 @@ LEARNERS = {
     "outlier": "outlier.Outlier",
 }
 _HELPERS: dict[str, dict] = {"logistic": {}, "forest": {"trees": 60, "leaves": 64}}
-# Unlike boosting, and so the likeliest to add to it. A budget tries them first.
+# These are unlike boosting, and so the likeliest to add to it. A budget tries them first.
 _RIVALS = ({"learner": "forest", "random_cuts": True}, {"learner": "forest"}, {"learner": "logistic"})
 
 
 def learner_for(method: Method, seed: int) -> Learner:
-    """Fails at once on a wrong name, parameter or missing library."""
+    """Build the learner, and fail at once on a wrong name, a wrong parameter or a missing library."""
     plain = _learner(method, seed)
     if not method.search and not method.budget:
         return plain
@@ -51,19 +51,19 @@ def learner_for(method: Method, seed: int) -> Learner:
         for choice in choices:
             make({name: choice})
     if not values and method.learner != "stack":
-        ranges = _kind(method.learner).RANGES
+        ranges = _learner_class(method.learner).RANGES
         values = {name: choices for name, choices in ranges.items() if name not in method.parameters}
     rivals = _RIVALS if method.learner == "auto" and not settings.values else ()
     return Search(make, settings, values, parse_duration(method.budget) if method.budget else None, seed, rivals)
 
 
 def coded_for(method: Method, features: dict[str, Feature]) -> dict[str, Feature]:
-    """Categories get as many codes as the learner takes."""
-    stat = "vocabulary" if all(_kind(name).TAKES_VOCABULARY for name in _names(method)) else "category"
+    """Give each categorical feature as many codes as the learner takes."""
+    stat = "vocabulary" if all(_learner_class(name).TAKES_VOCABULARY for name in _member_names(method)) else "category"
     return {name: replace(feature, stat=stat) if feature.is_code else feature for name, feature in features.items()}
 
 
-def _names(method: Method) -> list[str]:
+def _member_names(method: Method) -> list[str]:
     if method.learner != "stack":
         return [method.learner]
     names = method.parameters.get("members", Stack.USUAL)
@@ -82,20 +82,20 @@ def _learner(method: Method, seed: int) -> Learner:
         return Hurdle(balanced, own.for_sizes()) if method.hurdle else balanced
 
     if method.learner == "stack":
-        return Stack({name: one(name, method.parameters.get(name, {})) for name in _names(method)}, seed)
+        return Stack({name: one(name, method.parameters.get(name, {})) for name in _member_names(method)}, seed)
     if method.learner == "auto" and not method.parameters and not method.hurdle:
         return Assisted(one("boosting", {}), {name: one(name, own) for name, own in _HELPERS.items()}, seed)
     return one(method.learner, method.parameters)
 
 
-def _kind(name: str) -> type[Configured]:
+def _learner_class(name: str) -> type[Configured]:
     if name not in LEARNERS:
         raise AskanceError(f"There is no learner '{name}'. {suggestion(name, [*LEARNERS, 'stack'])}")
     return member(LEARNERS[name])
 
 
 def _configured(name: str, parameters: dict[str, Any], seed: int) -> Configured:
-    kind = _kind(name)
+    kind = _learner_class(name)
     known = [field for field, about in kind.model_fields.items() if not about.exclude]
     if unknown := [field for field in parameters if field not in known]:
         raise AskanceError(f"'{unknown[0]}' is not a parameter of {name}. {suggestion(unknown[0], known)}")

@@ -12,7 +12,7 @@ from askance.basics.kernels import in_threads
 from askance.learners.calibration import calibrated_loss
 from askance.learners.protocol import Trial
 
-MORE_DATA = 1.25  # The last fits see more rows than the trials did, and bear more rounds.
+MORE_DATA = 1.25  # The last fits see more rows than the trials did, and can take more rounds.
 
 
 @dataclass
@@ -42,8 +42,8 @@ class EarlyStopping:
             self.best_raw = raw
 
 
-def grow_until_stopped(stoppers: Sequence[EarlyStopping], trials: Sequence[Trial]) -> None:
-    while going := [stopper for stopper in stoppers if not stopper.is_over()]:
-        raws = iter(in_threads(next, [run for stopper in going for run in stopper.runs]))
-        results = [(stopper, np.concatenate([next(raws) for _ in stopper.runs])) for stopper in going]
+def grow_until_stopped(monitors: Sequence[EarlyStopping], trials: Sequence[Trial]) -> None:
+    while going := [monitor for monitor in monitors if not monitor.is_over()]:
+        raws = iter(in_threads(next, [run for monitor in going for run in monitor.runs]))
+        results = [(monitor, np.concatenate([next(raws) for _ in monitor.runs])) for monitor in going]
         in_threads(lambda result: result[0].record(result[1], trials), results)

@@ -63,7 +63,7 @@ class Encoder:
 
 
 def _scaling(filled: np.ndarray, whole: np.ndarray, scaler: Scaler) -> tuple[int, float, float, float]:
-    """The kind, fill, centre and scale. `robust` takes arcsinh around the median, which tames long tails."""
+    """Return the kind, fill, centre and scale. `robust` takes arcsinh around the median, which shortens long tails."""
     if scaler == "robust":
         low, median, high = np.quantile(filled, [0.16, 0.5, 0.84])
         return _SQUASHED, median, median, (high - low) / 2 or filled.std() or 1

@@ -27,14 +27,15 @@ class Hurdle:
 
 
 def _occurrences(examples: Examples) -> Examples:
-    """Every row as a "no" with the weight of its exposure, and each loss once more as a "yes".
+    """Count every row as a "no" with the weight of its exposure, and each loss once more as a "yes".
 
     The odds of a "yes" are then losses per unit of exposure.
     """
     hit = np.flatnonzero(examples.outcomes)
     matrix = np.concatenate([examples.matrix, examples.matrix[hit]])
     outcomes = np.concatenate([np.zeros(len(examples.outcomes)), np.ones(len(hit))])
-    weights, sizes = np.concatenate([examples.weights, examples.counts[hit]]), _sizes(examples).outcomes
+    weights = np.concatenate([examples.weights, examples.counts[hit]])
+    sizes = _sizes(examples).outcomes
     grades = outcomes.astype(np.int32)
     grades[len(examples.outcomes) :] += sizes * len(sizes) > sizes.sum()
     return Examples(matrix, outcomes, weights, examples.categories, grades=grades)

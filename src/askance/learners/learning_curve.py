@@ -18,8 +18,10 @@ READINGS = {
 
 def learning_curve(learner: Learner, trial: Trial, whole: Fitted, seed: int) -> LearningCurve:
     """`whole` is the fit on all the trial's rows. Smaller samples nest, and keep the share of positives."""
-    examples, metric = trial.fit, "gini" if trial.fit.is_loss else "roc_auc"
-    judge, random = metric_named(metric, examples.is_loss), np.random.default_rng(seed)
+    examples = trial.fit
+    metric = "gini" if examples.is_loss else "roc_auc"
+    judge = metric_named(metric, examples.is_loss)
+    random = np.random.default_rng(seed)
     sides = [random.permutation(np.flatnonzero(side)) for side in (examples.outcomes > 0, examples.outcomes == 0)]
     shares = [share for share in _SHARES if share * min(map(len, sides)) >= 3]
     parts = [examples.take(np.sort(np.concatenate([s[: int(share * len(s))] for s in sides]))) for share in shares]

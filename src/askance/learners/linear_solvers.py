@@ -17,7 +17,7 @@ _CONVERGED = {"maxiter": 1000, "maxcor": 30, "ftol": 2e-8, "gtol": 1e-7}
 
 @dataclass(frozen=True)
 class Cost:
-    """The mean log loss, or Poisson loss, plus the penalties."""
+    """The cost is the mean log loss, or Poisson loss, plus the penalties."""
 
     design: np.ndarray
     outcomes: np.ndarray
@@ -36,7 +36,7 @@ class Cost:
         return margins, odds if self.is_loss else odds / (1 + odds)
 
     def smooth(self, coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        """The cost without its L1 part, and its gradient."""
+        """Return the cost without its L1 part, and its gradient."""
 
         def part(rows: slice) -> np.ndarray:
             design, outcomes, weights = self.design[rows], self.outcomes[rows], self.weights[rows]
@@ -46,13 +46,15 @@ class Cost:
             return np.concatenate([errors.astype(np.float32) @ design, [errors.sum(), weights @ losses]])
 
         blocks = [slice(start, start + _BLOCK) for start in range(0, len(self.design), _BLOCK)]
-        totals, slopes = sum(in_parallel(part, blocks, len(self.design) // 4), np.zeros(1)), coefficients[:-1]
+        totals = sum(in_parallel(part, blocks, len(self.design) // 4), np.zeros(1))
+        slopes = coefficients[:-1]
         totals[:-2] += self.l2 * slopes
         return float(totals[-1] + self.l2 * slopes @ slopes / 2), totals[:-1]
 
     def __call__(self, coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        """With the L1 part. At a coefficient of 0, the gradient is the smallest that the kink allows."""
-        (cost, gradient), slopes = self.smooth(coefficients), coefficients[:-1]
+        """Include the L1 part. At a coefficient of 0, the gradient is the smallest that the kink allows."""
+        cost, gradient = self.smooth(coefficients)
+        slopes = coefficients[:-1]
         gradient[:-1] += np.where(slopes == 0, -np.clip(gradient[:-1], -self.l1, self.l1), self.l1 * np.sign(slopes))
         return cost + self.l1 * np.abs(slopes).sum(), gradient
 
@@ -65,7 +67,7 @@ class Cost:
 
 
 def converge(cost: Cost, start: np.ndarray) -> np.ndarray:
-    """A sample is solved first. Its answer is the start for all rows, and its curvature straightens their cost."""
+    """A sample is solved first. Its answer is the start for all rows, and its curvature preconditions their cost."""
     rows = slice(None, None, len(cost.design) // _SAMPLE + 1)
     sample = cost.of_rows(rows, cost.weights[rows].sum())
     sample = replace(sample, design=np.ascontiguousarray(sample.design))
@@ -80,11 +82,12 @@ def _with_l2(cost: Cost, start: np.ndarray, curvature: np.ndarray, options: dict
     sizes, axes = np.linalg.eigh(curvature)
     basis = axes / np.sqrt(np.maximum(sizes, 1e-9)) * 0.03  # The solver's first step has length 1.
 
-    def straightened(place: np.ndarray) -> tuple[float, np.ndarray]:
+    def preconditioned(place: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = cost.smooth(start + basis @ place)
         return value, gradient @ basis
 
-    return start + basis @ minimize(straightened, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options).x
+    found = minimize(preconditioned, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
+    return start + basis @ found.x
 
 
 def _with_l1(cost: Cost, start: np.ndarray, options: dict) -> np.ndarray:
@@ -97,17 +100,18 @@ def _with_l1(cost: Cost, start: np.ndarray, options: dict) -> np.ndarray:
         value, gradient = cost.smooth(np.subtract(*halves.reshape(2, -1)))
         return value + penalties @ halves, np.r_[gradient, -gradient] + penalties
 
-    halves, bounds = np.maximum(np.r_[start, -start], 0), [(0, None)] * len(penalties)
-    options = options | {"ftol": 1e-9}
-    return np.subtract(
-        *minimize(split, halves, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x.reshape(2, -1)
-    )
+    halves = np.maximum(np.r_[start, -start], 0)
+    bounds = [(0, None)] * len(penalties)
+    found = minimize(split, halves, jac=True, method="L-BFGS-B", bounds=bounds, options=options | {"ftol": 1e-9})
+    return np.subtract(*found.x.reshape(2, -1))
 
 
 def descend(cost: Cost, batch: int, rate: float, seed: int) -> Iterator[np.ndarray]:
-    """The coefficients, from zeros on, after each step. Inputs and labels are shuffled together for every pass."""
-    random, rows = np.random.default_rng(seed), len(cost.design)
-    coefficients, batch = np.zeros(cost.design.shape[1] + 1), min(batch, rows)
+    """Start from zeros, and yield the coefficients after each step. The rows are shuffled for every pass."""
+    random = np.random.default_rng(seed)
+    rows = len(cost.design)
+    batch = min(batch, rows)
+    coefficients = np.zeros(cost.design.shape[1] + 1)
     while True:
         for chosen in random.permutation(rows)[: rows - rows % batch].reshape(-1, batch):
             coefficients = coefficients - rate * cost.of_rows(chosen, batch / rows).smooth(coefficients)[1]

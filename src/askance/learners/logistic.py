@@ -15,6 +15,8 @@ from askance.learners.protocol import Configured, Examples, Fitted
 from askance.learners.storage import pack, unpack
 from askance.metrics.results import Curves
 
+Stop = Literal["steps", "cost", "gradient"]
+
 
 class Logistic(Configured):
     RANGES: ClassVar = {"C": (0.001, 1000.0), "penalty": ["l1", "l2"], "scaler": ["robust", "standard"]}
@@ -25,9 +27,7 @@ class Logistic(Configured):
     batch: int = Field(1024, ge=1, description="Rows per step of descent.")
     rate: float = Field(0.05, gt=0, description="The size of a step of descent.")
     steps: int = Field(7000, ge=1, description="The most steps of descent.")
-    stop: Literal["steps", "cost", "gradient"] = Field(
-        "steps", description="Stop after `steps`, or once the change in `cost` or the `gradient` norm is small."
-    )
+    stop: Stop = Field("steps", description="Stop after `steps`, or at a small `cost` change or `gradient` norm.")
     tolerance: float = Field(1e-4, gt=0, description="What counts as small.")
     most_missing: float = Field(1, ge=0, le=1, description="Drop columns with a larger share of blanks.")
     mark_blanks: bool = Field(True, description="Add a column that says where a blank was filled.")
@@ -38,20 +38,22 @@ class Logistic(Configured):
         one_hot = examples.categories if self.coding == "one_hot" else []
         numbers = [column for column in range(examples.matrix.shape[1]) if column not in one_hot]
         encoder = Encoder.fit(examples.matrix, numbers, one_hot, self.scaler, self.most_missing, self.mark_blanks)
-        design, (outcomes, weights) = encoder(examples.matrix), examples.in_units()
+        design = encoder(examples.matrix)
+        outcomes, weights = examples.in_units()
         l1, l2 = ((self.penalty == kind) / (self.C * weights.sum()) for kind in ("l1", "l2"))
-        cost, curve = Cost(design, outcomes, weights / weights.sum(), examples.is_loss, l1, l2), Curves()
+        cost = Cost(design, outcomes, weights / weights.sum(), examples.is_loss, l1, l2)
         if self.solver == "descent":
             coefficients, curve = self._descend(cost)
         else:
-            coefficients = converge(cost, np.r_[np.zeros(design.shape[1]), examples.base_margin])
+            coefficients, curve = converge(cost, np.r_[np.zeros(design.shape[1]), examples.base_margin]), Curves()
         rows = slice(None, None, len(design) // 20_000 + 1)
         return Linear(encoder, coefficients, weights[rows] @ design[rows] / weights[rows].sum(), curve)
 
     def _descend(self, cost: Cost) -> tuple[np.ndarray, Curves]:
         """The whole cost takes as long as a pass over the rows, so it is computed about once per pass."""
         stride = max(len(cost.design) // self.batch, 20)
-        path, coefficients = descend(cost, self.batch, self.rate, self.seed), np.zeros(cost.design.shape[1] + 1)
+        path = descend(cost, self.batch, self.rate, self.seed)
+        coefficients = np.zeros(cost.design.shape[1] + 1)
         steps, costs = [0], [float(cost(coefficients)[0])]
         while count := min(stride, self.steps - steps[-1]):
             with np.errstate(all="ignore"):
@@ -78,7 +80,8 @@ class Linear(Fitted):
         return np.einsum("rc,c", self.encoder(matrix), self.coefficients[:-1]) + self.coefficients[-1]
 
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
-        result, slopes = np.zeros((matrix.shape[1] + 1, len(matrix))), self.coefficients[:-1]
+        slopes = self.coefficients[:-1]
+        result = np.zeros((matrix.shape[1] + 1, len(matrix)))
         np.add.at(result, self.encoder.source, ((self.encoder(matrix) - self.usual) * slopes).T)
         result[-1] = self.usual @ slopes + self.coefficients[-1]
         return result.T

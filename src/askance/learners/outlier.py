@@ -19,9 +19,10 @@ class Outlier(Configured):
     vote: Literal["count", "any"] = Field("count", description="Score by the `count` of votes, or 1 for `any`.")
 
     def fit(self, examples: Examples) -> "Fences":
-        """A category, or a column whose quartiles are equal, has no vote."""
+        """Set the fences. A category, or a column whose quartiles are equal, has no vote."""
         columns = examples.matrix.shape[1]
-        is_logged, low, high = np.zeros(columns, bool), np.full(columns, -np.inf), np.full(columns, np.inf)
+        is_logged = np.zeros(columns, bool)
+        low, high = np.full(columns, -np.inf), np.full(columns, np.inf)
         for column in set(range(columns)) - set(examples.categories):
             values = examples.matrix[:, column].astype(np.float64)
             values, counts = values[~np.isnan(values)], examples.counts[~np.isnan(values)]
@@ -45,7 +46,7 @@ class Fences(Fitted):
         values = np.array(matrix, np.float64, order="C")
         values = np.where(self.is_logged, np.log1p(np.maximum(values, 0)), values)
         beyond = np.fmax(np.maximum(self.low - values, values - self.high), 0) / (self.high - self.low)
-        votes = (beyond > 0) + beyond / (1 + beyond) / len(self.low)  # Distance only parts equal counts.
+        votes = (beyond > 0) + beyond / (1 + beyond) / len(self.low)  # Distance only breaks ties.
         if self.is_any:
             votes = (beyond > 0) / np.maximum((beyond > 0).sum(axis=1, keepdims=True), 1)
         return np.column_stack([votes, np.zeros(len(votes))])

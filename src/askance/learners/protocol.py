@@ -30,7 +30,7 @@ class Examples:
         return replace(self, **{name: part[rows] for name, part in parts.items() if part is not None})
 
     def in_units(self) -> tuple[np.ndarray, np.ndarray]:
-        """Outcomes and weights. Losses come in units of a typical one, so that penalties suit any currency."""
+        """Return outcomes and weights. Losses are in units of a typical one, so that penalties suit any currency."""
         if not self.is_loss:
             return self.outcomes, self.weights
         outcomes = self.winsorised / np.average(self.winsorised, weights=self.weights)
@@ -38,7 +38,7 @@ class Examples:
 
     @property
     def base_margin(self) -> float:
-        """The raw score of a model that knows nothing."""
+        """Return the raw score of a model that knows nothing."""
         outcomes, weights = self.in_units()
         return float(link(np.average(outcomes, weights=weights), self.is_loss))
 
@@ -52,7 +52,7 @@ class Examples:
 
     @cached_property
     def winsorised(self) -> np.ndarray:
-        """The outcomes to learn from. The largest losses are capped, as each would otherwise get its own leaves."""
+        """Return the outcomes with the largest losses capped, as each would otherwise get its own leaves."""
         if self.exposure is None or not self.outcomes.any():
             return self.outcomes
         losses = self.outcomes * self.exposure
@@ -61,7 +61,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Trial:
-    """Examples to fit on, and others to check that fit."""
+    """A trial holds one fold's examples: those to fit on, and those that validate the fit."""
 
     fit: Examples
     check: Examples
@@ -70,7 +70,7 @@ class Trial:
 @dataclass(frozen=True)
 class Tuning:
     learner: "Learner"  # With its settings decided.
-    raw: np.ndarray  # For the check rows of all trials, end to end.
+    raw: np.ndarray  # The out-of-fold scores of all trials, end to end.
     curves: Curves = field(default_factory=dict)
     importance: np.ndarray = field(default_factory=lambda: np.empty(0))  # Given by those that plan features.
     search: SearchResult | None = None
@@ -79,38 +79,38 @@ class Tuning:
 class Fitted(ABC):
     @abstractmethod
     def raw(self, matrix: np.ndarray) -> np.ndarray:
-        """Scores on the log-odds scale, or the logarithm of a loss up to a constant."""
+        """Return scores on the log-odds scale, or the logarithm of a loss up to a constant."""
 
     @abstractmethod
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
-        """A column per feature and a last one for the baseline. Each row adds up to its raw score."""
+        """Return a column per feature and a last one for the baseline. Each row adds up to its raw score."""
 
     @abstractmethod
     def to_files(self) -> dict[str, bytes]:
-        """Native formats or plain arrays, never a pickle."""
+        """Serialise to native formats or plain arrays, never to a pickle."""
 
     @classmethod
     @abstractmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "Fitted": ...
 
     def importance(self, matrix: np.ndarray) -> np.ndarray:
-        """Each feature's share of what was learnt from this matrix."""
+        """Return each feature's share of what was learnt from this matrix."""
         return shares(np.abs(self.contributions(matrix[:: len(matrix) // 300 + 1])[:, :-1]).sum(axis=0))
 
     def curves(self) -> Curves:
-        """What the fit itself recorded. It is not stored."""
+        """Return the loss curves that the fit itself recorded. They are not stored."""
         return {}
 
 
 class Learner(Protocol):
     def tune(self, trials: Sequence[Trial]) -> Tuning:
-        """Without trials, settings that are safe for little data."""
+        """Choose settings on the trials. Without any, choose those that are safe for little data."""
 
     def fit(self, examples: Examples) -> Fitted: ...
 
 
 class Configured(BaseModel):
-    """A learner whose fields are the spec's [parameters], except for those that are `internal`."""
+    """This learner's fields are the spec's [parameters], except for those marked `exclude`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -121,9 +121,12 @@ class Configured(BaseModel):
     seed: int = Field(0, exclude=True)
 
     def tune(self, trials: Sequence[Trial]) -> Tuning:
-        """For a learner with nothing to decide."""
+        return self._tune(trials) if trials else Tuning(self, np.empty(0))
+
+    def _tune(self, trials: Sequence[Trial]) -> Tuning:
+        """Only score the trials, which is enough for a learner with nothing to decide."""
         raw = in_threads(lambda trial: self.fit(trial.fit).raw(trial.check.matrix), trials)
-        return Tuning(self, np.concatenate([np.empty(0), *raw]))
+        return Tuning(self, np.concatenate(raw, dtype=np.float64))
 
     @abstractmethod
     def fit(self, examples: Examples) -> Fitted: ...
@@ -132,16 +135,12 @@ class Configured(BaseModel):
         return self.model_copy(update=changes)
 
     def for_sizes(self) -> Self:
-        """The learner of a hurdle model's second part."""
+        """Return the learner for a hurdle model's second part, the size of a loss."""
         return self
 
 
-def internal(default: Any = None) -> Any:
-    return Field(default, exclude=True)
-
-
 def link(mean: Any, is_loss: bool) -> Any:
-    """From a mean outcome to the raw scale."""
+    """Convert a mean outcome to the raw scale."""
     return np.log(mean if is_loss else mean / (1 - mean))
 
 
@@ -150,7 +149,7 @@ def shares(amounts: np.ndarray) -> np.ndarray:
 
 
 def own_trials(examples: Examples, seed: int) -> list[Trial]:
-    """Stratified folds of the rows in hand, for a learner that must choose where the split has no inner folds."""
+    """Make stratified folds of these rows, for a learner that must tune where the split has no validation folds."""
     is_positive = examples.outcomes > 0
     count = min(3, int(is_positive.sum()))
     if count < 2:
@@ -160,6 +159,6 @@ def own_trials(examples: Examples, seed: int) -> list[Trial]:
 
 
 def checked(trials: Sequence[Trial]) -> tuple[np.ndarray, np.ndarray]:
-    """The outcomes and weights that go with `Tuning.raw`."""
+    """Return the outcomes and weights that go with `Tuning.raw`."""
     checks = [trial.check for trial in trials]
     return np.concatenate([check.outcomes for check in checks]), np.concatenate([check.weights for check in checks])

@@ -16,7 +16,7 @@ _MOST_SEEDS = 20_000  # The search for neighbours grows with the square of this.
 
 @dataclass(frozen=True)
 class Resampled:
-    """Raw scores are shifted back by the change in the classes' odds, so that they speak of the real rows."""
+    """Raw scores are shifted back by the change in the classes' odds, so that they hold for the real rows."""
 
     learner: Learner
     method: str
@@ -24,8 +24,7 @@ class Resampled:
     seed: int
 
     def tune(self, trials: Sequence[Trial]) -> Tuning:
-        balanced = [self._balanced(trial.fit) for trial in trials]
-        pairs = list(zip(balanced, trials, strict=True))
+        pairs = [(self._balanced(trial.fit), trial) for trial in trials]
         tuning = self.learner.tune([Trial(fit, trial.check) for fit, trial in pairs])
         shifts = [np.full(len(trial.check.matrix), trial.fit.base_margin - fit.base_margin) for fit, trial in pairs]
         raw = tuning.raw + np.concatenate([np.empty(0), *shifts])
@@ -38,24 +37,23 @@ class Resampled:
     def _balanced(self, examples: Examples) -> Examples:
         if examples.is_loss:
             raise AskanceError("Resampling balances two classes, and a loss has none. Add --hurdle, or leave it out.")
-        random, is_positive = np.random.default_rng(self.seed), examples.outcomes > 0
-        positives, negatives = np.flatnonzero(is_positive), np.flatnonzero(~is_positive)
+        random = np.random.default_rng(self.seed)
+        positives, negatives = np.flatnonzero(examples.outcomes > 0), np.flatnonzero(~(examples.outcomes > 0))
         if self.method == "undersample":
             kept = random.permutation(negatives)[: max(round(len(positives) / self.ratio), 1)]
             examples = examples.take(np.sort(np.r_[positives, kept]))
         elif self.method == "smote":
             examples = _with_synthetic(examples, positives, round(self.ratio * len(negatives)) - len(positives), random)
-        is_positive, weights = examples.outcomes > 0, examples.weights
-        weights = weights * np.where(
-            is_positive, self.ratio * weights[~is_positive].sum() / weights[is_positive].sum(), 1
-        )
+        is_positive = examples.outcomes > 0
+        boost = self.ratio * examples.weights[~is_positive].sum() / examples.weights[is_positive].sum()
+        weights = examples.weights * np.where(is_positive, boost, 1)
         return replace(examples, weights=weights / weights.mean())
 
 
 def _with_synthetic(examples: Examples, positives: np.ndarray, count: int, random: np.random.Generator) -> Examples:
-    """SMOTE. A new row lies between a positive and one of its nearest, and keeps the first one's categories and blanks.
+    """Add SMOTE rows, each between a positive and a near one, with the first one's categories and blanks.
 
-    imbalanced-learn's takes neither blanks nor weights, and spreads each category over a column per value.
+    imbalanced-learn's SMOTE takes neither blanks nor weights, and spreads each category over a column per value.
     """
     if count <= 0:
         return examples
@@ -66,7 +64,8 @@ def _with_synthetic(examples: Examples, positives: np.ndarray, count: int, rando
     first = random.integers(0, len(seeds), count)
     second = seeds[nearest[first, random.integers(0, nearest.shape[1], count)]]
     grown = examples.take(np.r_[np.arange(len(examples.outcomes)), seeds[first]])
-    added, steps = grown.matrix[len(examples.outcomes) :], random.random(count, np.float32)
+    added = grown.matrix[len(examples.outcomes) :]
+    steps = random.random(count, np.float32)
     for column in numbers:
         own, other = added[:, column], examples.matrix[second, column]
         added[:, column] = np.where(np.isnan(other), own, (1 - steps) * own + steps * other)
@@ -74,10 +73,11 @@ def _with_synthetic(examples: Examples, positives: np.ndarray, count: int, rando
 
 
 def _nearest(points: np.ndarray, count: int) -> np.ndarray:
-    """A lone point is its own neighbour."""
-    sizes, parts = (points**2).sum(axis=1), []
+    """Return each point's nearest neighbours. A lone point is its own neighbour."""
+    squared_norms = (points**2).sum(axis=1)
+    parts = []
     for start in range(0, len(points), 500):
-        distances = sizes - 2 * points[start : start + 500] @ points.T
+        distances = squared_norms - 2 * points[start : start + 500] @ points.T
         np.fill_diagonal(distances[:, start:], np.inf)
         parts.append(np.argpartition(distances, count, axis=1)[:, : max(count, 1)].copy())
     return np.concatenate(parts)

@@ -1,4 +1,4 @@
-"""Trying many parameters on the inner folds: a grid, a random search, or as many as a time budget allows."""
+"""Trying many parameters on the validation folds: a grid, a random search, or as many as a time budget allows."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,10 +31,12 @@ class Search:
     openers: Sequence[dict[str, Any]] = ()  # What a budget tries first.
 
     def tune(self, trials: Sequence[Trial]) -> Tuning:
-        if not trials:  # Too few positives for inner folds. A budget would only buy noise.
+        if not trials:  # Too few positives for validation folds. A budget would only buy noise.
             return self.make({}).tune([]) if self.budget else Tuning(self, np.empty(0))
         metric, merit = self._merit(trials)
-        tried, tunings, started, slowest = [], list[Tuning](), time.monotonic(), 0.0
+        tried, tunings = [], list[Tuning]()
+        started = time.monotonic()
+        slowest = 0.0
         with step("Searching") as advance:
             for parameters in self._candidates():
                 began = time.monotonic()
@@ -44,29 +46,25 @@ class Search:
                 tried.append(parameters)
                 slowest = max(slowest, time.monotonic() - began)
                 advance()
-        merits = [merit(tuning.raw) for tuning in tunings]
-        weights = _blend([t.raw for t in tunings], merit) if self.budget else np.eye(len(tried))[np.argmax(merits)]
-        if self.budget and not _is_clear(
-            sum(w * t.raw for w, t in zip(weights, tunings, strict=True)), tunings[0].raw, merit, self.seed
-        ):
-            weights = np.eye(len(tried))[0]
+        raws = [tuning.raw for tuning in tunings]
+        merits = [merit(raw) for raw in raws]
+        weights = _blend(raws, merit, self.seed) if self.budget else np.eye(len(tried))[np.argmax(merits)]
         chosen = tunings[weights.argmax()]
         if weights.max() < 1:
             chosen = blended({f"try{n}": replace(t, curves={}) for n, t in enumerate(tunings)}, weights, self.seed)
         sign = -1 if metric in LOWER_IS_BETTER else 1
-        rows = [
-            SearchTry(parameters=parameters, value=sign * value, weight=float(weight))
-            for parameters, value, weight in zip(tried, merits, weights, strict=True)
-        ]
+        results = zip(tried, merits, weights, strict=True)
+        rows = [SearchTry(parameters=own, value=sign * value, weight=float(weight)) for own, value, weight in results]
         return replace(chosen, search={"metric": metric, "value": sign * merit(chosen.raw), "tried": rows})
 
     def fit(self, examples: Examples) -> Fitted:
-        """Reached only without inner folds. Each fit then searches within its own rows."""
+        """Search within these rows, then fit. This is reached only where the split has no validation folds."""
         trials = own_trials(examples, self.seed)
         return (self.tune(trials).learner if trials else self.make({})).fit(examples)
 
     def _merit(self, trials: Sequence[Trial]) -> tuple[str, Callable[..., float]]:
-        (outcomes, weights), is_loss = checked(trials), trials[0].check.is_loss
+        outcomes, weights = checked(trials)
+        is_loss = trials[0].check.is_loss
         metric = self.settings.metric or ("deviance" if is_loss else "log_loss")
         judge = metric_named(metric, is_loss)
 
@@ -83,9 +81,7 @@ class Search:
         grid = (dict(zip(self.values, each, strict=True)) for each in product(*self.values.values()))
         if (self.settings.method or ("grid" if is_listed else "random")) == "grid":
             if not is_listed:
-                raise AskanceError(
-                    'A grid needs a list of values for each parameter. Give lists, or method = "random".'
-                )
+                raise AskanceError('A grid needs a list of values for each parameter. Give lists or method = "random".')
             return chain(start, grid)
         random = np.random.default_rng(self.seed)
         if is_listed:
@@ -101,28 +97,33 @@ def _draw(values: list | tuple, random: np.random.Generator) -> Any:
         return values[random.integers(len(values))]
     low, high = values
     value = np.exp(random.uniform(np.log(low), np.log(high))) if low > 0 else random.uniform(low, high)
-    return (
-        round(value) if isinstance(low, int) and isinstance(high, int) else min(max(float(f"{value:.3g}"), low), high)
-    )
+    is_whole = isinstance(low, int) and isinstance(high, int)
+    return round(value) if is_whole else min(max(float(f"{value:.3g}"), low), high)
 
 
-def _is_clear(found: Any, given: np.ndarray, merit: Callable[..., float], seed: int) -> bool:
-    """Whether the gain is over twice its standard error. Many tries always find a small one by luck."""
+def _is_clear_gain(found: Any, given: np.ndarray, merit: Callable[..., float], seed: int) -> bool:
+    """Say whether the gain is over twice its standard error. Many tries always find a small one by luck."""
     random = np.random.default_rng(seed)
     gains = [merit(found, draw) - merit(given, draw) for draw in (random.poisson(1, len(given)) for _ in range(30))]
     return bool(np.nanmean(gains) > 2 * np.nanstd(gains))
 
 
-def _blend(raws: list[np.ndarray], merit: Callable[[np.ndarray], float]) -> np.ndarray:
-    """From the first candidate alone, add whichever helps most while one does.
+def _blend(raws: list[np.ndarray], merit: Callable[..., float], seed: int) -> np.ndarray:
+    """Weigh the candidates: start with the first, and add whichever helps most. Without a clear gain, keep the first.
 
     The winner of many tries is partly lucky, and an average keeps more of its gain on new rows.
     """
-    counts, total, best = np.eye(len(raws))[0], raws[0], merit(raws[0])
+    first_alone = np.eye(len(raws))[0]
+    counts, total = first_alone.copy(), raws[0]
+    best = merit(total)
     for size in range(2, _BLEND_STEPS + 1):
         merits = [merit((total + raw) / size) for raw in raws]
         if max(merits) <= best:
             break
         added = int(np.argmax(merits))
-        counts[added], total, best = counts[added] + 1, total + raws[added], max(merits)
-    return counts / counts.sum()
+        counts[added] += 1
+        total = total + raws[added]
+        best = max(merits)
+    weights = counts / counts.sum()
+    blend = sum(weight * raw for weight, raw in zip(weights, raws, strict=True))
+    return weights if _is_clear_gain(blend, raws[0], merit, seed) else first_alone

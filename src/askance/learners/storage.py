@@ -1,4 +1,4 @@
-"""A fitted learner to files that say what it is, and back."""
+"""Saving a fitted learner to files that name its class, and loading it again."""
 
 import io
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ _KINDS = {
 
 
 def member(place: str) -> type:
-    """A class of this package by `module.Class`. Its module is loaded only now."""
+    """Import a class of this package by its `module.Class`, so that unused learners are never loaded."""
     module, name = place.rsplit(".", 1)
     return getattr(import_module(f"askance.learners.{module}"), name)
 

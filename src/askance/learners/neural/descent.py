@@ -17,7 +17,7 @@ _STEPS_AT_ONCE = 32  # In one compiled call.
 
 @dataclass(frozen=True)
 class Descent:
-    """What the compiled steps depend on."""
+    """The compiled steps depend on these settings."""
 
     optimiser: str
     dropout: float
@@ -30,25 +30,24 @@ class Descent:
 def epochs(
     weights: Weights, rows: dict[str, np.ndarray], descent: Descent, batch: int, rate: float, seed: int
 ) -> Iterator[Weights]:
-    """The weights after each pass. `rows` has the `codes`, `numbers`, `targets` and `weights`."""
-    random, count = np.random.default_rng(seed), len(rows["targets"])
-    state, room = (weights, descent.transformation(rate).init(weights)), 0
+    """Yield the weights after each pass. `rows` has the `codes`, `numbers`, `targets` and `weights`."""
+    random = np.random.default_rng(seed)
+    count = len(rows["targets"])
+    state = weights, descent.transformation(rate).init(weights)
+    capacity = 0
     while True:
         order = np.resize(random.permutation(count), (-(-count // batch), batch))  # The last batch wraps around.
         for start in range(0, len(order), _STEPS_AT_ONCE):
             steps = order[start : start + _STEPS_AT_ONCE]
             batches = {name: part[np.resize(steps, (_STEPS_AT_ONCE, batch))] for name, part in rows.items()}
             found = [np.unique(codes, return_inverse=True) for codes in batches.pop("codes")]
-            room = _room_for(max(len(distinct) for distinct, _ in found), room)
-            batches["distinct"] = np.stack([np.resize(distinct, room) for distinct, _ in found])
+            needed = max(len(distinct) for distinct, _ in found)
+            if needed > capacity:  # Each new size compiles again, so sizes are few and never shrink.
+                capacity = -(-int(1.05 * needed) // 64) * 64
+            batches["distinct"] = np.stack([np.resize(distinct, capacity) for distinct, _ in found])
             batches["places"] = np.stack([places.astype(np.int32) for _, places in found])
             state = _steps(state, batches, len(steps), rate, random.integers(2**31), descent)
         yield {name: np.array(array) for name, array in state[0].items()}
-
-
-def _room_for(codes: int, room: int) -> int:
-    """Each new size compiles again, so sizes are few and never shrink."""
-    return room if codes <= room else -(-int(1.05 * codes) // 64) * 64
 
 
 @partial(jax.jit, static_argnames="descent", donate_argnames="state")

@@ -49,7 +49,7 @@ def initial_weights(sizes: Sizes, random: np.random.Generator) -> Weights:
 
 
 def embed(xp: Any, weights: Weights, codes: Any) -> Any:
-    """What each code adds to a row. It depends on the code alone, so it is worked out once per distinct code."""
+    """Return what each code adds to a row. It depends on the code alone, so it is computed once per distinct code."""
     values = weights["embedding"][codes]
     if "lstm" in weights:  # One step from an empty state, where the forget gate has nothing to forget.
         gate_in, cell, gate_out = xp.split(_dense(weights, "lstm", values), 3, axis=1)
@@ -58,19 +58,21 @@ def embed(xp: Any, weights: Weights, codes: Any) -> Any:
 
 
 def forward(xp: Any, weights: Weights, fields: Any, numbers: Any, drop: Any = None) -> Any:
-    """The last layer's outputs. `fields` are embedded, and `drop` applies dropout to a numbered layer."""
+    """Return the last layer's outputs. `fields` are embedded, and `drop` applies dropout to a numbered layer."""
     if "number_in" in weights:
         hidden = _leaky(xp, numbers[:, :, None] * weights["number_in"] + weights["number_bias"])
         numbers = (hidden * weights["number_out"]).sum(axis=2)
-    values, number = xp.concatenate([fields.reshape(len(numbers), -1), numbers], axis=1), 0
+    values = xp.concatenate([fields.reshape(len(numbers), -1), numbers], axis=1)
+    number = 0
     while f"layer{number + 1}" in weights:
         values = _leaky(xp, _dense(weights, f"layer{number}", values))
-        values, number = drop(values, number) if drop else values, number + 1
+        values = drop(values, number) if drop else values
+        number += 1
     return _dense(weights, f"layer{number}", values)
 
 
 def margin(xp: Any, outputs: Any) -> Any:
-    """With three classes, the log-odds of any loss against none."""
+    """Return the raw score. With three classes, it is the log-odds of any loss against none."""
     return outputs[:, 0] if outputs.shape[1] == 1 else xp.logaddexp(outputs[:, 1], outputs[:, 2]) - outputs[:, 0]
 
 

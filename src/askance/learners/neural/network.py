@@ -16,8 +16,10 @@ from askance.learners.neural.layers import Sizes, Weights, embed, forward, initi
 from askance.learners.protocol import Configured, Examples, Fitted, Trial, Tuning
 from askance.learners.storage import pack, unpack
 
+Optimiser = Literal["adam", "adamw", "sgd", "rmsprop"]
 _BLOCK = 4096
-_UNTUNED, _MOST_EPOCHS = 15, 40
+_UNTUNED = 15
+_MOST_EPOCHS = 40
 
 
 class Network(Configured):
@@ -30,9 +32,7 @@ class Network(Configured):
     lstm: int = Field(0, ge=0, description="The width of one LSTM step that all fields share.")
     field_layer: int = Field(0, ge=0, description="The width of a layer that all fields share.")
     number_layer: int = Field(0, ge=0, description="Pass each number through a layer of its own, this wide.")
-    optimiser: Literal["adam", "adamw", "sgd", "rmsprop"] = Field(
-        "adam", description="`adam`, `adamw`, `sgd` or `rmsprop`."
-    )
+    optimiser: Optimiser = Field("adam", description="`adam`, `adamw`, `sgd` or `rmsprop`.")
     rate: float = Field(0.002, gt=0, description="The learning rate.")
     epochs: int | None = Field(None, ge=1, description="The most passes over the rows.")
     patience: int = Field(3, ge=0, description="Stop after so many epochs without a gain. 0 runs them all.")
@@ -46,17 +46,14 @@ class Network(Configured):
     def for_sizes(self) -> Self:
         return self.but(layers=self.size_layers, rate=self.size_rate or self.rate, classes=2)
 
-    def tune(self, trials: Sequence[Trial]) -> Tuning:
-        if not trials:
-            return Tuning(self, np.empty(0))
-
+    def _tune(self, trials: Sequence[Trial]) -> Tuning:
         def run(trial: Trial) -> Iterator[np.ndarray]:
             return (fitted.raw(trial.check.matrix) for fitted in self.passes(trial.fit))
 
         most = self.epochs or _MOST_EPOCHS
-        stopper = EarlyStopping([run(trial) for trial in trials], 1, 1 if self.patience else most, most, self.patience)
-        grow_until_stopped([stopper], trials)
-        return Tuning(self.but(epochs=stopper.best_rounds()), stopper.best_raw, {"network": stopper.curve()})
+        monitor = EarlyStopping([run(trial) for trial in trials], 1, 1 if self.patience else most, most, self.patience)
+        grow_until_stopped([monitor], trials)
+        return Tuning(self.but(epochs=monitor.best_rounds()), monitor.best_raw, {"network": monitor.curve()})
 
     def fit(self, examples: Examples) -> "FittedNetwork":
         return next(islice(self.passes(examples), (self.epochs or _UNTUNED) - 1, None))
@@ -64,14 +61,16 @@ class Network(Configured):
     def untrained(self, examples: Examples) -> "FittedNetwork":
         if self.classes == 3 and examples.grades is None:
             raise AskanceError("Three classes part losses by their size. Train on a loss with --hurdle, or use 2.")
-        matrix, categories = examples.matrix, np.array(examples.categories, np.int64)
+        matrix = examples.matrix
+        categories = np.array(examples.categories, np.int64)
         numbers = [column for column in range(matrix.shape[1]) if column not in examples.categories]
         encoder = Encoder.fit(matrix, numbers, [], self.scaler)
         starts = np.r_[0, np.cumsum(np.nan_to_num(matrix[:, categories]).max(axis=0) + 2)].astype(np.int32)
         codes = -(-int(starts[-1]) // 512) * 512  # Folds then share their compiled steps.
         widths = self.embedding, self.lstm, self.field_layer, self.number_layer, self.layers
         sizes = Sizes(codes, len(categories), len(encoder.source), *widths, 3 if self.classes == 3 else 1)
-        weights, last = initial_weights(sizes, np.random.default_rng(self.seed)), f"layer{len(self.layers)}"
+        weights = initial_weights(sizes, np.random.default_rng(self.seed))
+        last = f"layer{len(self.layers)}"
         weights[last] *= 0.1
         weights[f"{last}_bias"][-2:] = examples.base_margin - np.log(self.classes - 1)
         if len(categories):
@@ -83,7 +82,8 @@ class Network(Configured):
     def passes(self, examples: Examples) -> Iterator["FittedNetwork"]:
         from askance.learners.neural.descent import Descent, epochs
 
-        network, (outcomes, weights) = self.untrained(examples), examples.in_units()
+        network = self.untrained(examples)
+        outcomes, weights = examples.in_units()
         rows = {
             "codes": network.codes(examples.matrix),
             "numbers": network.encoder(examples.matrix),
@@ -111,20 +111,21 @@ class FittedNetwork(Fitted):
 
     @cached_property
     def _exact(self) -> tuple[Weights, np.ndarray]:
-        """In double precision, so that a row scores the same alone and in a batch."""
+        """Return weights and embeddings in double precision, so that a row scores the same alone and in a batch."""
         weights = {name: array.astype(np.float64) for name, array in self.weights.items()}
         return weights, embed(np, weights, np.arange(self.starts[-1])) if len(self.categories) else np.empty((0, 0))
 
     def raw(self, matrix: np.ndarray) -> np.ndarray:
-        (weights, embedded), starts = self._exact, range(0, len(matrix), _BLOCK)
-        blocks = (matrix[start : start + _BLOCK] for start in starts)
+        weights, embedded = self._exact
+        blocks = (matrix[start : start + _BLOCK] for start in range(0, len(matrix), _BLOCK))
         outputs = (forward(np, weights, embedded[self.codes(block)], self.encoder(block)) for block in blocks)
         return np.concatenate([np.empty(0), *(margin(np, each) for each in outputs)])
 
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
-        """Shapley values from two orders: a usual row turns into this one a feature at a time, forwards and back."""
+        """Estimate SHAP values by turning a usual row into this one a feature at a time, forwards and backwards."""
         count = matrix.shape[1]
-        result, is_own = np.zeros((len(matrix), count + 1)), np.tri(count + 1, count, -1, bool)
+        result = np.zeros((len(matrix), count + 1))
+        is_own = np.tri(count + 1, count, -1, bool)
         for start in range(0, len(matrix), size := _BLOCK // count + 1):
             rows = matrix[start : start + size, None]
             paths = np.concatenate([np.where(is_own, rows, self.usual), np.where(is_own, self.usual, rows)])
@@ -134,11 +135,8 @@ class FittedNetwork(Fitted):
 
     def to_files(self) -> dict[str, bytes]:
         columns = {"categories": self.categories, "starts": self.starts, "usual": self.usual}
-        return {
-            "weights.npz": pack(self.weights),
-            "encoder.npz": pack(vars(self.encoder)),
-            "columns.npz": pack(columns),
-        }
+        files = {"weights.npz": self.weights, "encoder.npz": vars(self.encoder), "columns.npz": columns}
+        return {name: pack(arrays) for name, arrays in files.items()}
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "FittedNetwork":

@@ -9,7 +9,7 @@ from pydantic import Field
 from askance.basics.kernels import in_threads
 from askance.basics.progress import step
 from askance.learners.early_stopping import MORE_DATA, EarlyStopping, grow_until_stopped
-from askance.learners.protocol import Configured, Examples, Trial, Tuning, internal
+from askance.learners.protocol import Configured, Examples, Trial, Tuning
 from askance.learners.trees.inference import Forest
 from askance.learners.trees.lightgbm_calls import hush, new_booster
 from askance.learners.trees.lightgbm_trees import Trees, fills_for, gain_shares
@@ -39,7 +39,8 @@ _IN_LIGHTGBM = {
     "bins": "max_bin",
 }
 _STRIDE = 20  # Rounds between looks at the check rows.
-_UNTUNED, _MOST_ROUNDS = 130, 400
+_UNTUNED = 130
+_MOST_ROUNDS = 400
 
 
 class Boosting(Configured):
@@ -62,43 +63,33 @@ class Boosting(Configured):
     feature_share: float | None = Field(None, gt=0, le=1, description="The share of features that a tree sees.")
     random_cuts: bool | None = Field(None, description="Try one random cut per feature.")
     bins: int | None = Field(None, ge=2, le=1023, description="How many cuts a feature may have.")
-    fewest: int = internal(100)
-    tuned_rounds: tuple[int, ...] | None = internal()
+    fewest: int = Field(100, exclude=True)
+    tuned_rounds: tuple[int, ...] | None = Field(None, exclude=True)
 
     @classmethod
     def scout(cls, seed: int) -> "Boosting":
-        """A rough, quick model for comparing sets of features."""
+        """Return a rough, quick learner for comparing sets of features."""
         return cls(seed=seed, leaves=16, rate=0.12, bins=63, rounds=120, fewest=40)
 
     @property
     def members(self) -> tuple[dict[str, Any], ...]:
         return _BLEND if self.leaves is None else ({"num_leaves": self.leaves, "lambda_l2": 5},)
 
-    def tune(self, trials: Sequence[Trial]) -> Tuning:
-        if not trials:
-            return Tuning(self, np.empty(0))
-        members, most = self.members, self.rounds or _MOST_ROUNDS
-        pairs = [(number, trial) for number in range(len(members)) for trial in trials]
-        boosters = in_threads(lambda pair: self._booster(pair[0], pair[1].fit, len(pairs)), pairs)
+    def _tune(self, trials: Sequence[Trial]) -> Tuning:
+        most = self.rounds or _MOST_ROUNDS
         stride = min(_STRIDE, most)
+        pairs = [(number, trial) for number in range(len(self.members)) for trial in trials]
+        boosters = in_threads(lambda pair: self._booster(pair[0], pair[1].fit, len(pairs)), pairs)
         runs = [_grow(booster, trial, stride) for booster, (_, trial) in zip(boosters, pairs, strict=True)]
-        stoppers = [
-            EarlyStopping(runs[start : start + len(trials)], stride, self.fewest, most, 0.4 * self.fewest)
-            for start in range(0, len(runs), len(trials))
-        ]
-        grow_until_stopped(stoppers, trials)
-        gains = [
-            b.feature_importance("gain", stoppers[n].best_rounds()) for b, (n, _) in zip(boosters, pairs, strict=True)
-        ]
-        return Tuning(
-            self.but(tuned_rounds=tuple(round(stopper.best_rounds() * MORE_DATA) for stopper in stoppers)),
-            np.mean([stopper.best_raw for stopper in stoppers], axis=0),
-            {
-                f"{member['num_leaves']} leaves": stopper.curve()
-                for member, stopper in zip(members, stoppers, strict=True)
-            },
-            gain_shares(gains),
-        )
+        by_member = [runs[start : start + len(trials)] for start in range(0, len(runs), len(trials))]
+        monitors = [EarlyStopping(own, stride, self.fewest, most, 0.4 * self.fewest) for own in by_member]
+        grow_until_stopped(monitors, trials)
+        best = [monitor.best_rounds() for monitor in monitors]
+        tuned = self.but(tuned_rounds=tuple(round(rounds * MORE_DATA) for rounds in best))
+        raw = np.mean([monitor.best_raw for monitor in monitors], axis=0)
+        curves = {f"{member['num_leaves']} leaves": monitors[n].curve() for n, member in enumerate(self.members)}
+        gains = [booster.feature_importance("gain", best[n]) for booster, (n, _) in zip(boosters, pairs, strict=True)]
+        return Tuning(tuned, raw, curves, gain_shares(gains))
 
     def fit(self, examples: Examples) -> Trees:
         rounds = self.tuned_rounds or [self.rounds or _UNTUNED] * len(self.members)
@@ -120,7 +111,8 @@ class Boosting(Configured):
 
 
 def _grow(booster: Any, trial: Trial, stride: int) -> Iterator[np.ndarray]:
-    fills, raw = fills_for(trial.fit), np.zeros(len(trial.check.matrix))
+    fills = fills_for(trial.fit)
+    raw = np.zeros(len(trial.check.matrix))
     while True:
         hush()
         before = booster.current_iteration()

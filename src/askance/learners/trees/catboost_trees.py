@@ -17,7 +17,8 @@ from askance.learners.protocol import Configured, Examples, Fitted, Trial, Tunin
 from askance.learners.storage import pack, unpack
 from askance.learners.trees.lightgbm_trees import fills_for, with_fills
 
-_STRIDE, _UNTUNED = 20, 200
+_STRIDE = 20
+_UNTUNED = 200
 
 
 class CatBoost(Configured):
@@ -30,10 +31,8 @@ class CatBoost(Configured):
     rounds: int | None = Field(None, ge=1, description="The most rounds to try.")
     l2: float = Field(5, ge=0, description="The penalty on leaf values.")
 
-    def tune(self, trials: Sequence[Trial]) -> Tuning:
+    def _tune(self, trials: Sequence[Trial]) -> Tuning:
         """CatBoost cannot pause, so each trial grows all its rounds and is then read in stages."""
-        if not trials:
-            return Tuning(self, np.empty(0))
         most = self.rounds or 300
         stride = min(_STRIDE, most)
 
@@ -41,14 +40,14 @@ class CatBoost(Configured):
             fitted = self.but(rounds=most).fit(trial.fit)
             yield from fitted.model.staged_predict(fitted.pool(trial.check.matrix), "RawFormulaVal", eval_period=stride)
 
-        stopper = EarlyStopping([run(trial) for trial in trials], stride, 60, most, most)
-        grow_until_stopped([stopper], trials)
-        return Tuning(
-            self.but(rounds=round(stopper.best_rounds() * MORE_DATA)), stopper.best_raw, {"CatBoost": stopper.curve()}
-        )
+        monitor = EarlyStopping([run(trial) for trial in trials], stride, 60, most, most)
+        grow_until_stopped([monitor], trials)
+        tuned = self.but(rounds=round(monitor.best_rounds() * MORE_DATA))
+        return Tuning(tuned, monitor.best_raw, {"CatBoost": monitor.curve()})
 
     def fit(self, examples: Examples) -> "FittedCatBoost":
-        catboost, (outcomes, weights) = library("catboost"), examples.in_units()
+        catboost = library("catboost")
+        outcomes, weights = examples.in_units()
         settings = {
             "loss_function": "Tweedie:variance_power=1.5" if examples.is_loss else "Logloss",
             "iterations": self.rounds or _UNTUNED,
@@ -81,11 +80,13 @@ class FittedCatBoost(Fitted):
     categories: np.ndarray
 
     def pool(self, matrix: np.ndarray, **labels: np.ndarray) -> Any:
-        """The numbers, then the categories."""
-        catboost, matrix = library("catboost"), with_fills(matrix, self.fills)
+        """Return the rows as CatBoost takes them: the numbers, then the categories."""
+        catboost = library("catboost")
+        matrix = with_fills(matrix, self.fills)
         codes = np.nan_to_num(matrix[:, self.categories], nan=-1).astype(np.int32)
         distinct, places = np.unique(codes, return_inverse=True)
-        numbers, words = np.delete(matrix, self.categories, axis=1), distinct.astype(bytes).astype(object)[places]
+        numbers = np.delete(matrix, self.categories, axis=1)
+        words = distinct.astype(bytes).astype(object)[places]
         data = catboost.FeaturesData(numbers if numbers.shape[1] else None, words if words.shape[1] else None)
         return catboost.Pool(data, **labels)
 

@@ -12,12 +12,14 @@ import numpy as np
 
 from askance.basics.kernels import in_parallel, kernel
 
+Arrays = tuple[np.ndarray, ...]
 BLOCK = 256
 _SPLIT = np.dtype(
     [("codes", "u8"), ("feature", "u4"), ("threshold", "f4"), ("left", "i4"), ("right", "i4"), ("missing_left", "?")],
     align=True,
 )
-_FEW_ROWS, _MANY_NODES = 16, 250
+_FEW_ROWS = 16
+_MANY_NODES = 250
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,14 @@ class Forest:
             threshold = exact.astype(np.float32)
             threshold = np.where(threshold > exact, np.nextafter(threshold, -np.inf), threshold)
         threshold[exact > 1e299] = np.inf
-        is_category, fill = kind & 1 > 0, fills[feature]
+        is_category = kind & 1 > 0
+        fill = fills[feature]
         missing_left = np.where(np.isnan(fill) & (kind >> 2 == 2), kind & 2 > 0, np.nan_to_num(fill) <= exact)
         codes = np.zeros(len(tree), np.uint64)
         if is_category.any():  # Each set is one or two 32-bit words.
             sizes = np.diff(field("cat_boundaries", np.int64))
-            sizes, words = sizes[sizes > 0], np.append(field("cat_threshold", np.uint64), np.uint64(0))
+            sizes = sizes[sizes > 0]
+            words = np.append(field("cat_threshold", np.uint64), np.uint64(0))
             first = np.cumsum(sizes) - sizes
             codes[is_category] = words[first] | np.where(sizes > 1, words[first + 1], 0) << np.uint64(32)
         threshold[is_category], missing_left[is_category] = np.nan, False
@@ -82,12 +86,12 @@ class Forest:
         return cls(**arrays | {"starts": starts, "value": arrays["value"] / len(forests)})
 
     @property
-    def tests(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def tests(self) -> Arrays:
         return self.feature, self.threshold, self.codes, self.missing_left
 
     @cached_property
     def _packed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each split in half a cache line, the roots, and the leaves' values. Leaf n is numbered ~n."""
+        """Return the splits, each in half a cache line, the roots, and the leaves' values. Leaf n is numbered ~n."""
         sizes = np.diff(self.starts)
         firsts = np.repeat(self.starts[:-1], sizes)
         is_split = np.arange(len(firsts)) - firsts < np.repeat(sizes // 2, sizes)
@@ -99,9 +103,8 @@ class Forest:
         return splits, numbers[self.starts[:-1]], self.value[~is_split]
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
-        """The sum of the trees."""
+        """Return the sum of the trees for each row."""
         totals = np.zeros(len(matrix))
-
         if len(matrix) < _FEW_ROWS:
             _walk(np.ascontiguousarray(matrix), *self._packed, totals)
             return totals
@@ -110,7 +113,7 @@ class Forest:
             if len(self.value) > _MANY_NODES * len(self.starts):
                 return _walk(np.array(matrix[rows], order="C"), *self._packed, totals[rows])
             block = np.array(matrix[rows].T, order="C")
-            return _predict(block, self.value, totals[rows], self.starts, *self.tests, self.children)
+            return _predict(block, self.value, totals[rows], self.starts, self.tests, self.children)
 
         in_parallel(run, [slice(start, start + BLOCK) for start in range(0, len(matrix), BLOCK)], len(matrix) * 4)
         return totals
@@ -118,16 +121,10 @@ class Forest:
 
 @kernel
 def _descend(
-    values: np.ndarray,
-    threshold: float,
-    codes: int,
-    missing_left: bool,
-    node: int,
-    children: np.ndarray,
-    at: np.ndarray,
+    values: np.ndarray, threshold: float, codes: int, missing_left: bool, node: int, pair: np.ndarray, at: np.ndarray
 ) -> None:
-    """Move the rows that are `at` this node to its children."""
-    here, left, right = np.int32(node), children[0], children[1]
+    """Move the rows that are `at` this node to its `pair` of children."""
+    here, left, right = np.int32(node), pair[0], pair[1]
     if np.isnan(threshold):
         for row in range(len(at)):
             is_code = values[row] >= 0
@@ -145,24 +142,16 @@ def _descend(
 
 @kernel
 def _predict(
-    block: np.ndarray,
-    value: np.ndarray,
-    totals: np.ndarray,
-    starts: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    codes: np.ndarray,
-    missing_left: np.ndarray,
-    children: np.ndarray,
+    block: np.ndarray, value: np.ndarray, totals: np.ndarray, starts: np.ndarray, tests: Arrays, children: np.ndarray
 ) -> None:
+    feature, threshold, codes, missing_left = tests
     at = np.empty(len(totals), np.int32)
     for tree in range(len(starts) - 1):
         first = starts[tree]
         at[:] = 0
         for node in range(first, first + (starts[tree + 1] - first) // 2):
-            _descend(
-                block[feature[node]], threshold[node], codes[node], missing_left[node], node - first, children[node], at
-            )
+            values = block[feature[node]]
+            _descend(values, threshold[node], codes[node], missing_left[node], node - first, children[node], at)
         for row in range(len(at)):
             totals[row] += value[np.uint64(first + at[row])]
 
@@ -172,7 +161,8 @@ def _walk(rows: np.ndarray, splits: np.ndarray, roots: np.ndarray, value: np.nda
     """All trees take a step in turn and without a branch, so that the processor overlaps their waits for memory."""
     at, going = np.empty(len(roots), np.int32), np.empty(len(roots), np.uint32)
     for row in range(len(rows)):
-        values, left = rows[row], 0
+        values = rows[row]
+        left = 0
         for tree in range(len(roots)):
             at[tree], going[left] = roots[tree], tree
             left += roots[tree] >= 0
@@ -190,10 +180,9 @@ def _walk(rows: np.ndarray, splits: np.ndarray, roots: np.ndarray, value: np.nda
 
 
 @kernel
-def turns(
-    rows: np.ndarray, feature: np.ndarray, threshold: np.ndarray, codes: np.ndarray, missing_left: np.ndarray
-) -> np.ndarray:
-    """For each row and node, whether the row would go left there."""
+def turns(rows: np.ndarray, tests: Arrays) -> np.ndarray:
+    """Say for each row and node whether the row would go left there."""
+    feature, threshold, codes, missing_left = tests
     taken = np.empty((len(rows), len(feature)), np.uint8)
     for row in range(len(rows)):
         values, own = rows[row], taken[row]

@@ -23,15 +23,15 @@ _ALWAYS = {
 
 
 def new_booster(examples: Examples, settings: dict[str, Any], seed: int, beside: int) -> Any:
-    """So many fits run `beside` each other, which uses the cores better than LightGBM's own threads do."""
-    lightgbm, (outcomes, weights) = library("lightgbm"), examples.in_units()
+    """Start one of `beside` fits that run side by side, which uses the cores better than LightGBM's own threads do."""
+    lightgbm = library("lightgbm")
+    outcomes, weights = examples.in_units()
     settings = _ALWAYS | settings | {"seed": seed, "num_threads": max(1, CORES // beside)}
-    data = lightgbm.Dataset(
-        examples.matrix, outcomes, weight=weights, categorical_feature=examples.categories, params=settings
-    )
+    codes = examples.categories
+    data = lightgbm.Dataset(examples.matrix, outcomes, weight=weights, categorical_feature=codes, params=settings)
     return lightgbm.Booster(settings, data)
 
 
 def hush() -> None:
-    """LightGBM keeps its log level per thread, and sets it only when it reads settings."""
+    """Silence LightGBM in this thread. It keeps its log level per thread, and sets it only when it reads settings."""
     library("lightgbm").Dataset(np.zeros((1, 1)), params={"verbosity": -1, "num_threads": 1}).construct()

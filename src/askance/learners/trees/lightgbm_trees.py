@@ -13,7 +13,7 @@ from askance.learners.trees.shapley import Shapley
 
 
 def fills_for(examples: Examples) -> np.ndarray:
-    """A usual value for each feature that was never missing, since LightGBM would read a blank there as 0."""
+    """Return a usual value for each feature that was never missing, since LightGBM would read a blank there as 0."""
     sample = examples.matrix[:: len(examples.matrix) // 2000 + 1]
     fills = np.sort(sample, axis=0)[len(sample) // 2]
     fills[np.isnan(examples.matrix.min(axis=0))] = np.nan

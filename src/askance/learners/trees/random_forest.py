@@ -70,10 +70,11 @@ class Votes(Fitted):
         return self._linked(self.trees.raw(matrix))
 
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
-        """SHAP values of the mean vote, stretched to add up on the raw scale."""
+        """Return the SHAP values of the mean vote, stretched to add up on the raw scale."""
         values = self.trees.contributions(matrix)
         totals, usual = values.sum(axis=1), values[:, -1]
-        moved, baseline = totals - usual, self._linked(usual)
+        moved = totals - usual
+        baseline = self._linked(usual)
         stretch = np.divide(self._linked(totals) - baseline, moved, np.zeros(len(moved)), where=np.abs(moved) > 1e-12)
         return np.column_stack([values[:, :-1] * stretch[:, None], baseline])
 

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from askance.basics.kernels import in_threads, kernel
-from askance.learners.trees.inference import Forest, turns
+from askance.learners.trees.inference import Arrays, Forest, turns
 
 _BLOCK = 64
 _DEEPEST = 64
@@ -19,23 +19,26 @@ _DEEPEST = 64
 
 class Shapley:
     def __init__(self, forest: Forest) -> None:
-        nodes, firsts, sizes = len(forest.feature), forest.starts[:-1], np.diff(forest.starts)
-        parent, previous, share = np.zeros(nodes, np.uint32), np.zeros(nodes, np.uint32), np.ones(nodes)
-        shape, cover = (forest.starts, forest.feature, forest.children), np.maximum(forest.cover, 1e-9)
-        _trace(*shape, cover, parent, previous, share, distinct := np.zeros(nodes, np.int64))
+        nodes = len(forest.feature)
+        firsts = forest.starts[:-1]
+        shape = forest.starts, forest.feature, forest.children
+        cover = np.maximum(forest.cover, 1e-9)
+        paths = np.zeros(nodes, np.uint32), np.zeros(nodes, np.uint32), np.ones(nodes)
+        _trace(shape, cover, paths, distinct := np.zeros(nodes, np.int64))
         depths = np.minimum(np.maximum.reduceat(distinct, firsts), _DEEPEST)
-        self._tests, self._trees = forest.tests, (*shape, forest.value, parent, previous, share, depths)
-        self._largest = sizes.max()
+        self._tests = forest.tests
+        self._trees = (*shape, forest.value, *paths, depths)
+        self._largest = np.diff(forest.starts).max()
         self._baseline = (np.add.reduceat(forest.value * cover, firsts) / cover[firsts]).sum()
 
     def values(self, matrix: np.ndarray) -> np.ndarray:
-        """A column per feature and a last one for the baseline, as LightGBM's `pred_contrib` gives."""
+        """Return a column per feature and a last one for the baseline, as LightGBM's `pred_contrib` does."""
         result = np.zeros((len(matrix), matrix.shape[1] + 1))
         result[:, -1] = self._baseline
 
         def run(rows: slice) -> None:
-            lefts = turns(np.array(matrix[rows], order="C"), *self._tests)
-            _integrate(lefts, *self._trees, _gauss_points(), np.ones((7, self._largest)), result[rows])
+            lefts = turns(np.array(matrix[rows], order="C"), self._tests)
+            _integrate(lefts, self._trees, _gauss_points(), np.ones((7, self._largest)), result[rows])
 
         in_threads(run, [slice(start, start + _BLOCK) for start in range(0, len(matrix), _BLOCK)])
         return result
@@ -43,7 +46,7 @@ class Shapley:
 
 @cache
 def _gauss_points() -> np.ndarray:
-    """[n, k] is the place and weight of the k-th of n points on [0, 1]."""
+    """Return a table whose [n, k] is the place and weight of the k-th of n points on [0, 1]."""
     table = np.zeros((_DEEPEST // 2 + 1, _DEEPEST // 2, 2))
     for count in range(1, len(table)):
         places, weights = np.polynomial.legendre.leggauss(count)
@@ -52,19 +55,14 @@ def _gauss_points() -> np.ndarray:
 
 
 @kernel
-def _trace(
-    starts: np.ndarray,
-    feature: np.ndarray,
-    children: np.ndarray,
-    cover: np.ndarray,
-    parent: np.ndarray,
-    previous: np.ndarray,
-    share: np.ndarray,
-    distinct: np.ndarray,
-) -> None:
-    """For each node: its parent and the last node above that a split on the same feature led to (else the root), both
-    counted from the root; z; and how many features its path has.
+def _trace(shape: Arrays, cover: np.ndarray, paths: Arrays, distinct: np.ndarray) -> None:
+    """Fill in each node's `paths`, and how many `distinct` features its path has. `share` is z.
+
+    `previous` is the last node above that a split on the same feature led to, or else the root. Like `parent`, it is
+    counted from the root.
     """
+    starts, feature, children = shape
+    parent, previous, share = paths
     for tree in range(len(starts) - 1):
         first, end = starts[tree], starts[tree + 1]
         for node in range(first, (first + end) // 2):
@@ -79,26 +77,15 @@ def _trace(
 
 
 @kernel
-def _integrate(
-    lefts: np.ndarray,
-    starts: np.ndarray,
-    feature: np.ndarray,
-    children: np.ndarray,
-    value: np.ndarray,
-    parent: np.ndarray,
-    previous: np.ndarray,
-    share: np.ndarray,
-    depths: np.ndarray,
-    points: np.ndarray,
-    scratch: np.ndarray,
-    result: np.ndarray,
-) -> None:
-    """Adds to `result`. Unsigned indexes spare Numba its check for negative ones."""
+def _integrate(lefts: np.ndarray, trees: Arrays, points: np.ndarray, scratch: np.ndarray, result: np.ndarray) -> None:
+    """Add the SHAP values to `result`. Unsigned indexes spare Numba its check for negative ones."""
+    starts, feature, children, value, parent, previous, share, depths = trees
     o, factor, inverse, credit = scratch[0], scratch[1], scratch[2], scratch[3]
     products, sums, earned = scratch[4], scratch[5], scratch[6]
     for tree in range(len(starts) - 1):
         first, end = starts[tree], starts[tree + 1]
-        size, count = np.uint64(end - first), (depths[tree] + 1) // 2
+        size = np.uint64(end - first)
+        count = (depths[tree] + 1) // 2
         above, before, z = parent[first:end], previous[first:end], share[first:end]
         leaf, column = value[first:end], feature[first:end]
         for row in range(len(lefts)):

@@ -14,7 +14,8 @@ from askance.learners.protocol import Configured, Examples, Fitted, Trial, Tunin
 from askance.learners.storage import pack, unpack
 from askance.learners.trees.lightgbm_trees import fills_for, with_fills
 
-_STRIDE, _UNTUNED = 20, 150
+_STRIDE = 20
+_UNTUNED = 150
 
 
 class XGBoost(Configured):
@@ -27,32 +28,31 @@ class XGBoost(Configured):
     l2: float = Field(5, ge=0, description="The penalty on leaf values.")
     feature_share: float = Field(0.5, gt=0, le=1, description="The share of features that a tree sees.")
 
-    def tune(self, trials: Sequence[Trial]) -> Tuning:
-        if not trials:
-            return Tuning(self, np.empty(0))
+    def _tune(self, trials: Sequence[Trial]) -> Tuning:
         most = self.rounds or 600
         stride = min(_STRIDE, most)
 
         def run(trial: Trial) -> Iterator[np.ndarray]:
             raw = None
             for fitted in self._grow(trial.fit, stride, len(trials)):
-                rounds, matrix = fitted.booster.num_boosted_rounds(), with_fills(trial.check.matrix, fitted.fills)
-                raw = fitted.booster.inplace_predict(
-                    matrix, iteration_range=(rounds - stride, rounds), predict_type="margin", base_margin=raw
-                )
+                matrix = with_fills(trial.check.matrix, fitted.fills)
+                rounds = fitted.booster.num_boosted_rounds()
+                latest = {"iteration_range": (rounds - stride, rounds), "base_margin": raw}
+                raw = fitted.booster.inplace_predict(matrix, predict_type="margin", **latest)
                 yield raw.astype(float)
 
-        stopper = EarlyStopping([run(trial) for trial in trials], stride, 60, most, 40)
-        grow_until_stopped([stopper], trials)
-        return Tuning(
-            self.but(rounds=round(stopper.best_rounds() * MORE_DATA)), stopper.best_raw, {"XGBoost": stopper.curve()}
-        )
+        monitor = EarlyStopping([run(trial) for trial in trials], stride, 60, most, 40)
+        grow_until_stopped([monitor], trials)
+        tuned = self.but(rounds=round(monitor.best_rounds() * MORE_DATA))
+        return Tuning(tuned, monitor.best_raw, {"XGBoost": monitor.curve()})
 
     def fit(self, examples: Examples) -> "FittedXGBoost":
         return next(self._grow(examples, self.rounds or _UNTUNED, 2))
 
     def _grow(self, examples: Examples, stride: int, beside: int) -> Iterator["FittedXGBoost"]:
-        xgboost, (outcomes, weights), threads = library("xgboost"), examples.in_units(), max(1, CORES // beside)
+        xgboost = library("xgboost")
+        outcomes, weights = examples.in_units()
+        threads = max(1, CORES // beside)
         settings = {
             "objective": "reg:tweedie" if examples.is_loss else "binary:logistic",
             "max_depth": self.depth,
