@@ -47,41 +47,41 @@ class Store(ABC):
     def __init__(self) -> None:
         self.lock = threading.RLock()
 
-    @abstractmethod
     def together(self) -> AbstractContextManager:
-        """One thread at a time. Where the store can, all that the block writes is kept whole or not at all."""
+        """Admit one thread at a time. Where the store can, all that the block writes is kept whole or not at all."""
+        return self.lock
 
     @abstractmethod
     def append(self, entries: Sequence[Entry]) -> list[Entry]:
-        """Give them positions in a row; a label closes its case. If any event's id is taken, return those instead."""
+        """Give entries consecutive positions; a label closes its case. If event ids are taken, return those instead."""
 
     @abstractmethod
     def page(self, after: int, before: int = END) -> list[Entry]:
-        """The next entries, or none at the end."""
+        """Return the next entries, or none at the end."""
 
     @abstractmethod
     def settle(self, entry: Entry, answer: bytes, case: Case | None) -> bytes:
-        """Keep the answer and open the case, unless the event has an answer. Returns the one that stands."""
+        """Keep the answer and open the case, unless the event has an answer. Return the one that stands."""
 
     @abstractmethod
     def find(self, kind: Kind, id: str) -> Entry | None:
-        """The event, or the latest label."""
+        """Return the event with this id, or its latest label."""
 
     @abstractmethod
     def timeline(self, key: str) -> list[Entry]:
-        """The key's latest events, newest first."""
+        """Return the key's latest events, newest first."""
 
     @abstractmethod
     def cases(self, decision: str, limit: int) -> tuple[int, list[Case]]:
-        """How many are open, and those of the highest priority."""
+        """Return how many cases are open, and those of the highest priority."""
 
     @abstractmethod
     def count_review(self, day: int) -> int:
-        """How many reviews the day has, with this one."""
+        """Count one more review, and return how many the day has."""
 
     @abstractmethod
     def erase(self, entries: Sequence[Entry]) -> None:
-        """With their answers and cases."""
+        """Delete the entries, with their answers and cases."""
 
     @abstractmethod
     def note(self, name: str, value: str | None = None) -> str | None:
@@ -90,12 +90,11 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def _require_known_format(self, found: int, place: str) -> None:
+        if found > FORMAT:
+            raise AskanceError(f"{place} has format {found}, and this askance reads up to {FORMAT}. Upgrade it.")
+
     def entries(self, after: int = 0, before: int = END) -> Iterator[Entry]:
         while page := self.page(after, before):
             yield from page
             after = page[-1].position if len(page) == PAGE else END
-
-
-def require_known_format(found: int, place: str) -> None:
-    if found > FORMAT:
-        raise AskanceError(f"{place} has format {found}, and this askance reads up to {FORMAT}. Upgrade it.")

@@ -1,6 +1,7 @@
-"""From `--state` to a store."""
+"""Opening the store that `--state` names."""
 
 import os
+import re
 from pathlib import Path
 
 from askance.basics.errors import AskanceError
@@ -15,14 +16,12 @@ def folder_of(state: State) -> Path | None:
 
 
 def open_store(state: State, must_exist: bool = False, reads_only: bool = False) -> Store:
-    """A folder, a Redis address, or None for a log that ends with the process."""
+    """Open a folder or a Redis address. With None, open a log that ends with the process."""
     folder = folder_of(state)
     if state is not None and folder is None:
         from askance.stores.redis import RedisStore
 
-        return RedisStore(
-            os.fspath(state).replace("valkey", "redis", os.fspath(state).startswith("valkey")), must_exist
-        )
+        return RedisStore(re.sub("^valkey", "redis", os.fspath(state)), must_exist)
     if folder and must_exist and not (folder / FILE).is_file():
         raise AskanceError(f"{folder} holds no service state. Give the --state that `askance serve` had.")
     return SqliteStore(folder, reads_only)

@@ -9,19 +9,7 @@ from urllib.parse import urlsplit
 
 from askance.basics.errors import AskanceError
 from askance.basics.extras import library
-from askance.stores.log import (
-    END,
-    FORMAT,
-    PAGE,
-    TIMELINE,
-    Case,
-    Entry,
-    Kind,
-    RewoundError,
-    Store,
-    StoreError,
-    require_known_format,
-)
+from askance.stores.log import END, FORMAT, PAGE, TIMELINE, Case, Entry, Kind, RewoundError, Store, StoreError
 
 _SEQUENCE = 2**20  # A position is a stream id: its milliseconds times this, plus its sequence number.
 _PRELUDE = """
@@ -101,14 +89,13 @@ class RedisStore(Store):
     def __init__(self, url: str, must_exist: bool = False) -> None:
         redis = library("redis")
         super().__init__()
-        self._errors, self._place = redis.RedisError, urlsplit(url).netloc.split("@")[-1]
-        self._timeout, self._resting_until = redis.TimeoutError, 0.0
+        self._errors, self._timeout = redis.RedisError, redis.TimeoutError
+        self._place = urlsplit(url).netloc.split("@")[-1]
+        self._resting_until = 0.0
         try:
             # One more try mends a connection that has gone stale. Every script but a count may run twice.
             retry = redis.retry.Retry(redis.backoff.NoBackoff(), 1, (redis.ConnectionError,))
-            self._client = redis.Redis.from_url(
-                url, socket_timeout=2, socket_connect_timeout=1, retry=retry, protocol=2
-            )
+            self._client = redis.from_url(url, socket_timeout=2, socket_connect_timeout=1, retry=retry, protocol=2)
             if not must_exist:
                 self._client.hsetnx("askance:notes", "format", FORMAT)
                 self._client.hsetnx("askance:notes", "log", secrets.token_hex(8))
@@ -116,10 +103,8 @@ class RedisStore(Store):
         except (ValueError, redis.RedisError) as error:
             raise AskanceError(f"Cannot use Redis at {self._place}: {error} Check --state, and that it runs.") from None
         if found is None:
-            raise AskanceError(
-                f"That database at {self._place} holds no service state. Give `askance serve`'s --state."
-            )
-        require_known_format(int(found), f"The state at {self._place}")
+            raise AskanceError(f"The database at {self._place} holds no service state. Give `askance serve`'s --state.")
+        self._require_known_format(int(found), f"The state at {self._place}")
         self._scripts = {name: self._client.register_script(_PRELUDE + text) for name, text in _SCRIPTS.items()}
 
     def _run(self, script: str, *arguments: Any) -> Any:
@@ -132,12 +117,9 @@ class RedisStore(Store):
                 self._resting_until = time.monotonic() + 1
             if "EMPTIED" in str(error):
                 raise StoreError(
-                    "Redis has lost the log. Restore it, or restart the service to go on without it."
+                    "Redis has lost the log. Restore it, or restart the service on an empty one."
                 ) from None
             raise StoreError(f"Redis at {self._place} is away or full ({type(error).__name__}). Try again.") from error
-
-    def together(self) -> Any:
-        return self.lock
 
     def append(self, entries: Sequence[Entry]) -> list[Entry]:
         fields = [(e.kind, e.id, e.body, e.received, e.key or "", _timeline(e.key)) for e in entries]

@@ -22,7 +22,7 @@ def discard_snapshots(folder: Path | None, keep: Sequence[str] = ()) -> None:
 
 
 class Snapshot:
-    """One that turns out to be damaged starts empty again, and says so with a `RewoundError`."""
+    """A snapshot that turns out to be damaged starts empty again, and says so with a `RewoundError`."""
 
     def __init__(self, folder: Path | None, name: str) -> None:
         self._file = folder and folder / f"snapshot-{name}.sqlite"
@@ -33,7 +33,7 @@ class Snapshot:
             self._start_again()
 
     def progress(self) -> tuple[int, Any]:
-        """The last position that is saved, and the facts that were saved with it."""
+        """Return the last position that is saved, and the facts that were saved with it."""
         position, facts = next(iter(self._select("SELECT position, facts FROM progress")), (0, "null"))
         return position, json.loads(facts)
 
@@ -48,11 +48,11 @@ class Snapshot:
         self._write(position, "REPLACE INTO progress VALUES (1, ?, ?)", position, json.dumps(facts))
 
     def first_saved(self, position: int) -> int:
-        """Of the first chunks that may hold this entry or a later one. Without any, the position before."""
+        """Return the position of the first chunks that may hold this entry or a later one, else the one before."""
         return self._select("SELECT min(position) FROM chunks WHERE position >= ?", position)[0][0] or position - 1
 
     def replace_up_to(self, position: int) -> None:
-        """What is unsaved takes the place of all chunks up to there."""
+        """Replace all chunks up to this position with what is unsaved."""
         self._write(position, "DELETE FROM chunks WHERE position <= ?", position)
 
     def clear(self) -> None:
@@ -79,7 +79,7 @@ class Snapshot:
             raise self._failure(error) from error
 
     def _write(self, position: int, statement: str, *values: Any) -> None:
-        """The statement, and then all that is unsaved, in one commit."""
+        """Run the statement and then write all that is unsaved, in one commit."""
         try:
             with self._db:
                 self._db.execute("BEGIN")

@@ -9,19 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from askance.basics.errors import AskanceError
-from askance.stores.log import (
-    END,
-    FORMAT,
-    PAGE,
-    TIMELINE,
-    Case,
-    Entry,
-    Kind,
-    RewoundError,
-    Store,
-    StoreError,
-    require_known_format,
-)
+from askance.stores.log import END, FORMAT, PAGE, TIMELINE, Case, Entry, Kind, RewoundError, Store, StoreError
 
 FILE = "log.sqlite"
 _ROW = attrgetter(*(field.name for field in fields(Entry)))
@@ -54,11 +42,12 @@ def connect(file: Path | None) -> sqlite3.Connection:
 
 class SqliteStore(Store):
     def __init__(self, folder: Path | None = None, reads_only: bool = False) -> None:
-        """One that `reads_only` may run beside the service."""
+        """A store that `reads_only` may run beside the service."""
         from filelock import FileLock, Timeout
 
         super().__init__()
-        self._depth, self._owner, self._last, self._committed = 0, None, 0, 0
+        self._owner = None
+        self._depth = self._last = self._committed = 0
         self._unwritten: dict[str | int, Entry] = {}
         try:
             if folder and not reads_only:
@@ -66,20 +55,18 @@ class SqliteStore(Store):
                 self._owner = FileLock(folder / "lock", timeout=0, mode=0o600, thread_local=False)
                 self._owner.acquire()
             self._db = connect(folder and folder / FILE)
-            require_known_format(found := self._db.execute("PRAGMA user_version").fetchone()[0], str(folder))
+            found = self._db.execute("PRAGMA user_version").fetchone()[0]
+            self._require_known_format(found, str(folder))
             if not found:
                 self._db.executescript(_SCHEMA)
-            self._last = self._committed = (
-                END if reads_only else self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
-            )
+            last = END if reads_only else self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
+            self._last = self._committed = last
             if not self.note("log"):
                 self.note("log", secrets.token_hex(8))
         except Timeout:
             raise AskanceError(f"Another process is using {folder}. Stop it, or give --state another folder.") from None
         except (OSError, sqlite3.Error) as error:
-            raise AskanceError(
-                f"Cannot open the state in {folder}: {error}. Check it, or choose another --state."
-            ) from None
+            raise AskanceError(f"Cannot open the state in {folder}: {error}. Check it, or change --state.") from None
 
     def together(self) -> "SqliteStore":
         return self
@@ -166,9 +153,8 @@ class SqliteStore(Store):
 
     def cases(self, decision: str, limit: int) -> tuple[int, list[Case]]:
         with self:
-            rows = self._db.execute(
-                "SELECT * FROM cases WHERE decision = ? ORDER BY priority DESC LIMIT ?", (decision, limit)
-            )
+            query = "SELECT * FROM cases WHERE decision = ? ORDER BY priority DESC LIMIT ?"
+            rows = self._db.execute(query, (decision, limit))
             return self._one("SELECT count(*) FROM cases WHERE decision = ?", decision), [Case(*row) for row in rows]
 
     def count_review(self, day: int) -> int:
