@@ -14,21 +14,20 @@ def decaying(model: TrainedModel) -> Iterator[Finding]:
     """Each feature is judged alone, by fraud rates per bin that are learnt from half of the training rows."""
     fit, check = model.trial.fit, model.trial.check
     frauds = int((check.outcomes > 0).sum())
-    teach, control = slice(0, None, 2), slice(1, None, 2)
+    learnt, control = slice(0, None, 2), slice(1, None, 2)
     if not model.split.is_forward or frauds < 20 or not (fit.outcomes[control] > 0).any():
         return
     for name, (column, _) in model.strongest.items():
-        values = fit.matrix[teach, column]
+        values = fit.matrix[learnt, column]
         edges = np.unique(values) if column in fit.categories else np.unique(np.sort(values)[:: len(values) // 16 + 1])
-        bins, size = np.searchsorted(edges, values), len(edges) + 1
-        rates = np.bincount(bins, (fit.outcomes[teach] > 0), size) / (np.bincount(bins, fit.counts[teach], size) + 10)
+        bins = np.searchsorted(edges, values)
+        size = len(edges) + 1
+        rates = np.bincount(bins, (fit.outcomes[learnt] > 0), size) / (np.bincount(bins, fit.counts[learnt], size) + 10)
         before, after = _auc(fit, control, column, edges, rates), _auc(check, slice(None), column, edges, rates)
         if before > 0.65 and after - 0.5 < (before - 0.5) / 3 and before - after > 1.2 / np.sqrt(frauds):
-            message = (
-                f"'{name}' alone had a ROC AUC of {before:.2f}, but only {after:.2f} in the test set. "
-                "Its meaning or the fraud has changed: check its source, and --drop it or train on recent data."
-            )
-            yield Finding("decaying-feature", message)
+            cause = f"'{name}' alone had a ROC AUC of {before:.2f}, but only {after:.2f} in the test set."
+            remedy = "Its meaning or the fraud has changed: check its source, and --drop it or train on recent data."
+            yield Finding("decaying-feature", f"{cause} {remedy}")
 
 
 def _auc(examples: Examples, rows: slice, column: int, edges: np.ndarray, rates: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from askance.metrics.groups import duplicate_codes
 
 
 def duplicates_across(subject: SplitData) -> Iterator[Finding]:
-    """Only frauds are compared, as they decide the figures. Where plain rows often coincide, a copy means nothing."""
+    """Only frauds are compared, as they decide the metrics. Where plain rows often coincide, a copy means nothing."""
     data, split = subject
     if not split.is_forward:
         return
@@ -21,8 +21,7 @@ def duplicates_across(subject: SplitData) -> Iterator[Finding]:
     copies = int(np.isin(codes[len(fit) :], codes[: len(fit)]).sum())
     by_chance = 1 - len(np.unique(codes[: len(fit)])) / len(fit)
     if copies >= 3 and copies / len(check) > 0.05 + 3 * by_chance:
-        message = (
-            f"{counted(copies, 'fraud')} of the test set's {len(check):,} equal an earlier one in all but id and "
-            "time, which flatters the metrics. If rows were exported twice, remove the copies."
-        )
+        cause = f"{counted(copies, 'fraud')} of the test set's {len(check):,} equal an earlier one"
+        remedy = "If rows were exported twice, remove the copies."
+        message = f"{cause} in all but id and time, which flatters the metrics. {remedy}"
         yield Finding("duplicates-across-split", message)

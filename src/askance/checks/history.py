@@ -27,9 +27,8 @@ def history_gaps(rows: NewRows) -> Iterator[Finding]:
     before = np.searchsorted(old, new, "right") - 1
     if (before < 0).any():
         first, start = (describe_time(times[0], schema) for times in (new, old))
-        yield Finding(
-            "before-history", f"{name} starts at {first}, and the model's history tells nothing before {start}."
-        )
+        message = f"{name} starts at {first}, and the model's history tells nothing before {start}."
+        yield Finding("before-history", message)
     gaps = np.flatnonzero((before >= 0) & (np.diff(before, prepend=-1) > 0) & (new - old[before] > rows.longest_pause))
     if not len(gaps):
         return
@@ -42,10 +41,8 @@ def history_gaps(rows: NewRows) -> Iterator[Finding]:
 
 def describe_gap(end: int, start: int, going_on: str, schema: Schema) -> str:
     ends, starts = (describe_time(time, schema) for time in (end, start))
-    return (
-        f"The model's history ends at {ends}, but {going_on} at {starts}, {format_duration(start - end)} later, "
-        "so counts and sums would be too low."
-    )
+    gap = f"ends at {ends}, but {going_on} at {starts}, {format_duration(start - end)} later"
+    return f"The model's history {gap}, so counts and sums would be too low."
 
 
 def stale_labels(rows: NewRows) -> Iterator[Finding]:
@@ -56,9 +53,6 @@ def stale_labels(rows: NewRows) -> Iterator[Finding]:
         return
     silence = int(np.quantile(times, 0.9, method="higher")) - int(known[-1])
     if silence > max(DAY, schema.delay or 0, 2 * int(np.diff(known).max())):
-        message = (
-            f"The last known fraud was reported at {describe_time(known[-1], schema)}, "
-            f"{format_duration(silence)} before the latest rows, so keys look cleaner than they are. "
-            "Pass newer labels with --labels."
-        )
-        yield Finding("stale-labels", message)
+        when = f"{describe_time(known[-1], schema)}, {format_duration(silence)} before the latest rows"
+        cause = f"The last known fraud was reported at {when}, so keys look cleaner than they are."
+        yield Finding("stale-labels", f"{cause} Pass newer labels with --labels.")

@@ -13,7 +13,7 @@ _DUE = 15
 
 
 def label_gaps(subject: SplitData) -> Iterator[Finding]:
-    """Rows after the last label are the business of maturity."""
+    """Look only up to the last label, since later rows are a matter of label maturity."""
     times, outcomes, schema = subject.data.times, subject.data.outcomes, subject.data.schema
     if not schema.row_time:
         return
@@ -24,10 +24,10 @@ def label_gaps(subject: SplitData) -> Iterator[Finding]:
     labelled, frauds = (np.array([part[rows].sum() for rows in spells]) for part in (~np.isnan(outcomes), outcomes > 0))
     shares = labelled / np.array([len(rows) for rows in spells])
     due = labelled * np.median(frauds[labelled > 0] / labelled[labelled > 0])
+    is_clean = (frauds == 0) & (due >= _DUE)
     causes = {
         "are mostly blank, so those rows are history only": shares < 0.4 * np.median(shares),
-        "show no fraud at all, though many were due; if they were never filled in, blank them": (frauds == 0)
-        & (due >= _DUE),
+        "show no fraud at all, though many were due; if they were never filled in, blank them": is_clean,
     }
     for cause, is_odd in causes.items():
         odd = np.flatnonzero(is_odd)

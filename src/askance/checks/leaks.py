@@ -28,7 +28,7 @@ def row_order(sample: ColumnSample) -> Iterator[Finding]:
 
 
 def follows_order(data: TrainingData, name: str) -> bool:
-    """Whether a number is a counter or a clock. New rows would lie beyond all that was learnt of it."""
+    """Say whether a number is a counter or a clock. New rows would lie beyond all that was learnt of it."""
     rows = np.arange(0, data.table.rows, data.table.rows // 2000 + 1)
     values = data.table.numbers(name, rows)
     rows, values = rows[~np.isnan(values)], values[~np.isnan(values)]

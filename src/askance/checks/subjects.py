@@ -18,14 +18,14 @@ from askance.tasks.task import Task
 
 
 class TypedLog(NamedTuple):
-    """The events as they were read, with or without labels."""
+    """These are the events as they were read, with or without labels."""
 
     table: Table
     schema: Schema
 
 
 class ColumnSample(NamedTuple):
-    """One input column, on labelled rows outside the test set. A finding about it leaves it out of the model."""
+    """This is one input column, on labelled rows outside the test set. A finding leaves it out of the model."""
 
     name: str
     column: Column
@@ -57,7 +57,7 @@ class TrainedModel(NamedTuple):
 
 
 class NewRows(NamedTuple):
-    """Rows to score beside a model's history. The times and the labels are empty where no feature reads them."""
+    """These rows are scored beside a model's history. The times and labels are empty where no feature reads them."""
 
     name: str
     schema: Schema

@@ -14,19 +14,15 @@ def few_positives(measurement: Measurement) -> Iterator[Finding]:
     task, _, positives, tested = measurement
     if tested < _ENOUGH:
         among = "" if tested == positives else f" ({tested:,} of them in the test set)"
-        remedy = "Read the intervals, and add labelled data."
-        yield Finding(
-            "few-positives", f"{positives:,} {task.nouns[1]}{among} are too few to trust the metrics. {remedy}"
-        )
+        cause = f"{positives:,} {task.nouns[1]}{among} are too few to trust the metrics."
+        yield Finding("few-positives", f"{cause} Read the intervals, and add labelled data.")
 
 
 def no_better_than_chance(measurement: Measurement) -> Iterator[Finding]:
     name, ranking = next(iter(measurement.metrics.items()))
     if ranking["low"] <= measurement.task.target.chance:
-        message = (
-            f"The model is no better than chance: {TITLES[name]} may be anywhere from "
-            f"{ranking['low']:.2f} to {ranking['high']:.2f}. Do not act on its scores. Check the label."
-        )
+        interval = f"{TITLES[name]} may be anywhere from {ranking['low']:.2f} to {ranking['high']:.2f}"
+        message = f"The model is no better than chance: {interval}. Do not act on its scores. Check the label."
         yield Finding("no-better-than-chance", message)
 
 

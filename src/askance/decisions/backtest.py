@@ -4,8 +4,9 @@ import numpy as np
 
 from askance.decisions.costs import ACTIONS, ALLOW, BLOCK
 from askance.decisions.policy import Policy, Verdicts
+from askance.decisions.rules import Hits
 from askance.metrics.curves import Scored, curves
-from askance.metrics.results import Backtest, Catch, Measured, Performance
+from askance.metrics.results import Backtest, Catch, Measured, Performance, RuleCatch
 
 
 def performance(scored: Scored, policy: Policy, measured: Measured, verdicts: Verdicts) -> Performance:
@@ -23,11 +24,17 @@ def backtest(scored: Scored, policy: Policy, verdicts: Verdicts) -> Backtest:
 
     def tally(rows: np.ndarray) -> Catch:
         hits, frauds = float(weights[rows].sum()), float(weights[rows & is_fraud].sum())
-        facts: Catch = {"rows": hits, "frauds": frauds, "precision": frauds / hits if hits else None}
+        catch: Catch = {"rows": hits, "frauds": frauds, "precision": frauds / hits if hits else None}
         if amounts is not None:
-            facts["fraud_money"] = float((weights * amounts)[rows & is_fraud].sum())
-            facts["good_money"] = float((weights * amounts)[rows & ~is_fraud].sum())
-        return facts
+            catch["fraud_money"] = float((weights * amounts)[rows & is_fraud].sum())
+            catch["good_money"] = float((weights * amounts)[rows & ~is_fraud].sum())
+        return catch
+
+    def tally_rule(number: int, hits: Hits) -> RuleCatch:
+        name, then = hits.name, ACTIONS[hits.action]
+        decided = float(weights[verdicts.causes == number].sum())
+        flagged = float(weights[hits.rows & (verdicts.by_score != ALLOW)].sum())
+        return {"name": name, "then": then, **tally(hits.rows), "decided": decided, "flagged_by_score": flagged}
 
     result: Backtest = {
         "policy": policy.describe(),
@@ -35,26 +42,13 @@ def backtest(scored: Scored, policy: Policy, verdicts: Verdicts) -> Backtest:
         "all": tally(np.ones(len(weights), bool)),
         "flagged": tally(verdicts.actions != ALLOW),
         "actions": {name: tally(verdicts.actions == action) for action, name in enumerate(ACTIONS)},
-        "rules": [
-            {
-                "name": hits.name,
-                "then": ACTIONS[hits.action],
-                **tally(hits.rows),
-                "decided": float(weights[verdicts.causes == number].sum()),
-                "flagged_by_score": float(weights[hits.rows & (verdicts.by_score != ALLOW)].sum()),
-            }
-            for number, hits in enumerate(verdicts.hits)
-        ],
+        "rules": [tally_rule(number, hits) for number, hits in enumerate(verdicts.hits)],
     }
     if costs := policy.costs(scored.table):
-        rivals = {
-            "policy": verdicts.actions,
-            "allow_all": np.full(len(weights), ALLOW),
-            "block_from_half": np.where(scored.scores >= 0.5, BLOCK, ALLOW),
-        }
-        result["cost"] = {
-            name: float((costs.incurred(actions, is_fraud) * weights).sum()) for name, actions in rivals.items()
-        }
+        allow_all = np.full(len(weights), ALLOW)
+        from_half = np.where(scored.scores >= 0.5, BLOCK, ALLOW)
+        rivals = {"policy": verdicts.actions, "allow_all": allow_all, "block_from_half": from_half}
+        result["cost"] = {name: float((costs.incurred(own, is_fraud) * weights).sum()) for name, own in rivals.items()}
     return result
 
 

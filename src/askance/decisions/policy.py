@@ -1,4 +1,4 @@
-"""Scores to decisions."""
+"""The policy that turns scores into decisions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class Policy:
 
     @classmethod
     def of(cls, settings: PolicySettings, task: Task, curve: Curve, typical_amount: float) -> "Policy":
-        """`curve` is of out-of-sample scores. A target that no threshold meets flags nothing."""
+        """Set the threshold on a `curve` of out-of-sample scores. A target that no threshold meets flags nothing."""
         check_policy(decisions := settings.decisions, task)
         if decisions.precision is not None:
             meeting = np.flatnonzero(curve.frauds >= decisions.precision * (curve.frauds + curve.good) - 1e-9)
@@ -89,7 +89,8 @@ class Policy:
         """
         schema, decisions = self.task.schema, self.settings.decisions
         scores = table.numbers("score")
-        hits, causes = find_hits(self.settings, schema, table), np.full(table.rows, -1)
+        hits = find_hits(self.settings, schema, table)
+        causes = np.full(table.rows, -1)
         for number in reversed(range(len(hits))):
             causes[hits[number].rows] = number
         ruled = np.array([*(each.action for each in hits), -1])[causes]
@@ -97,19 +98,15 @@ class Policy:
             otherwise, priority = costs.cheapest(scores)
             wants_review = priority > 0
         else:
-            is_flagged, blocks = scores >= self.threshold, decisions.flagged == "block"
-            otherwise, priority, wants_review = (
-                np.where(is_flagged & blocks, BLOCK, ALLOW),
-                scores,
-                is_flagged & (not blocks),
-            )
+            is_flagged = scores >= self.threshold
+            otherwise = np.where(is_flagged & (decisions.flagged == "block"), BLOCK, ALLOW)
+            priority = scores
+            wants_review = is_flagged & (decisions.flagged != "block")
         if decisions.capacity is not None:
             rows = np.flatnonzero((ruled == REVIEW) | (wants_review & (ruled < 0)))
             days = table.numbers(f"day({quote(schema.row_time)})", rows) if schema.row_time else np.zeros(len(rows))
-            priority, counts = (
-                np.where(ruled == REVIEW, np.inf, priority)[rows],
-                np.ones(table.rows) if weights is None else weights,
-            )
+            priority = np.where(ruled == REVIEW, np.inf, priority)[rows]
+            counts = np.ones(table.rows) if weights is None else weights
             admit = admit or partial(within_capacity, capacity=decisions.capacity)
             wants_review[rows] &= admit(priority, np.nan_to_num(days, nan=NO_DAY), counts[rows])
         by_score = np.where(wants_review, REVIEW, otherwise)

@@ -29,7 +29,8 @@ def find_hits(settings: PolicySettings, schema: Schema, table: Table) -> list[Hi
     for action, lists in ((BLOCK, settings.block), (ALLOW, settings.allow)):
         for name, values in lists.items():
             fold = str if schema.types.get(name) == "key" else str.casefold
-            text, listed = table.text((name,)), {fold(canonical(value) or "") for value in values}
+            text = table.text((name,))
+            listed = {fold(canonical(value) or "") for value in values}
             matches = text.spread([fold(value) in listed for value in text.values], 0, bool)
             found.append(Hits(f"{name} on the {ACTIONS[action]} list", action, matches))
     for rule in settings.rules:
@@ -47,10 +48,9 @@ def policy_inputs(settings: PolicySettings, model: FeatureSet) -> tuple[list[str
     names += [schema.row_amount] if decisions.has_costs and schema.row_amount else []
     names += [schema.row_time] if decisions.capacity is not None and schema.row_time else []
     stored = [*schema.row_columns, *schema.derived]
-    given = {*stored, "score", schema.entity}
     features = {}
     for name in dict.fromkeys(names):
-        if name not in given:
+        if name not in (*stored, "score", schema.entity):
             further = (feature for kind in kinds_for(model.task) for feature in kind.for_rules(name, schema))
             choices = {**named(further, {}), **model.with_standard().named}
             if name not in choices:

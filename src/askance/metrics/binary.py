@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -22,7 +23,7 @@ WeightedMetrics = Callable[[np.ndarray], list[float]]  # The metrics under some 
 
 @dataclass(frozen=True)
 class Curve:
-    """The weight of frauds and of good rows at or above each distinct score, from the highest down."""
+    """A curve holds the weight of frauds and of good rows at or above each distinct score, from the highest down."""
 
     thresholds: np.ndarray
     frauds: np.ndarray
@@ -34,21 +35,19 @@ class Curve:
         return cls.of_levels(-negated, levels, outcomes, weights)
 
     @classmethod
-    def of_levels(
-        cls, thresholds: np.ndarray, levels: np.ndarray, outcomes: np.ndarray, weights: np.ndarray
-    ) -> "Curve":
+    def of_levels(cls, thresholds: np.ndarray, levels: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> Self:
         frauds, good = (np.bincount(levels, weights * share).cumsum() for share in (outcomes, 1 - outcomes))
         return cls(thresholds, frauds, good)
 
     def best(self, aim: str) -> np.ndarray:
-        """The step with the best "f1" or "accuracy"; none if flagging nothing is the most accurate."""
+        """Return the step with the best "f1" or "accuracy", or none if flagging nothing is the most accurate."""
         if aim == "accuracy":
             gains = self.frauds - self.good
             return np.flatnonzero(gains >= max(gains.max(), 1e-9))[:1]
         return np.argmax(self.frauds / (self.frauds + self.good + self.frauds[-1]), keepdims=True)
 
     def threshold(self, steps: np.ndarray) -> float:
-        """Just below the last of some steps. Without any, nothing is flagged."""
+        """Return a score just below the last of these steps. Without any, nothing is flagged."""
         return float(self.thresholds[steps[-1] : steps[-1] + 2].mean()) if len(steps) else np.inf
 
     def roc_auc(self) -> float:
@@ -63,15 +62,12 @@ class Curve:
         return float(self.frauds[allowed].max(initial=0) / self.frauds[-1])
 
 
-def log_losses(outcomes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    return -np.log(np.maximum(np.where(outcomes == 1, probabilities, 1 - probabilities), 1e-15))
-
-
 def binary_metrics(outcomes: np.ndarray, probabilities: np.ndarray, ranking: np.ndarray) -> WeightedMetrics:
     """`ranking` orders the rows. It differs from `probabilities` only where folds were calibrated apart."""
     outcomes = outcomes.astype(np.float64)
     negated, levels = np.unique(-ranking, return_inverse=True)
-    losses = log_losses(outcomes, probabilities), (probabilities - outcomes) ** 2
+    log_losses = -np.log(np.maximum(np.where(outcomes == 1, probabilities, 1 - probabilities), 1e-15))
+    losses = log_losses, (probabilities - outcomes) ** 2
     # Neighbouring scores without a fraud are one step of every curve, which makes resampling cheap.
     has_fraud = np.bincount(levels, outcomes) > 0
     steps = np.r_[0, np.cumsum(has_fraud[1:] | has_fraud[:-1])][levels]
@@ -88,33 +84,24 @@ def binary_metrics(outcomes: np.ndarray, probabilities: np.ndarray, ranking: np.
 
 
 def measure(
-    outcomes: np.ndarray,
-    probabilities: np.ndarray,
-    ranking: np.ndarray,
-    weights: np.ndarray,
-    groups: np.ndarray,
-    seed: int,
+    outcomes: np.ndarray, scores: np.ndarray, ranking: np.ndarray, weights: np.ndarray, groups: np.ndarray, seed: int
 ) -> Estimates:
-    metrics = binary_metrics(outcomes, probabilities, ranking)
+    metrics = binary_metrics(outcomes, scores, ranking)
     rate = float(np.average(outcomes, weights=weights))
     chance = [0.5, rate, 0.01, float(-rate * np.log(rate) - (1 - rate) * np.log(1 - rate)), rate * (1 - rate)]
     return with_intervals(dict(zip(METRICS, chance, strict=True)), metrics, weights, groups, seed)
 
 
 def with_intervals(
-    chance: dict[str, float],
-    metrics: WeightedMetrics,
-    weights: np.ndarray,
-    groups: np.ndarray,
-    seed: int,
+    chance: dict[str, float], metrics: WeightedMetrics, weights: np.ndarray, groups: np.ndarray, seed: int
 ) -> Estimates:
-    """Each figure with a 95% interval, beside what a constant guess gets."""
+    """Return each metric with a 95% interval, beside what a constant guess gets."""
     found = intervals(chance, bootstrap(metrics, weights, groups, seed))
     return {name: {**estimate, "chance": float(chance[name])} for name, estimate in found.items()}
 
 
 def bootstrap(metrics: WeightedMetrics, weights: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
-    """The metrics of the rows as they are, then of each sample. One seed gives the same samples, which pairs them.
+    """Return the metrics of the rows, then of each resample. One seed gives the same resamples, which pairs them.
 
     Whole `groups` are resampled, since one stolen card's frauds are not independent evidence.
     """

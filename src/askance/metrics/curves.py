@@ -51,7 +51,7 @@ def curves(scored: Scored, schema: Schema, threshold: float, savings: np.ndarray
 
 
 def periods(times: np.ndarray, schema: Schema, count: int = _PERIODS) -> list[tuple[str, np.ndarray]]:
-    """Equal spans of time, each with its start and its rows. A few absurd times do not stretch them."""
+    """Cut time into equal spans, each with its start and its rows. A few absurd times do not stretch them."""
     low, high = np.quantile(times, [0.001, 0.999], method="nearest")
     length = (int(high) - int(low)) // count + 1
     numbers = np.clip((times - low) // length, 0, count - 1)
@@ -61,7 +61,7 @@ def periods(times: np.ndarray, schema: Schema, count: int = _PERIODS) -> list[tu
 
 
 def _thresholds(scored: Scored, threshold: float, savings: np.ndarray | None) -> dict[str, list[float]]:
-    """From the highest score down: rows flagged, frauds among them, and the money that flagging them saves."""
+    """Accumulate from the highest score down the rows flagged, the frauds among them, and the money saved."""
     negated, levels = np.unique(-scored.scores, return_inverse=True)
     parts = {"alerts": np.ones(len(levels)), "frauds": scored.is_fraud * 1.0}
     if savings is not None:
@@ -71,14 +71,12 @@ def _thresholds(scored: Scored, threshold: float, savings: np.ndarray | None) ->
     by_recall = np.searchsorted(totals["frauds"], np.linspace(0, totals["frauds"][-1], _POINTS))
     own = np.searchsorted(negated, -threshold, "right") - 1
     points = np.unique(np.clip([*by_volume, *by_recall, own], 0, len(negated) - 1))
-    return {
-        "score": (-negated[points]).tolist(),
-        **{name: total[points].round(2).tolist() for name, total in totals.items()},
-    }
+    at_points = {name: total[points].round(2).tolist() for name, total in totals.items()}
+    return {"score": (-negated[points]).tolist(), **at_points}
 
 
 def _calibration(scored: Scored) -> list[dict[str, float]]:
-    """Bins that each expect about as many frauds, since most rows score near zero."""
+    """Use bins that each expect about as many frauds, since most rows score near zero."""
     order = np.argsort(scored.scores, kind="stable")
     expected = np.cumsum((scored.scores * scored.weights)[order])
     count = int(np.clip(scored.is_fraud.sum() // 15, 3, 10))
@@ -86,8 +84,7 @@ def _calibration(scored: Scored) -> list[dict[str, float]]:
     parts = {"predicted": scored.scores, "observed": scored.outcomes}
     return [
         {name: float(np.average(part[rows], weights=scored.weights[rows])) for name, part in parts.items()}
-        for rows in bins
-        if len(rows)
+        for rows in filter(len, bins)
     ]
 
 
@@ -98,9 +95,8 @@ def _quality(scored: Scored, rows: np.ndarray) -> Quality:
     if is_fraud.any() and not is_fraud.all():
         curve = Curve.of(is_fraud * 1.0, scored.scores[rows], counts)
         precision, auc = curve.average_precision(), curve.roc_auc()
-    return Quality(
-        rows=float(counts.sum()), frauds=float(counts[is_fraud].sum()), average_precision=precision, roc_auc=auc
-    )
+    frauds = float(counts[is_fraud].sum())
+    return Quality(rows=float(counts.sum()), frauds=frauds, average_precision=precision, roc_auc=auc)
 
 
 def _top_keys(scored: Scored, times: np.ndarray, keys: np.ndarray) -> list[dict[str, float]]:
@@ -110,18 +106,18 @@ def _top_keys(scored: Scored, times: np.ndarray, keys: np.ndarray) -> list[dict[
     order = np.argsort(scored.scores, kind="stable")
     best = np.zeros(len(pairs), np.int64)
     np.maximum.at(best, pair_of[order], np.arange(len(order)))
-    leaders, had_fraud = order[best], np.bincount(pair_of, scored.is_fraud) > 0
+    leaders = order[best]
+    had_fraud = np.bincount(pair_of, scored.is_fraud) > 0
     result = []
     for size in (5, 10, 20, 50, 100, 200):
-        counts = scored.counts[leaders] * within_capacity(
-            scored.scores[leaders], days[leaders], scored.counts[leaders], size
-        )
+        is_checked = within_capacity(scored.scores[leaders], days[leaders], scored.counts[leaders], size)
+        counts = scored.counts[leaders] * is_checked
         if counts.any():
             result.append({"k": size, "precision": float(np.average(had_fraud, weights=counts))})
     return result
 
 
 def decile_edges(values: np.ndarray) -> np.ndarray:
-    """The upper ends of about ten equally filled bins. Blanks sort past the last."""
+    """Return the upper ends of about ten equally filled bins. Blanks sort past the last."""
     filled = np.sort(values[~np.isnan(values)])
     return np.unique(np.r_[filled[len(filled) // 10 :: len(filled) // 10 + 1], filled[-1:]])

@@ -16,69 +16,56 @@ _CHARTED, _CORRELATED, _SCATTERED = 12, 15, 5
 
 
 def describe_columns(table: Table) -> list[ColumnSummary]:
-    def describe(name: str) -> ColumnSummary:
-        column = table[name]
-        missing, distinct = is_missing(column), int(codes_of([column]).max(initial=-1)) + 1
-        typical = ""
-        if isinstance(column, Text) and distinct:
-            counts = column.counts()
-            typical = f"{excerpt(column.values[int(counts.argmax())], 30)} ({counts.max() / table.rows:.1%})"
-        elif kind_of(column) == "number" and distinct:
-            values = np.asarray(column)[~missing]
-            typical = (
-                f"{np.median(values[:: len(values) // _SAMPLE + 1]):.4g} ({values.min():.4g} to {values.max():.4g})"
-            )
-        return ColumnSummary(
-            column=name, kind=kind_of(column), missing=float(missing.mean()), distinct=distinct, typical=typical
-        )
+    return in_parallel(lambda name: _summary(name, table[name]), table.columns, table.rows)
 
-    return in_parallel(describe, table.columns, table.rows)
+
+def _summary(name: str, column: Column) -> ColumnSummary:
+    kind = kind_of(column)
+    missing = is_missing(column)
+    distinct = int(codes_of([column]).max(initial=-1)) + 1
+    typical = ""
+    if isinstance(column, Text) and distinct:
+        counts = column.counts()
+        typical = f"{excerpt(column.values[int(counts.argmax())], 30)} ({counts.max() / len(column):.1%})"
+    elif kind == "number" and distinct:
+        values = np.asarray(column)[~missing]
+        typical = f"{np.median(_thinned(values)):.4g} ({values.min():.4g} to {values.max():.4g})"
+    return ColumnSummary(column=name, kind=kind, missing=float(missing.mean()), distinct=distinct, typical=typical)
+
+
+def _thinned(values: np.ndarray, most: int = _SAMPLE) -> np.ndarray:
+    return values[:: len(values) // most + 1]
 
 
 def volume_over_time(times: np.ndarray, outcomes: np.ndarray, schema: Schema) -> list[RowCounts]:
+    def counts(name: str, own: np.ndarray) -> RowCounts:
+        labelled = int((~np.isnan(own)).sum())
+        return {"from": name, "rows": len(own), "labelled": labelled, "positive": int((own > 0).sum())}
+
     times, outcomes = times[times != NO_TIME], outcomes[times != NO_TIME]
-    return [
-        {
-            "from": name,
-            "rows": len(rows),
-            "labelled": int((~np.isnan(outcomes[rows])).sum()),
-            "positive": int((outcomes[rows] > 0).sum()),
-        }
-        for name, rows in periods(times, schema, 30)
-    ]
+    return [counts(name, outcomes[rows]) for name, rows in periods(times, schema, 30)]
 
 
 def compare_classes(columns: dict[str, Column], outcomes: np.ndarray) -> ByClass:
-    """Distributions of the columns that differ most by class, their rank correlations, and points to scatter."""
-    sides = {"positive": outcomes > 0, "negative": outcomes == 0}
-    samples = {
-        name: np.flatnonzero(rows)
-        for name, rows in (sides if sides["positive"].any() else {"all": np.ones(len(outcomes), bool)}).items()
-    }
-    samples = {name: rows[:: len(rows) // _SAMPLE + 1] for name, rows in samples.items() if len(rows)}
+    """Return the distributions of the columns that differ most by class, their rank correlations and scatter points."""
+    classes = {"positive": outcomes > 0, "negative": outcomes == 0}
+    if not classes["positive"].any():
+        classes = {"all": np.ones(len(outcomes), bool)}
+    samples = {name: _thinned(np.flatnonzero(rows)) for name, rows in classes.items() if rows.any()}
     rows = np.concatenate(list(samples.values()))
     side = np.repeat(np.arange(len(samples)), [len(part) for part in samples.values()])
-    shown = [
-        _distribution(name, column[rows], side, list(samples))
-        for name, column in columns.items()
-        if kind_of(column) != "time"
-    ]
+    charted = [name for name, column in columns.items() if kind_of(column) != "time"]
+    shown = [_distribution(name, columns[name][rows], side, list(samples)) for name in charted]
     ranked = sorted((each for each in shown if each), key=lambda each: -each["separation"])
     numbers = [each["name"] for each in ranked if kind_of(columns[each["name"]]) == "number"][:_CORRELATED]
-    even = slice(None, None, len(outcomes) // _SAMPLE + 1)
-    ranks = np.array([_ranks(np.asarray(columns[name])[even]) for name in numbers]) if numbers else np.empty((0, 0))
-    dots = {name: part[:: len(part) // 400 + 1] for name, part in samples.items()}
-    return {
-        "distributions": ranked[:_CHARTED],
-        "correlations": {"columns": list(numbers), "matrix": (ranks @ ranks.T).round(3).tolist()},
-        "scatter": {
-            side: {
-                name: [None if np.isnan(v) else float(f"{v:.4g}") for v in np.asarray(columns[name])[part]]
-                for name in numbers[:_SCATTERED]
-            }
-            for side, part in dots.items()
-        },
-    }
+    ranks = np.array([_ranks(_thinned(np.asarray(columns[name]))) for name in numbers]) if numbers else np.empty((0, 0))
+
+    def points(name: str, rows: np.ndarray) -> list[float | None]:
+        return [None if np.isnan(v) else float(f"{v:.4g}") for v in np.asarray(columns[name])[_thinned(rows, 400)]]
+
+    scatter = {side: {name: points(name, part) for name in numbers[:_SCATTERED]} for side, part in samples.items()}
+    correlations = {"columns": numbers, "matrix": (ranks @ ranks.T).round(3).tolist()}
+    return {"distributions": ranked[:_CHARTED], "correlations": correlations, "scatter": scatter}
 
 
 def _distribution(name: str, column: Column, side: np.ndarray, sides: list[str]) -> Distribution | None:
@@ -89,31 +76,28 @@ def _distribution(name: str, column: Column, side: np.ndarray, sides: list[str])
             return None
         places = np.full(len(counts), len(common))
         places[common] = np.arange(len(common))
-        bins, names = (
-            column.spread(places, len(common) + 1, np.int64),
-            [*(excerpt(column.values[code], 24) for code in common), "(other)"],
-        )
+        bins = column.spread(places, len(common) + 1, np.int64)
+        names = [*(excerpt(column.values[code], 24) for code in common), "(other)"]
     else:
         edges = decile_edges(column)
-        bins, names = np.searchsorted(edges, column), [f"≤ {edge:.4g}" for edge in edges]
-    shares = np.array(
-        [np.bincount(bins[side == n], minlength=len(names) + 1) / (side == n).sum() for n in range(len(sides))]
-    )
+        bins = np.searchsorted(edges, column)
+        names = [f"≤ {edge:.4g}" for edge in edges]
+    by_side = [bins[side == number] for number in range(len(sides))]
+    shares = np.array([np.bincount(own, minlength=len(names) + 1) / len(own) for own in by_side])
     used = np.flatnonzero(shares.any(axis=0))
     if len(used) < 2:
         return None
     lean = (shares[0] / (shares.sum(axis=0) + 1e-12))[bins]
-    return {
-        "name": name,
-        "separation": Curve.of(1.0 * (side == 0), lean, np.ones(len(bins))).roc_auc() if len(sides) > 1 else 0.5,
-        "bins": [[*names, "(missing)"][place] for place in used],
-        "shares": dict(zip(sides, shares[:, used].round(4).tolist(), strict=True)),
-    }
+    separation = Curve.of(1.0 * (side == 0), lean, np.ones(len(bins))).roc_auc() if len(sides) > 1 else 0.5
+    used_bins = [[*names, "(missing)"][place] for place in used]
+    used_shares = dict(zip(sides, shares[:, used].round(4).tolist(), strict=True))
+    return {"name": name, "separation": separation, "bins": used_bins, "shares": used_shares}
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
-    """Centred and of length 1, with blanks in the middle, so that a dot product is Spearman's correlation."""
-    filled, ranks = ~np.isnan(values), np.zeros(len(values))
+    """Return centred ranks of length 1, with blanks in the middle, so that a dot product is Spearman's correlation."""
+    filled = ~np.isnan(values)
+    ranks = np.zeros(len(values))
     _, levels, counts = np.unique(values[filled], return_inverse=True, return_counts=True)
     ranks[filled] = (np.cumsum(counts) - counts / 2)[levels] - filled.sum() / 2
     return ranks / max(float(np.linalg.norm(ranks)), 1e-12)

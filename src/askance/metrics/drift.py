@@ -15,7 +15,7 @@ _DRIFT = 0.25  # The population stability index that is usually called a large s
 
 
 class Reference(TypedDict, total=False):
-    """A column's distribution in training: the shares of its common `values`, or of the bins below its `edges`."""
+    """This is a column's training distribution: the shares of its common `values`, or of the bins below its `edges`."""
 
     missing: float
     values: list[str]
@@ -25,7 +25,7 @@ class Reference(TypedDict, total=False):
 
 
 def reference_of(column: Column) -> Reference:
-    """May hold users' values, so it is stored with the history."""
+    """Summarise a training column. The result may hold users' values, so it is stored with the history."""
     reference: Reference = {"missing": float(is_missing(column).mean())}
     if isinstance(column, Text):
         counts = column.counts()
@@ -53,48 +53,40 @@ def _with_shares(reference: Reference, column: Column, weights: np.ndarray | Non
 
 
 def drift_of(name: str, column: Column, reference: Reference) -> tuple[Drift, list[Finding]]:
-    """Each limit allows for the noise of a small file."""
+    """Compare a column with its reference. Each limit allows for the noise of a small file."""
     rows = len(column)
     before, now = reference["missing"], float(is_missing(column).mean())
-    facts: Drift = {"column": name, "missing_before": before, "missing_now": now, "psi": None}
+    drift: Drift = {"column": name, "missing_before": before, "missing_now": now, "psi": None}
     findings = []
     if abs(now - before) > 0.1 + 3 * np.sqrt(max(before * (1 - before), 1 / rows) / rows):
         message = f"'{name}' went from {before:.0%} to {now:.0%} missing. Check the export that fills it."
         findings.append(Finding("missing-shift", message))
     if "shares" not in reference or not (counts := _counts(column, reference)).any():
-        return facts, findings
+        return drift, findings
     old, new = np.array(reference["shares"]), counts / counts.sum()
     floor = 0.5 / min(counts.sum(), reference["rows"])
     psi = float(((new - old) * np.log((new + floor) / (old + floor))).sum())
-    facts |= {"psi": psi, "bins": _bin_names(reference), "before": old.tolist(), "now": new.tolist()}
+    drift |= {"psi": psi, "bins": _bin_names(reference), "before": old.tolist(), "now": new.tolist()}
     if psi > _DRIFT + 6 * len(old) * floor:
         message = f"'{name}' has shifted (stability index {psi:.2f}). Find out why, and train again if it is to stay."
         findings.append(Finding("drift", message))
     if isinstance(column, Text):
-        known, uses = set(reference["values"]), column.counts()
-        unseen = sorted(
-            (-int(uses[code]), value) for code, value in enumerate(column.values) if uses[code] and value not in known
-        )
-        facts |= {
-            "unseen_rows": -sum(count for count, _ in unseen),
-            "unseen_values": [excerpt(value) for _, value in unseen[:5]],
-        }
-        if facts["unseen_rows"] > 0.05 * rows:
-            message = f"'{name}' has values that training never saw in {facts['unseen_rows']:,} of {rows:,} rows"
-            findings.append(
-                Finding("unseen-values", f"{message} ({', '.join(facts['unseen_values'])}). Train again to learn them.")
-            )
-    return facts, findings
+        known = set(reference["values"])
+        uses = zip(column.values, column.counts(), strict=True)
+        unseen = sorted((-int(count), value) for value, count in uses if count and value not in known)
+        drift["unseen_rows"] = unseen_rows = -sum(count for count, _ in unseen)
+        drift["unseen_values"] = shown = [excerpt(value) for _, value in unseen[:5]]
+        if unseen_rows > 0.05 * rows:
+            message = f"'{name}' has values that training never saw in {unseen_rows:,} of {rows:,} rows"
+            findings.append(Finding("unseen-values", f"{message} ({', '.join(shown)}). Train again to learn them."))
+    return drift, findings
 
 
 def _counts(column: Column, reference: Reference, weights: np.ndarray | None = None) -> np.ndarray:
     if isinstance(column, Text):
         places = {value: place for place, value in enumerate(reference["values"][:_SHOWN_VALUES])}
-        return (
-            np.bincount([places.get(value, len(places)) for value in column.values], column.counts(), len(places) + 1)
-            if len(column.values)
-            else np.zeros(1)
-        )
+        own = [places.get(value, len(places)) for value in column.values]
+        return np.bincount(own, column.counts(), len(places) + 1) if own else np.zeros(1)
     filled = ~np.isnan(column)
     bins = np.searchsorted(reference["edges"], column[filled])
     return np.bincount(bins, None if weights is None else weights[filled], len(reference["edges"]) + 1)

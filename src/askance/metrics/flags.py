@@ -14,7 +14,7 @@ FLAG_METRICS = {
 
 
 def confusion(outcomes: np.ndarray, flags: np.ndarray, weights: np.ndarray) -> list[float]:
-    """Good rows allowed, false alarms, frauds missed and frauds caught."""
+    """Return the weights of good rows allowed, false alarms, frauds missed and frauds caught."""
     return np.bincount(2 * (outcomes > 0) + flags, weights, 4).tolist()
 
 

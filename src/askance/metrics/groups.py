@@ -11,7 +11,7 @@ _LARGEST_SHARE = 0.15  # A bigger group would be most of a fold.
 
 
 def groupings(keys: list[np.ndarray], columns: Iterable[Column], rows: int) -> Iterator[np.ndarray]:
-    """From the strictest: all keys and duplicates together, each key alone, duplicates alone, single rows."""
+    """Yield groupings, strictest first: all keys and duplicates, each key alone, duplicates alone, single rows."""
     duplicates = duplicate_codes(columns, rows)
     finest_first = sorted(keys, key=lambda codes: -codes.max(initial=0))
     for chosen in [*([keys] if len(keys) > 1 else []), *([key] for key in finest_first), []]:
@@ -31,7 +31,7 @@ def duplicate_codes(columns: Iterable[Column], rows: int) -> np.ndarray:
 
 
 def _connected(labellings: list[np.ndarray]) -> np.ndarray:
-    """Rows that share any code, directly or through other rows."""
+    """Group the rows that share any code, directly or through other rows."""
     if len(labellings) == 1:
         return labellings[0]
     from scipy.sparse import coo_array
@@ -45,7 +45,7 @@ def _connected(labellings: list[np.ndarray]) -> np.ndarray:
 
 
 def within_capacity(priority: np.ndarray, days: np.ndarray, weights: np.ndarray, capacity: int) -> np.ndarray:
-    """Which rows fit when each day takes the highest priorities first. Ties go to the earlier row."""
+    """Say which rows fit when each day takes the highest priorities first. Ties go to the earlier row."""
     order = np.lexsort((-priority, days))
     taken = np.cumsum(weights[order])
     before_the_day = (taken - weights[order])[np.searchsorted(days[order], days[order])]

@@ -13,7 +13,7 @@ LOSS_METRICS = {
 
 
 def tweedie_deviances(rates: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """With power 1.5."""
+    """Return each row's Tweedie deviance, with power 1.5."""
     return 4 * (np.sqrt(rates) - np.sqrt(expected)) ** 2 / np.sqrt(expected)
 
 
@@ -22,13 +22,14 @@ def _levels(scores: np.ndarray) -> np.ndarray:
 
 
 def _lorenz(levels: np.ndarray, rates: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The shares of exposure and of losses from the highest score down. Tied scores are one step."""
+    """Return the cumulative shares of exposure and of losses, from the highest score down. Ties are one step."""
     exposure, losses = (np.r_[0, np.bincount(levels, part).cumsum()] for part in (weights, weights * rates))
     return exposure / exposure[-1], losses / losses[-1]
 
 
 def loss_metrics(rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray) -> WeightedMetrics:
-    ours, perfect, deviances = _levels(ranking), _levels(rates), tweedie_deviances(rates, expected)
+    ours, perfect = _levels(ranking), _levels(rates)
+    deviances = tweedie_deviances(rates, expected)
 
     def metrics(weights: np.ndarray) -> list[float]:
         observed = (rates * weights).sum()
@@ -52,7 +53,7 @@ def measure_losses(
 def loss_curves(
     rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray, weights: np.ndarray
 ) -> tuple[list[float], list[dict[str, float]]]:
-    """The Lorenz curve at each hundredth of exposure, and each tenth's rates, highest scores first."""
+    """Return the Lorenz curve at each hundredth of exposure, and each tenth's rates, highest scores first."""
     levels = _levels(ranking)
     exposure, losses = _lorenz(levels, rates, weights)
     predicted = _lorenz(levels, expected, weights)[1]

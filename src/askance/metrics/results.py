@@ -10,7 +10,7 @@ _Span = TypedDict("_Span", {"from": str, "to": str}, total=False)
 
 
 class Estimate(TypedDict):
-    """A metric with its 95% interval, and what a constant guess would get."""
+    """An estimate is a metric with its 95% interval, and what a constant guess would get."""
 
     value: float
     low: float
@@ -93,7 +93,7 @@ class Charts(TypedDict, total=False):
 
 
 class Performance(Measured):
-    """How scores and decisions did on labelled rows, in training and in an evaluation alike."""
+    """This says how scores and decisions did on labelled rows, in training and in an evaluation alike."""
 
     decisions: Backtest
     charts: Charts
@@ -132,7 +132,7 @@ class PlanningStep(TypedDict):
 
 
 class ModelDescription(TypedDict):
-    """What metrics.json holds with or without labels."""
+    """These are the parts of metrics.json that exist with or without labels."""
 
     rows: RowCounts
     findings: list[dict[str, str]]
@@ -248,7 +248,7 @@ class ComparisonResult(TypedDict):
 
 
 class Answer(TypedDict):
-    """What live scoring says of one event."""
+    """An answer is what live scoring says of one event."""
 
     id: object
     score: float

@@ -14,7 +14,7 @@ class Sample:
 def sample_rows(
     rows: np.ndarray, outcomes: np.ndarray, draws: np.ndarray, frauds: int, good: int, counts: np.ndarray | None = None
 ) -> Sample:
-    """About so many labelled rows of each class at most, by the lowest draws, so that samples nest.
+    """Keep at most about so many labelled rows of each class, by the lowest draws, so that samples nest.
 
     `counts` say how many rows each already stands for.
     """
@@ -27,7 +27,7 @@ def sample_rows(
 
 
 def uniform_hash(numbers: np.ndarray, seed: int) -> np.ndarray:
-    """A fixed number in [0, 1) for each integer (the SplitMix64 finaliser)."""
+    """Return a fixed number in [0, 1) for each integer (the SplitMix64 finaliser)."""
     x = numbers.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -35,7 +35,7 @@ def uniform_hash(numbers: np.ndarray, seed: int) -> np.ndarray:
 
 
 def row_draws(times: np.ndarray, seed: int) -> np.ndarray:
-    """A draw for each of some time-ordered rows, from its time and its place among the rows of that time."""
+    """Return a draw for each time-ordered row, from its time and its place among the rows of that time."""
     rows = np.arange(len(times))
     first_of_time = np.maximum.accumulate(np.where(np.diff(times, prepend=times[:1]) != 0, rows, 0))
     return uniform_hash(times + (rows - first_of_time) * 0x2545F491, seed)

@@ -15,7 +15,7 @@ TITLES = METRICS | LOSS_METRICS | FLAG_METRICS
 
 
 def metric_named(metric: str, is_loss: bool) -> Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], float]:
-    """A function of outcomes, scores, ranking and weights. Flags are set at the best accuracy for it, else best F1."""
+    """Return a function of outcomes, scores, ranking and weights. Flags maximise F1, or accuracy for that metric."""
     choices, weighted = (["gini", "deviance"], loss_metrics) if is_loss else ([*METRICS, *FLAG_METRICS], binary_metrics)
     if metric not in choices:
         raise AskanceError(f"'{metric}' is not a metric of this label. {suggestion(metric, choices)}")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,7 +17,7 @@ _PLENTY = 1500  # With this many of each class, one validation fold tells candid
 
 @dataclass(frozen=True)
 class Fold:
-    """Row numbers, in order. `fit` also holds the unlabelled rows of its period."""
+    """A fold holds row numbers, in order. `fit` also holds the unlabelled rows of its period."""
 
     fit: np.ndarray
     check: np.ndarray
@@ -36,21 +37,20 @@ class Split:
 
     @property
     def open_rows(self) -> np.ndarray:
-        """The rows that checks and candidates may look at."""
+        """Return the rows that checks and candidates may look at."""
         return self.test[0].fit if self.validation else np.union1d(self.test[0].fit, self.test[0].check)
 
 
 def require_both_classes(outcomes: np.ndarray) -> None:
     frauds, good = int((outcomes == 1).sum()), int((outcomes == 0).sum())
     if min(frauds, good) < _FEWEST:
-        raise AskanceError(
-            f"There are {frauds:,} frauds or losses and {good:,} others to learn from. Fitting and "
-            f"validating takes at least {_FEWEST} of each, and far more to be of use. Add labelled data."
-        )
+        found = f"There are {frauds:,} frauds or losses and {good:,} others to learn from."
+        needed = f"Fitting and validating takes at least {_FEWEST} of each, and far more to be of use."
+        raise AskanceError(f"{found} {needed} Add labelled data.")
 
 
 def forward_split(times: np.ndarray, outcomes: np.ndarray, delay: int, holdout: float) -> Split | None:
-    """Fit on the past, wait out the label delay, judge on the latest rows. None if a side would lack a class.
+    """Fit on the past, wait out the label delay, judge on the latest rows. Return None if a side would lack a class.
 
     The gap is shortened where it would take over half of the rows that are left.
     """
@@ -58,7 +58,7 @@ def forward_split(times: np.ndarray, outcomes: np.ndarray, delay: int, holdout: 
     rows = np.arange(len(times))
 
     def cut_at(among: np.ndarray, share: float) -> int:
-        """The first row of the time that a share of the rows precede."""
+        """Return the first row of the time that this share of the rows precede."""
         return int(np.searchsorted(times, times[among[int(len(among) * share)]]))
 
     for share in (1 - holdout, *(share for share in (0.7, 0.6, 0.5) if share < 1 - holdout)):
@@ -74,33 +74,31 @@ def forward_split(times: np.ndarray, outcomes: np.ndarray, delay: int, holdout: 
                 continue
             shares = [0.75] if _has_both(outcomes[:end], _PLENTY) else [0.5, 2 / 3, 5 / 6]
             cuts = [*(cut_at(known, share) for share in shares), end]
-            validation = [
-                Fold(rows[:first], known[(known >= first) & (known < last)])
-                for first, last in zip(cuts, cuts[1:], strict=False)  # noqa: RUF007
-            ]
-            if validation := _usable(validation, outcomes):
+            folds = [Fold(rows[:first], known[(known >= first) & (known < last)]) for first, last in pairwise(cuts)]
+            if validation := _usable(folds, outcomes):
                 return Split([Fold(rows[:end], labelled[labelled >= cut])], validation, True, gap)
     return None
 
 
 def grouped_split(groups: np.ndarray, outcomes: np.ndarray, seed: int, holdout: float) -> Split | None:
-    """Stratified, with each group on one side. None if a side would lack a class."""
-    count, labelled = FOLDS, ~np.isnan(outcomes)
+    """Make a stratified split with each group on one side. Return None if a side would lack a class."""
+    labelled = ~np.isnan(outcomes)
+
+    def fold(is_fit: np.ndarray, is_check: np.ndarray) -> Fold:
+        return Fold(np.flatnonzero(is_fit), np.flatnonzero(is_check & labelled))
+
     if not _has_both(outcomes, _ENOUGH_TO_CHOOSE):
-        deals = [stratified_folds(groups, outcomes, count, seed + n) for n in range(3 if labelled.sum() < 5000 else 1)]
-        every = [Fold(np.flatnonzero(d != k), np.flatnonzero((d == k) & labelled)) for d in deals for k in range(count)]
-        spread = all(len(fold.check) and _has_both(outcomes[fold.fit]) for fold in every)
-        return Split(every, []) if spread else None
+        deals = [stratified_folds(groups, outcomes, FOLDS, seed + n) for n in range(3 if labelled.sum() < 5000 else 1)]
+        every = [fold(deal != k, deal == k) for deal in deals for k in range(FOLDS)]
+        is_spread = all(len(each.check) and _has_both(outcomes[each.fit]) for each in every)
+        return Split(every, []) if is_spread else None
     held_out, piles = Fraction(holdout).limit_denominator(100).as_integer_ratio()
-    times = -(-(count - 1) // (piles - held_out))  # Enough piles are left for the validation folds.
-    dealt = stratified_folds(groups, outcomes, piles * times, seed) - held_out * times
-    folds = np.where(dealt < 0, 0, dealt % (count - 1) + 1)
-    test = Fold(np.flatnonzero(folds != 0), np.flatnonzero((folds == 0) & labelled))
+    scale = -(-(FOLDS - 1) // (piles - held_out))  # Enough piles are left for the validation folds.
+    dealt = stratified_folds(groups, outcomes, piles * scale, seed) - held_out * scale
+    folds = np.where(dealt < 0, 0, dealt % (FOLDS - 1) + 1)
+    test = fold(folds != 0, folds == 0)
     checks = [1] if _has_both(outcomes[test.fit], _PLENTY) else range(1, folds.max() + 1)
-    validation = [
-        Fold(np.flatnonzero((folds != 0) & (folds != k)), np.flatnonzero((folds == k) & labelled)) for k in checks
-    ]
-    validation = _usable(validation, outcomes)
+    validation = _usable([fold((folds != 0) & (folds != k), folds == k) for k in checks], outcomes)
     return Split([test], validation) if validation and _has_both(outcomes[test.check]) else None
 
 
