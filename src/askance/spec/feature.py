@@ -7,7 +7,7 @@ from typing import ClassVar
 
 @dataclass(frozen=True)
 class Feature:
-    """A statistic `of` a column or expression, taken `by` a key over a `window`. Each part may be absent.
+    """A feature is a statistic `of` a column or expression, taken `by` a key over a `window`. Each may be absent.
 
     In an entity's profile it summarises a `series`, and a share is that of the value `at`.
     """

@@ -12,7 +12,7 @@ from askance.expressions.syntax import parse
 
 
 class Part(BaseModel):
-    """A table of the spec."""
+    """A part is one table of the spec."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
@@ -57,9 +57,7 @@ Key = Annotated[str, BeforeValidator(lambda key: "+".join(key) if isinstance(key
 Duration = Annotated[Value, checked_by(parse_duration)]
 Window = Annotated[Value, checked_by(parse_window)]
 Formula = Annotated[str, checked_by(parse)]
-Sentinels = Annotated[
-    dict[str, list[Value]], BeforeValidator(lambda listed: {"*": listed} if isinstance(listed, list) else listed)
-]
+Sentinels = Annotated[dict[str, list[Value]], BeforeValidator(lambda own: {"*": own} if isinstance(own, list) else own)]
 Zone = Annotated[str, checked_by(_zone)]
 Codec = Annotated[str, checked_by(_codec)]
 Lists = dict[str, Annotated[list[Value], BeforeValidator(_listed)]]

@@ -7,10 +7,11 @@ from pydantic import Field, model_validator
 from askance.spec.fields import Duration, Part, Value
 
 Resampling = Literal["none", "undersample", "smote", "weights"]
+Inputs = Literal["planned", "raw"]
 
 
 class Range(Part):
-    """Drawn on a log scale if `low` is above 0, and as whole numbers if both ends are."""
+    """Values are drawn on a log scale if `low` is above 0, and as whole numbers if both ends are."""
 
     low: int | float
     high: int | float
@@ -33,15 +34,11 @@ class Method(Part):
     learner: str = Field("auto", description="Which learner to use.")
     parameters: dict[str, Any] = Field({}, description="The learner's own settings.")
     hurdle: bool = Field(False, description="Learn a loss as its chance times its size, rather than in one model.")
-    resampling: Resampling = Field(
-        "none", description="Balance the classes of each fit: undersample, smote or weights."
-    )
+    resampling: Resampling = Field("none", description="Balance each fit's classes: undersample, smote or weights.")
     balance: float = Field(1, gt=0, le=1, description="Positives per negative after resampling.")
     search: Search | None = Field(None, description="A grid or random search over the learner's parameters.")
     budget: Duration | None = Field(None, description='How long to search for a better model, such as "5m".')
-    inputs: Literal["planned", "raw"] = Field(
-        "planned", description="Learn from planned features, or from raw columns or an entity's plain profile."
-    )
+    inputs: Inputs = Field("planned", description="Use planned features, or raw columns or an entity's plain profile.")
 
     @property
     def title(self) -> str:
@@ -55,7 +52,7 @@ class Contender(Method):
 
 
 class Submission(Part):
-    """A contest's two columns."""
+    """A submission has the two columns that a contest asks for."""
 
     id: str | None = None
     score: str

@@ -10,7 +10,7 @@ Action = Literal["allow", "review", "block"]
 
 
 class Decisions(Part):
-    """Either costs, each a number or an expression, or one target."""
+    """Decisions follow either costs, each a number or an expression, or one target."""
 
     fee: float | Formula | None = None  # On top of a missed fraud's amount.
     wrong_block: float | Formula | None = None
@@ -28,17 +28,13 @@ class Decisions(Part):
 
     @model_validator(mode="after")
     def _is_one_policy(self) -> Self:
-        if (
-            self.has_costs + sum(target is not None for target in (self.precision, self.false_positive_rate, self.best))
-            > 1
-        ):
+        targets = self.precision, self.false_positive_rate, self.best
+        if self.has_costs + sum(target is not None for target in targets) > 1:
             raise ValueError("give costs or one target (precision, false_positive_rate or best), not several.")
         if self.fee is not None and not self.has_costs:
             raise ValueError("a fee needs something to be weighed against. Add wrong_block, review or both.")
-        if any(
-            isinstance(cost, float) and not 0 <= cost < float("inf")
-            for cost in (self.fee, self.wrong_block, self.review)
-        ):
+        costs = self.fee, self.wrong_block, self.review
+        if any(isinstance(cost, float) and not 0 <= cost < float("inf") for cost in costs):
             raise ValueError("a cost is a number from 0 up.")
         return self
 

@@ -45,9 +45,7 @@ class Roles(Part):
     clock: str | None = Field(None, description="The column with the time of day, where `time` has only the date.")
     currency: str | None = Field(None, description="The column that says which currency each amount is in.")
     amount: str | None = Field(None, description="The money at stake.")
-    keys: Keys | None = Field(
-        None, description='Who to keep history for, such as "card" or "card+shop"; or what links entities.'
-    )
+    keys: Keys | None = Field(None, description='Who has a history, such as "card" or "card+shop", or links entities.')
     drop: Names = Field([], description="Columns that are not features, such as those filled in after the decision.")
     keep: Names = Field([], description="Columns to use even though a check would leave them out.")
     join: Names = Field([], description="Files to left-join, on the id or else on the columns that they share.")

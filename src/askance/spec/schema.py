@@ -14,7 +14,7 @@ _READING = ("sheet", "encoding", "decimal", "day_first")
 
 
 class Schema(Roles):
-    """It starts as the roles that a spec states, and reading the training data settles the rest.
+    """A schema starts as the roles that a spec states, and reading the training data settles the rest.
 
     From `prepare` on it is final. Each step before that returns a new schema, and leaves the one that it got alone.
     """
@@ -47,22 +47,22 @@ class Schema(Roles):
 
     @property
     def label_name(self) -> str:
-        """What files call the label. A model that learnt from a list of frauds may have been given no name for it."""
+        """Return what files call the label. A model that learnt from a list of frauds may have no name for it."""
         return self.label or ("label" if "label" not in self.types else "askance_label")
 
     @property
     def delay(self) -> int | None:
-        """The label delay in nanoseconds. Without one, labels never enter history."""
+        """Return the label delay in nanoseconds. Without one, labels never enter history."""
         return None if self.label_delay is None else parse_duration(self.label_delay)
 
     @property
     def row_id(self) -> str | None:
-        """The column that names the rows that get a score."""
+        """Return the column that names the rows that get a score."""
         return self.entity or self.id
 
     @property
     def row_time(self) -> str | None:
-        """The time of the rows that get a score. An entity has none."""
+        """Return the time column of the rows that get a score. An entity has none."""
         return None if self.entity else self.time
 
     @property
@@ -71,7 +71,7 @@ class Schema(Roles):
 
     @property
     def row_columns(self) -> list[str]:
-        """The stored columns of the rows that get a score."""
+        """List the stored columns of the rows that get a score."""
         return self.attributes if self.entity else list(self.types)
 
     @property
@@ -94,7 +94,7 @@ class Schema(Roles):
         return list(dict.fromkeys(part for key in self.key_columns() for part in key))
 
     def amount_key(self, key: tuple[str, ...]) -> tuple[str, ...]:
-        """Amounts in different currencies never meet."""
+        """Add the currency to a key, so that amounts in different currencies never meet."""
         return (*key, self.currency) if self.currency and self.currency not in key else key
 
     def stored(self, names: Iterable[str | None]) -> list[str]:

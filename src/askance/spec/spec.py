@@ -17,7 +17,7 @@ _PLANNED_FROM = "time amount keys windows keep label_delay label_time derived en
 
 
 class Spec(PolicySettings, Roles, Method):
-    """All that the user asked for. It is immutable, and what askance infers goes into a `Schema` instead."""
+    """A spec is all that the user asked for. It is immutable, and what askance infers goes into a `Schema`."""
 
     seed: int = Field(0, ge=0, lt=2**31 - 1000, description="The same seed gives the same model.")
     holdout: float = Field(0.2, ge=0.01, le=0.5, description="The share of labelled rows in the test set.")
@@ -73,7 +73,7 @@ class Spec(PolicySettings, Roles, Method):
         return self.replace(join=[moved(file) for file in self.join], labels=labels)
 
     def settings(self) -> dict[str, Any]:
-        """What differs from the defaults, as plain values."""
+        """Return the settings that differ from the defaults, as plain values."""
         settings = self.model_dump(mode="json", exclude_defaults=True)
         return {name: value for name, value in settings.items() if name != "decisions" or value}
 

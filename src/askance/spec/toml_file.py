@@ -11,6 +11,7 @@ from askance.basics.masking import is_sensitive
 from askance.spec.learning import Method
 from askance.spec.spec import Spec
 
+_MAY_QUOTE_VALUES = ("rules", "missing", "derived", "unobserved")
 _EXAMPLES = {
     "label": '"is_fraud"',
     "id": '"payment_id"',
@@ -36,22 +37,17 @@ def read_spec(path: Path) -> Spec:
     if included := settings.pop("include", None):
         more = _read_toml(path.parent / str(included))
         for name in more.keys() & settings.keys():
-            if not isinstance(more[name], dict | list) or type(more[name]) is not type(settings[name]):
+            extra = more[name]
+            if not isinstance(extra, dict | list) or type(extra) is not type(settings[name]):
                 raise AskanceError(f"'{name}' is set in both {path} and {included}. Keep one.")
-            more[name] = (
-                settings[name] + more[name] if isinstance(more[name], list) else _merged(settings[name], more[name])
-            )
+            more[name] = settings[name] + extra if isinstance(extra, list) else _merged(settings[name], extra)
         settings |= more
     return Spec.of(settings, str(path)).with_paths(lambda file: os.path.normpath(path.parent / file))
 
 
 def _merged(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
-    both = {
-        name
-        for name in first.keys() & second.keys()
-        if isinstance(first[name], list) and isinstance(second[name], list)
-    }
-    return second | first | {name: first[name] + second[name] for name in both}
+    lists = [name for name in first if isinstance(first[name], list) and isinstance(second.get(name), list)]
+    return second | first | {name: first[name] + second[name] for name in lists}
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -64,21 +60,17 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 
 def private_settings(spec: Spec) -> dict[str, Any]:
-    """The lists, and whichever other settings spell out a card number or an email address."""
-    quoting = ("rules", "missing", "derived", "unobserved")
-    return {
-        name: value
-        for name, value in spec.settings().items()
-        if name in ("allow", "block") or (name in quoting and is_sensitive(str(value)))
-    }
+    """Return the lists, and whichever other settings spell out a card number or an email address."""
+    settings = spec.settings()
+    sensitive = [name for name in _MAY_QUOTE_VALUES if is_sensitive(str(settings.get(name)))]
+    return {name: value for name, value in settings.items() if name in ("allow", "block", *sensitive)}
 
 
 def private_text(spec: Spec) -> str:
     import tomlkit
 
-    return "# Allow and block lists, and settings that name a card or an email address.\n" + tomlkit.dumps(
-        private_settings(spec)
-    )
+    heading = "# Allow and block lists, and settings that name a card or an email address.\n"
+    return heading + tomlkit.dumps(private_settings(spec))
 
 
 def spec_text(spec: Spec, reasons: Mapping[str, str], private_file: str | None = None) -> str:
@@ -93,12 +85,12 @@ def spec_text(spec: Spec, reasons: Mapping[str, str], private_file: str | None =
         settings = {name: value for name, value in settings.items() if name not in private}
         document.add("include", private_file)
 
-    def is_table(name: str) -> bool:
-        return name in settings and (name in ("rules", "contenders") or isinstance(settings[name], dict))
+    def section(name: str) -> int:
+        """Put the roles first, then the method, and tables last."""
+        is_table = name in settings and (name in ("rules", "contenders") or isinstance(settings[name], dict))
+        return 2 if is_table else int(name in Method.model_fields)
 
-    for name in sorted(
-        Spec.model_fields, key=lambda name: (is_table(name), name in Method.model_fields and not is_table(name))
-    ):  # Tables go last.
+    for name in sorted(Spec.model_fields, key=section):
         if name not in settings and name not in _EXAMPLES:
             continue
         document.add(tomlkit.nl())
@@ -116,8 +108,9 @@ def spec_text(spec: Spec, reasons: Mapping[str, str], private_file: str | None =
             table = tomlkit.table()
             for key, entry in value.items():
                 if isinstance(entry, dict):
-                    entry, parts = tomlkit.inline_table(), entry
-                    entry.update(parts)
+                    inline = tomlkit.inline_table()
+                    inline.update(entry)
+                    entry = inline
                 table.add(key, entry)
             document.add(name, table)
             table.trivia.indent = ""
