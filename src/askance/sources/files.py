@@ -14,7 +14,7 @@ import polars as pl
 
 from askance.basics.errors import AskanceError
 from askance.sources.formats.content import head_of
-from askance.sources.formats.detection import read_content, read_file
+from askance.sources.formats.detection import read_file
 from askance.sources.formats.sheet import Hints, Sheet, format_of
 from askance.sources.source import Source
 
@@ -37,13 +37,13 @@ class File(Source):
     def read(self, hints: Hints) -> Sheet:
         if str(self.path) != "-":
             _require_visible(self.path)
-        return read_file(self.name, self.path, self.member, hints)
+        return read_file(self.name, self.path, hints, self.member)
 
     def stored_bytes(self) -> int:
         return self.path.stat().st_size if self.path.is_file() else 0
 
     def shape(self) -> tuple[int, int]:
-        """The answer is exact for Parquet, rough for text, and a low guess for anything packed."""
+        """The answer is exact for Parquet, rough for text, and a low guess for a compressed file."""
         if not self.path.is_file():
             raise AskanceError("Workers cannot read standard input or a pipe. Save the data as files.")
         with suppress(OSError, pl.exceptions.PolarsError):
@@ -69,7 +69,7 @@ class File(Source):
         """Cut at line ends outside quotes. Each slice gets the header, and the decimal mark of the file's start."""
         is_table = format_of(self.path) in ("csv", "tsv") or self.path.suffix.lower() == ".txt"
         first = head[: head.find(b"\n") + 1]
-        sheet = _start_of(self.name, head) if is_table else None
+        sheet = _first_rows(self.name, head) if is_table else None
         if b"\0" in head or not (format_of(self.path) == "jsonl" or (sheet and b"\r" not in first[:-2] and first)):
             yield self
             return
@@ -79,9 +79,11 @@ class File(Source):
         with self.path.open("rb") as file:
             start = file.seek(len(header))
             while block := file.read(size) + file.readline():
-                quotes, count = block.count(b'"') * is_table, block.count(b"\n")
+                quotes = block.count(b'"') * is_table
+                count = block.count(b"\n")
                 while quotes % 2 and (line := file.readline()):
-                    quotes, count = quotes + line.count(b'"'), count + 1
+                    quotes += line.count(b'"')
+                    count += 1
                 name = f"{self.name} after line {lines:,}"
                 yield Slice(name, self.path, start, file.tell(), (count, columns), header, decimal)
                 start = file.tell()
@@ -90,7 +92,7 @@ class File(Source):
 
 @dataclass(frozen=True)
 class Slice(Source):
-    """Some rows of a Parquet file or, with a header, some bytes of a text file."""
+    """A slice is some rows of a Parquet file or, with a header, some bytes of a text file."""
 
     name: str
     path: Path
@@ -107,7 +109,7 @@ class Slice(Source):
         with self.path.open("rb") as file:
             file.seek(self.start)
             content = self.header + file.read(self.stop - self.start)
-        return read_content(self.name, content, replace(hints, decimal=hints.decimal or self.decimal))
+        return read_file(self.name, content, replace(hints, decimal=hints.decimal or self.decimal))
 
     def shape(self) -> tuple[int, int]:
         return self.size
@@ -122,31 +124,26 @@ def _require_visible(path: Path) -> None:
         raise AskanceError(f"{path} is gone, or a worker cannot see it. All workers need the files at the same path.")
 
 
-def _start_of(name: str, head: bytes) -> Sheet | None:
-    """The first rows of a table, if its first line is the header."""
+def _first_rows(name: str, head: bytes) -> Sheet | None:
+    """Return the first rows of a table, or None if its first line is not the header."""
     lines = head.splitlines(keepends=True)[:-1][:1000]
     ends = [count for count, quotes in enumerate(accumulate(line.count(b'"') for line in lines), 1) if not quotes % 2]
     with suppress(AskanceError):
-        start, header = (
-            read_content(name, b"".join(part), Hints()) for part in (lines[: max(ends, default=0)], lines[:1])
-        )
+        start = read_file(name, b"".join(lines[: max(ends, default=0)]), Hints())
+        header = read_file(name, b"".join(lines[:1]), Hints())
         return start if start.frame.columns == header.frame.columns else None
     return None
 
 
 def _find_paths(source: str | os.PathLike) -> tuple[list[Path], str | None]:
-    """The files, and the sheet or member that follows a #."""
+    """Return the files that a path, glob or folder names, and the sheet or member that follows a #."""
     path = Path(source).expanduser()
     whole, mark, part = str(path).rpartition("#")
     if mark and not path.exists() and Path(whole).is_file():
         return [Path(whole)], part
     if path.is_dir():
-        found = [
-            file
-            for file in path.iterdir()
-            if (format_of(file) or file.suffix.lower() in (".xlsx", ".zip"))
-            and not file.name.startswith((".", "_", "~$"))
-        ]
+        visible = [file for file in path.iterdir() if not file.name.startswith((".", "_", "~$"))]
+        found = [file for file in visible if format_of(file) or file.suffix.lower() in (".xlsx", ".zip")]
     else:
         found = [path] if path.exists() else [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     if not found:

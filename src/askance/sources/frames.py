@@ -35,16 +35,14 @@ class Frame(Source):
 
 
 def _read_frame(frame: Any) -> pl.DataFrame:
-    """A Polars, pandas or Arrow frame, or plain rows or columns."""
+    """Convert a Polars, pandas or Arrow frame, or plain rows or columns, to a Polars frame."""
     if isinstance(frame, pl.LazyFrame):
         return frame.collect()
     if isinstance(frame, pl.DataFrame):
         return frame
     if type(frame).__module__.startswith("pandas") and hasattr(frame, "columns"):
-        if frame.columns.has_duplicates:
-            raise AskanceError(
-                f"The frame has two columns named '{frame.columns[frame.columns.duplicated()][0]}'. Rename one."
-            )
+        if len(repeated := frame.columns[frame.columns.duplicated()]):
+            raise AskanceError(f"The frame has two columns named '{repeated[0]}'. Rename one.")
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index()
         return pl.DataFrame({str(name): _from_pandas(column) for name, column in frame.items()})
@@ -59,6 +57,5 @@ def _read_frame(frame: Any) -> pl.DataFrame:
 def _from_pandas(column: Any) -> pl.Series:
     if column.dtype != object:
         return pl.Series(column.reset_index(drop=True).rename(""), nan_to_null=True)
-    return pl.Series(
-        [None if value is None else str(value) for value in column.where(column.notna(), None)], dtype=pl.String
-    )
+    cells = column.where(column.notna(), None)
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)

@@ -1,4 +1,4 @@
-"""From the arguments that users give to the sources of one job."""
+"""The sources of one job, opened from the arguments that a user gives."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ SOURCES: list[type[Source]] = [File, Frame]  # The first that opens an argument 
 
 @dataclass(frozen=True)
 class Inputs:
-    """The sources of one job. The sources in each list are stacked."""
+    """A job reads these sources. Those in each list are stacked into one table."""
 
     events: Sequence[Source]
     joins: Sequence[Sequence[Source]] = ()
@@ -33,6 +33,6 @@ def sources_of(given: Any) -> list[Source]:
 
 
 def listed(sources: Any) -> list[Any]:
-    """One source or several. A list of dicts is one source."""
+    """Return one source or several as a list. A list of dicts is one source."""
     several = isinstance(sources, list | tuple) and not (sources and isinstance(sources[0], dict))
     return list(sources) if several else [] if sources is None else [sources]

@@ -1,4 +1,4 @@
-"""Whether a job will fit in memory, judged from its files before they are read."""
+"""An estimate of whether a job fits in memory, made before its files are read."""
 
 import os
 from collections.abc import Sequence
@@ -8,13 +8,14 @@ from pathlib import Path
 from askance.basics.errors import AskanceError, logger
 from askance.sources.source import Source
 
-_WORTH_A_LOOK = 20_000_000  # Bytes.
-# The least and the most that a job has been seen to need, per cell and per row.
-_PER_CELL, _PER_ROW = (8, 14), (100, 700)
+_SMALLEST_CHECKED = 20_000_000  # Bytes.
+# The fewest and the most bytes that a job has been seen to need, per cell and per row.
+_PER_CELL = (8, 14)
+_PER_ROW = (100, 700)
 
 
 def memory_size() -> float:
-    """The machine's, or less where a container or `ulimit -v` says so."""
+    """Return the machine's memory in bytes, or less where a container or `ulimit -v` limits it."""
     sizes = [float("inf")]
     with suppress(AttributeError, ImportError, ValueError):
         import resource
@@ -28,7 +29,7 @@ def memory_size() -> float:
 
 def require_memory_for(sources: Sequence[Source]) -> None:
     stored = [source for source in sources if source.stored_bytes()]
-    if sum(source.stored_bytes() for source in stored) > _WORTH_A_LOOK:
+    if sum(source.stored_bytes() for source in stored) > _SMALLEST_CHECKED:
         shapes = [source.shape() for source in stored]
         require_memory("the data", sum(rows for rows, _ in shapes), max(columns for _, columns in shapes))
 
@@ -36,10 +37,9 @@ def require_memory_for(sources: Sequence[Source]) -> None:
 def require_memory(what: str, rows: int, columns: int) -> None:
     least, most = (rows * (row + columns * cell) for cell, row in zip(_PER_CELL, _PER_ROW, strict=True))
     size = memory_size()
-    message = (
-        f"With about {rows:,} rows, {what} takes {least / 1e9:.1f} to {most / 1e9:.1f} GB, and this machine has "
-        f"{size / 1e9:.1f}. `train`, `score` and `features` can work through it in parts, with --cluster local."
-    )
+    need = f"With about {rows:,} rows, {what} takes {least / 1e9:.1f} to {most / 1e9:.1f} GB"
+    remedy = "`train`, `score` and `features` can work through it in parts, with --cluster local."
+    message = f"{need}, and this machine has {size / 1e9:.1f}. {remedy}"
     if least > size:
         raise AskanceError(message)
     if most > size:

@@ -1,4 +1,4 @@
-"""Writing results, in the format that the file's extension names."""
+"""Writers of results, in the format that the file's extension names."""
 
 import gzip
 import shutil
@@ -35,22 +35,21 @@ def require_output(path: Path, inputs: Iterable[str | None] = (), may_be_folder:
 
 
 def write_table(frame: pl.DataFrame, path: Path, private: bool = False) -> None:
-    """`-` is CSV on standard output."""
+    """Write a frame to a file. The path `-` means CSV on standard output."""
     with _opened(path, private) as (file, format):
         write_stream(frame, file, format)
 
 
 def write_parts(frames: Iterable[pl.DataFrame], path: Path) -> int:
-    """One frame at a time, as one file or as a folder of Parquet parts."""
+    """Write frames one at a time, as one file or as a folder of Parquet parts. Return the number of rows."""
     if _is_folder(path):
         return _write_folder(frames, path.resolve())
     rows = 0
     with _opened(path) as (file, format), tempfile.TemporaryDirectory() as scratch:
         if format in ("parquet", "json"):  # These cannot be appended to.
             rows = _write_folder(frames, folder := Path(scratch, "parts"))
-            whole = pl.concat(
-                [pl.scan_parquet(part) for part in sorted(folder.glob("*.parquet"))], how="vertical_relaxed"
-            )
+            parts = [pl.scan_parquet(part) for part in sorted(folder.glob("*.parquet"))]
+            whole = pl.concat(parts, how="vertical_relaxed")
             whole.sink_parquet(file) if format == "parquet" else whole.collect().write_json(file)
         else:
             for number, frame in enumerate(frames):
@@ -60,12 +59,14 @@ def write_parts(frames: Iterable[pl.DataFrame], path: Path) -> int:
 
 
 def _is_folder(path: Path) -> bool:
-    """One that exists, or a new name that ends in no word, as `scores` or `scores.2024-02`."""
+    """Say whether a path is a folder, or a new name without a word as extension, such as `scores.2024-02`."""
     return str(path) != "-" and (path.is_dir() or not (path.exists() or path.suffix[1:].isalpha()))
 
 
 def _write_folder(frames: Iterable[pl.DataFrame], path: Path) -> int:
-    draft, old, rows = draft_of(path), draft_of(path), 0
+    draft = draft_of(path)
+    old = draft_of(path)
+    rows = 0
     try:
         draft.mkdir(0o700 if path.exists() else 0o777, parents=True)
         for number, frame in enumerate(frames):

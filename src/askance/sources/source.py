@@ -1,4 +1,4 @@
-"""What every source of rows offers."""
+"""The interface that every source of rows offers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from askance.sources.formats.sheet import Hints, Sheet
 
 
 class Source(ABC):
-    """One table to read, such as a file or a frame. It must pickle, since a cluster sends it to a worker."""
+    """A source is one table, such as a file or a frame. It must pickle, since a cluster sends it to a worker."""
 
     name: str  # Messages show it, so it holds no password.
 

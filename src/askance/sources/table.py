@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from askance.basics.errors import AskanceError, Finding, counted
-from askance.basics.names import header_form, is_unnamed, respellings
-from askance.sources.formats.sheet import LONGEST_CELL, Hints, Sheet, cell_too_long, require_few_columns
+from askance.basics.names import header_form, is_unnamed, require_column, respellings
+from askance.sources.formats.limits import LONGEST_CELL, cell_too_long, require_few_columns
+from askance.sources.formats.sheet import Hints, Sheet
 from askance.sources.memory import require_memory_for
 from askance.sources.source import Source
 from askance.sources.tidying import blank_shifted_rows, event_rows
@@ -26,7 +27,7 @@ class Coverage(TypedDict):
 
 @dataclass
 class RawTable:
-    """Columns as they were read, before anything is known of their meaning."""
+    """A raw table holds columns as they were read, before anything is known of their meaning."""
 
     name: str
     columns: dict[str, pl.Series]
@@ -47,6 +48,10 @@ class RawTable:
         if not len(rows):
             return []
         return [Finding(code, f"{counted(len(rows), 'row')} {what} (first: {self.where(rows[0])}).")]
+
+    def require(self, name: str, purpose: str) -> str:
+        """Return this table's spelling of a column that it must have."""
+        return require_column(name, self.columns, self.name, purpose)
 
     def note_coverage(self, what: str, found: int, of: int) -> None:
         self.coverage.append(Coverage(what=what, found=found, of=of))
@@ -79,7 +84,7 @@ def read_table(
 
 
 def stack(tables: list[RawTable], are_alike: bool = True) -> RawTable:
-    """Files of events `are_alike`, so one that lacks a column is told of. Files of labels need not be."""
+    """Stack tables by column name. If they `are_alike`, as files of events are, report any that lacks a column."""
     first = tables[0]
     if len(tables) == 1:
         return first
@@ -94,10 +99,6 @@ def stack(tables: list[RawTable], are_alike: bool = True) -> RawTable:
             if len(absent) > len(names) / 2:
                 raise AskanceError(f"{table.name} lacks most columns of the other files. To add columns, use --join.")
             findings.append(Finding("absent-columns", f"{table.name} lacks {', '.join(absent)}; read as missing."))
-    marks = {name: {table.decimals.get(name) for table in tables} for name in names}
-    decimals = {
-        name: found.pop() if len(found) == 1 else "?" if found & {",", "?"} else None for name, found in marks.items()
-    }
     starts = np.cumsum([0, *(table.rows for table in tables)])
 
     def locate(row: int) -> str:
@@ -106,12 +107,15 @@ def stack(tables: list[RawTable], are_alike: bool = True) -> RawTable:
 
     absences = {name: [name not in table.columns for table in tables] for name in names}
     lacking = {name: np.repeat(absent, np.diff(starts)) for name, absent in absences.items() if any(absent)}
-    columns = {
-        name: _stacked([t.columns.pop(name, pl.Series([None]).new_from_index(0, t.rows)) for t in tables])
-        for name in names
-    }
-    name, rows = f"{first.name} (and other files)", int(starts[-1])
-    return RawTable(name, columns, rows, locate, findings=findings, decimals=decimals, lacking=lacking)
+    columns = {}
+    decimals = {}
+    for name in names:
+        parts = [table.columns.pop(name, pl.Series([None]).new_from_index(0, table.rows)) for table in tables]
+        columns[name] = _stacked(parts)
+        marks = {table.decimals.get(name) for table in tables}
+        decimals[name] = marks.pop() if len(marks) == 1 else "?" if marks & {",", "?"} else None
+    title = f"{first.name} (and other files)"
+    return RawTable(title, columns, int(starts[-1]), locate, findings=findings, decimals=decimals, lacking=lacking)
 
 
 def _stacked(parts: list[pl.Series]) -> pl.Series:
@@ -126,7 +130,9 @@ def _stacked(parts: list[pl.Series]) -> pl.Series:
 
 
 def _table_of(sheet: Sheet) -> RawTable:
-    name, columns, findings = sheet.name, {}, list(sheet.findings)
+    name, is_excerpt = sheet.name, sheet.is_excerpt  # `locate` must not keep the sheet's frame alive.
+    findings = list(sheet.findings)
+    columns = {}
     for column in _flattened(sheet.frame):
         header = column.name.strip()
         if is_unnamed(header):
@@ -139,22 +145,18 @@ def _table_of(sheet: Sheet) -> RawTable:
             raise cell_too_long(f"{name}, column '{header}',")
         columns[header] = column
     require_few_columns(name, len(columns))
-    rows, kept = sheet.frame.height, None
+    kept = None  # The rows that are events, unless all are.
     if sheet.is_laid_out and columns:
         events = event_rows(name, columns, findings)
-        if len(events) < rows:
-            rows, kept, columns = (
-                len(events),
-                events,
-                {header: column.gather(events) for header, column in columns.items()},
-            )
+        if len(events) < sheet.frame.height:
+            kept = events
+            columns = {header: column.gather(events) for header, column in columns.items()}
         blank_shifted_rows(name, columns, events, findings)
-
-    is_excerpt = sheet.is_excerpt  # `locate` must not keep the sheet's frame alive.
 
     def locate(row: int) -> str:
         return name if is_excerpt else f"{name}, row {(row if kept is None else kept[row]) + 1:,}"
 
+    rows = sheet.frame.height if kept is None else len(kept)
     return RawTable(name, columns, rows, locate, findings=findings, decimals=dict.fromkeys(columns, sheet.decimal))
 
 

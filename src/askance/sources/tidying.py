@@ -18,13 +18,10 @@ def event_rows(name: str, columns: dict[str, pl.Series], findings: list[Finding]
     if not len(first):
         return np.flatnonzero(is_event)
     if all(column.has_nulls() for column in others) and (first.has_nulls() or others):
-        suspects = np.flatnonzero(
-            min(columns.values(), key=lambda c: c.null_count() + (c is first) * len(c)).is_null().to_numpy()
-        )
-        cells = [
-            column.gather(suspects).cast(pl.String).str.strip_chars().fill_null("") == "" for column in columns.values()
-        ]
-        is_event[suspects[np.logical_and.reduce([cell.to_numpy() for cell in cells])]] = False
+        fullest = min(columns.values(), key=lambda column: column.null_count() + (column is first) * len(column))
+        suspects = np.flatnonzero(fullest.is_null().to_numpy())
+        texts = [column.gather(suspects).cast(pl.String).str.strip_chars().fill_null("") for column in columns.values()]
+        is_event[suspects[np.logical_and.reduce([(text == "").to_numpy() for text in texts])]] = False
     if others and all(is_text(column) for column in columns.values()):
         repeats = [pl.lit(column) == title for title, column in list(columns.items())[:3]]  # Files pasted together.
         is_event &= ~pl.select(pl.all_horizontal(repeats).fill_null(False)).to_series().to_numpy()
@@ -49,7 +46,8 @@ def blank_shifted_rows(name: str, columns: dict[str, pl.Series], numbers: np.nda
     *others, last = columns.values()
     if not others or not 0 < last.null_count() <= 0.3 * len(last):
         return
-    suspects, sound = last.is_null().arg_true().to_numpy(), last.is_not_null().arg_true()
+    suspects = last.is_null().arg_true().to_numpy()
+    sound = last.is_not_null().arg_true()
     sound = sound.gather_every(len(sound) // 500 + 1)
     is_shifted = np.zeros(len(suspects), bool)
     for column, neighbour in zip(others, [*others[1:], last], strict=True):
@@ -63,8 +61,6 @@ def blank_shifted_rows(name: str, columns: dict[str, pl.Series], numbers: np.nda
     for title in list(columns)[1:]:
         columns[title] = pl.select(pl.when(is_sound).then(columns[title])).to_series()
     span = f"{numbers[rows[0]] + 1:,}" + (f" to {numbers[rows[-1]] + 1:,}" if len(rows) > 1 else "")
-    message = (
-        f"{name} has {counted(len(rows), 'row')} whose cells are shifted to the left (row {span}), so that "
-        f"'{list(columns)[-1]}' is blank. Their values count as missing. Move the cells back to use them."
-    )
-    findings.append(Finding("shifted-rows", message))
+    problem = f"{name} has {counted(len(rows), 'row')} whose cells are shifted to the left (row {span})"
+    effect = f"so that '{list(columns)[-1]}' is blank. Their values count as missing."
+    findings.append(Finding("shifted-rows", f"{problem}, {effect} Move the cells back to use them."))

@@ -1,1 +1,1 @@
-"""One file or frame to a Polars frame whose values have lost nothing."""
+"""Readers that turn one file or frame into a Polars frame without losing any part of a value."""

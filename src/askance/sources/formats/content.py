@@ -26,16 +26,12 @@ def chunks_of(content: Content) -> Iterator[bytes]:
 
 
 def as_utf8(content: Content, encoding: str | None) -> Content:
-    """The encoding is judged where it first matters, which may be deep in the file."""
+    """Return the content as UTF-8. Detection looks at the first bytes that are not ASCII, however deep they lie."""
     import chardet
 
-    telling = next((chunk for chunk in chunks_of(content) if not chunk.isascii()), head_of(content, 4096))
-    encoding = (
-        encoding
-        or chardet.detect(telling, max_bytes=2**18, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
-    )
-    return (
-        content
-        if encoding in (None, "ascii", "utf-8", "utf-8-sig")
-        else head_of(content).decode(str(encoding)).encode()
-    )
+    if not encoding:
+        sample = next((chunk for chunk in chunks_of(content) if not chunk.isascii()), head_of(content, 4096))
+        encoding = chardet.detect(sample, max_bytes=2**18, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    if encoding in (None, "ascii", "utf-8", "utf-8-sig"):
+        return content
+    return head_of(content).decode(str(encoding)).encode()

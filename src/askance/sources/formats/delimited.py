@@ -14,21 +14,14 @@ from askance.basics.names import hints_at
 from askance.basics.numbers import decimal_marks
 from askance.sources.formats.content import Content, chunks_of, head_of, opened
 from askance.sources.formats.formulas import as_before_neutralising
-from askance.sources.formats.sheet import (
-    HEAD_ROWS,
-    LONGEST_CELL,
-    Hints,
-    Sheet,
-    cell_too_long,
-    find_header,
-    require_few_columns,
-)
+from askance.sources.formats.limits import LONGEST_CELL, cell_too_long, require_few_columns
+from askance.sources.formats.sheet import HEAD_ROWS, Hints, Sheet, cut_off, find_header
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 1000
 _PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,11})(\.[0-9]+)?([eE]-[0-9]+)?$"
 _LONGEST_PLAIN = 1e12  # Longer numbers may be card numbers or exact times.
-_LARGE = 20_000_000  # Bytes, from which repeated text is worth coding on the way in.
+_LARGE = 20_000_000  # Bytes. In larger files, repeated text is read as categories to save memory.
 
 
 @dataclass(frozen=True)
@@ -37,7 +30,7 @@ class _Layout:
     title_lines: int
     title_separators: int
     has_quotes: bool
-    is_plain: bool  # Whether Polars can take it as it stands.
+    is_plain: bool  # Whether Polars can read it without mending.
 
 
 def read_delimited(name: str, content: Content, hints: Hints) -> Sheet:
@@ -69,9 +62,8 @@ def _layout(name: str, content: Content, hints: Hints) -> _Layout:
     header = find_header([row for row, _ in rows], hints)
     require_few_columns(name, len(rows[header][0]))
     title = lines[: rows[header - 1][1]] if header else []
-    is_plain = not re.search(f'\r[^\n]|{re.escape(separator)} +"', "".join(lines)) and not any(
-        '"' in line for line in title
-    )
+    is_irregular = re.search(f'\r[^\n]|{re.escape(separator)} +"', "".join(lines))
+    is_plain = not is_irregular and '"' not in "".join(title)
     return _Layout(separator, len(title), "".join(title).count(separator), '"' in head, is_plain)
 
 
@@ -93,24 +85,18 @@ def _parse(name: str, content: Content, layout: _Layout, hints: Hints) -> Sheet:
     marks = decimal_marks(pl.concat([column.alias("") for column in sample[:100]]))
     decimal = hints.decimal or ("," if "," in marks else "." if marks else "?" if layout.separator == ";" else None)
     has_points = sample.select(pl.all().str.contains(".", literal=True).any()).row(0, named=True)
-    numbers = [
-        name for name in _plain_numbers(sample, has_points) if not hints.keeps_text(name) and decimal in (".", None)
-    ]
+    numbers = _plain_numbers(sample, has_points, hints) if decimal in (".", None) else []
     repeated = []
     if (len(content) if isinstance(content, bytes) else content.stat().st_size) > _LARGE:
-        texts = sample.drop(numbers)
-        repeated = [
-            pl.nth(sample.get_column_index(c.name))
-            for c in texts
-            if c.n_unique() < 0.9 * len(sample) and not hints_at(c.name, "time")
-        ]
-
-    def read(numbers: list[str]) -> pl.DataFrame:
-        coded = [column.cast(pl.Categorical(pl.Categories.random())) for column in repeated]
-        return scan(numbers).with_columns(coded).collect()
+        texts = [column for column in sample.drop(numbers) if not hints_at(column.name, "time")]
+        repeated = [column.name for column in texts if column.n_unique() < 0.9 * len(sample)]
 
     def places(names: list[str]) -> pl.Expr:
         return pl.nth([sample.get_column_index(name) for name in names])
+
+    def read(numbers: list[str]) -> pl.DataFrame:
+        coded = [places([name]).cast(pl.Categorical(pl.Categories.random())) for name in repeated]
+        return scan(numbers).with_columns(coded).collect()
 
     try:
         frame = read(numbers)
@@ -124,38 +110,40 @@ def _parse(name: str, content: Content, layout: _Layout, hints: Hints) -> Sheet:
     return Sheet(name, as_before_neutralising(frame), decimal, is_laid_out=True)
 
 
-def _plain_numbers(sample: pl.DataFrame, has_points: dict[str, bool]) -> list[str]:
-    plain = sample.select(pl.all().str.contains(_PLAIN_NUMBER).all())
-
-    def may_be_code(name: str) -> bool:
-        return (hints_at(name, "id") or hints_at(name, "key")) and not has_points[name]
-
-    return [column.name for column in plain if column.item() and not may_be_code(column.name)]
+def _plain_numbers(sample: pl.DataFrame, has_points: dict[str, bool], hints: Hints) -> list[str]:
+    """List the columns of plain numbers. Whole numbers that are named like an id or a key may be codes."""
+    is_plain = sample.select(pl.all().str.contains(_PLAIN_NUMBER).all())
+    names = [column.name for column in is_plain if column.item() and not hints.keeps_text(column.name)]
+    return [name for name in names if has_points[name] or not (hints_at(name, "id") or hints_at(name, "key"))]
 
 
 def _rows_are_whole(content: Content, layout: _Layout, frame: pl.DataFrame) -> bool:
     """Polars pads a short row in silence, so count the separators outside quotes."""
     if frame.width < 2 or not frame.to_series(-1).has_nulls():
         return True
-    found, is_quoted = -layout.title_separators, False
+    found = -layout.title_separators
+    is_quoted = False
     for chunk in chunks_of(content):
         raw = np.frombuffer(chunk, np.uint8)
         separators = raw == ord(layout.separator)
         if is_quoted or b'"' in chunk:
             quoted = np.logical_xor.accumulate(raw == ord('"')) ^ is_quoted
-            separators, is_quoted = separators & ~quoted, bool(quoted[-1])
+            separators &= ~quoted
+            is_quoted = bool(quoted[-1])
         found += int(np.count_nonzero(separators))
     rows, odd = divmod(found, frame.width - 1)
-    return not odd and (
-        rows > frame.height or rows > frame.select(pl.any_horizontal(pl.all().is_not_null()).sum()).item()
-    )
+    has_values = pl.any_horizontal(pl.all().is_not_null())
+    return not odd and (rows > frame.height or rows > frame.select(has_values.sum()).item())
 
 
 def _row_by_row(name: str, content: Content, layout: _Layout) -> tuple[bytes, list[Finding]]:
-    """The same table as strict CSV, without a last line that was cut off."""
-    mended, short = io.StringIO(), []
+    """Rewrite the table as strict CSV, leaving out a last line that was cut off."""
+    mended = io.StringIO()
+    short = []  # The lines on which rows with too few cells start.
     writer = csv.writer(mended, delimiter=layout.separator)
-    line, last_start, width, text = layout.title_lines, 0, 0, ""
+    line = layout.title_lines
+    last_start = width = 0
+    text = ""
     with io.TextIOWrapper(opened(content), "utf-8-sig", newline="") as file:
         lines = (text := each for each in islice(file, layout.title_lines, None))
         reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
@@ -164,10 +152,8 @@ def _row_by_row(name: str, content: Content, layout: _Layout) -> tuple[bytes, li
                 first, line = line + 1, layout.title_lines + reader.line_num
                 width = width or len(row)
                 if any(row[width:]):
-                    raise AskanceError(
-                        f"{name}, line {first:,} has {len(row)} cells, but the header has {width}. "
-                        f"Put quotes around cells that hold {layout.separator!r}."
-                    )
+                    problem = f"{name}, line {first:,} has {len(row)} cells, but the header has {width}."
+                    raise AskanceError(f"{problem} Put quotes around cells that hold {layout.separator!r}.")
                 if line - first > HEAD_ROWS and len(row) < width:
                     raise AskanceError(f"{name}, line {first:,}: a quote is never closed. Close it, or remove it.")
                 if any(row):
@@ -179,9 +165,7 @@ def _row_by_row(name: str, content: Content, layout: _Layout) -> tuple[bytes, li
     findings = []
     if short and short[-1] == last_line and (last_size == 1 or not text.endswith(("\n", "\r"))):
         mended.truncate(last_start)
-        findings.append(
-            Finding("cut-off", f"{name}, line {short.pop():,} is the last and is cut off, so it is left out.")
-        )
+        findings.append(cut_off(name, short.pop()))
     if short:
         message = f"{counted(len(short), 'row')} with fewer cells than the header (first: {name}, line {short[0]:,})."
         findings.append(Finding("short-rows", f"{message} The last columns are taken to be blank there."))

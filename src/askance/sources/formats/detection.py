@@ -1,12 +1,10 @@
-"""Unpacking a file, and telling its format from its first bytes."""
+"""Files are unpacked here, and their format is told from their first bytes."""
 
 import gzip
 import io
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,23 +19,14 @@ from askance.sources.formats.sheet import Hints, Sheet, format_of
 from askance.sources.formats.workbook import read_workbook
 
 
-def read_file(name: str, path: Path, part: str | None, hints: Hints) -> Sheet:
-    """`part` is a workbook's sheet or an archive's member. The path `-` is standard input."""
-    with _explained(name):
-        if str(path) == "-":
-            return _read(name, _drained(sys.stdin.buffer), part, hints)
-        return _read(name, path if path.is_file() else path.read_bytes(), part, hints)
-
-
-def read_content(name: str, content: bytes, hints: Hints) -> Sheet:
-    with _explained(name):
-        return _read(name, content, None, hints)
-
-
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
+def read_file(name: str, content: Content, hints: Hints, part: str | None = None) -> Sheet:
+    """Read bytes, a file, or standard input for the path `-`. `part` names a workbook's sheet or a zip's member."""
     try:
-        yield
+        if isinstance(content, Path) and str(content) == "-":
+            content = _drained(sys.stdin.buffer)
+        elif isinstance(content, Path) and not content.is_file():  # A pipe can be read only once.
+            content = content.read_bytes()
+        return _read(name, content, part, hints)
     except pl.exceptions.NoDataError:
         raise AskanceError(f"{name} is empty. Give a file with a header and at least one row.") from None
     except UnicodeError as error:
@@ -54,7 +43,8 @@ def _drained(stream: Any) -> bytes:
 
 
 def _read(name: str, content: Content, part: str | None, hints: Hints, depth: int = 0) -> Sheet:
-    magic, named_as = head_of(content, 4), format_of(Path(name))
+    magic = head_of(content, 4)
+    named_as = format_of(Path(name))
     if magic[:2] == b"\x1f\x8b" and depth < 2:
         with opened(content) as file, gzip.open(file) as unpacked:
             return _read(name, unpacked.read(), part, hints, depth + 1)
@@ -75,21 +65,17 @@ def _read(name: str, content: Content, part: str | None, hints: Hints, depth: in
     if named_as in ("json", "jsonl") or start[:1] == b"{" or (start[:1] == b"[" and start[1:].lstrip()[:1] == b"{"):
         return read_json(name, text)
     if len(start.translate(None, bytes(range(1, 9)) + b"\0")) < 0.98 * len(start):
-        raise AskanceError(
-            f"{name} is not a table that askance reads. Use CSV, xlsx, Parquet or JSON, plain, gzip or zip."
-        )
+        remedy = "Use CSV, xlsx, Parquet or JSON, plain, gzip or zip."
+        raise AskanceError(f"{name} is not a table that askance reads. {remedy}")
     return read_delimited(name, text, hints)
 
 
 def _member(name: str, archive: zipfile.ZipFile, chosen: str | None) -> str:
-    members = [
-        entry for entry in archive.namelist() if not entry.endswith("/") and not Path(entry).name.startswith(".")
-    ]
+    files = [entry for entry in archive.namelist() if not entry.endswith("/")]
+    members = [entry for entry in files if not Path(entry).name.startswith(".")]
     tables = [entry for entry in members if format_of(Path(entry)) or entry.lower().endswith(".xlsx")] or members
     fitting = [entry for entry in members if chosen in (entry, Path(entry).name)] if chosen else tables
     if len(fitting) != 1:
-        listing = ", ".join(tables) or "nothing"
-        raise AskanceError(
-            f"{name} holds {listing}. Name one file in it, as in '{name}#{(tables or ['data.csv'])[0]}'."
-        )
+        example = f"{name}#{tables[0] if tables else 'data.csv'}"
+        raise AskanceError(f"{name} holds {', '.join(tables) or 'nothing'}. Name one file in it, as in '{example}'.")
     return fitting[0]

@@ -7,16 +7,18 @@ from typing import Any
 
 import polars as pl
 
-from askance.basics.errors import AskanceError, Finding
+from askance.basics.errors import AskanceError
 from askance.sources.formats.content import Content, head_of
-from askance.sources.formats.sheet import DEEPEST_JSON, Sheet, require_few_columns
+from askance.sources.formats.limits import DEEPEST_JSON, require_few_columns
+from askance.sources.formats.sheet import Sheet, cut_off
 
 _SPACE = re.compile(r"\s*")
 
 
 def read_json(name: str, content: Content) -> Sheet:
-    """One object a line, an array of objects, or an object around such an array."""
-    text, findings = head_of(content).decode("utf-8-sig"), []
+    """Read one object a line, an array of objects, or an object around such an array."""
+    text = head_of(content).decode("utf-8-sig")
+    findings = []
     decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).raw_decode  # No digit is lost.
 
     def records() -> Iterator[Any]:
@@ -26,22 +28,18 @@ def read_json(name: str, content: Content) -> Sheet:
                 value, end = decode(text, start)
             except json.JSONDecodeError as error:
                 if start == first or "\n" in text[start:]:
-                    raise AskanceError(
-                        f"{name}, line {error.lineno:,}, column {error.colno:,} is not valid JSON: {error.msg}. "
-                        "Remove any comment or trailing comma there."
-                    ) from None
-                findings.append(
-                    Finding("cut-off", f"{name}, line {error.lineno:,} is the last and is cut off, so it is left out.")
-                )
+                    problem = f"{name}, line {error.lineno:,}, column {error.colno:,} is not valid JSON: {error.msg}."
+                    raise AskanceError(f"{problem} Remove any comment or trailing comma there.") from None
+                findings.append(cut_off(name, error.lineno))
                 return
             except RecursionError:
                 raise _too_deep(name) from None
-            is_first, start = start == first, _SPACE.match(text, end).end()  # type: ignore[union-attr]
-            if is_first and start == len(text) and isinstance(value, dict):
-                tables = [
-                    part for part in value.values() if isinstance(part, list) and part and isinstance(part[0], dict)
-                ]
-                value = tables[0] if len(tables) == 1 and len(value) <= 4 else value
+            is_first = start == first
+            start = _SPACE.match(text, end).end()  # type: ignore[union-attr]
+            if is_first and start == len(text) and isinstance(value, dict) and len(value) <= 4:
+                arrays = [part for part in value.values() if isinstance(part, list) and part]
+                tables = [array for array in arrays if isinstance(array[0], dict)]
+                value = tables[0] if len(tables) == 1 else value
             yield from value if isinstance(value, list) else [value]
 
     return Sheet(name, from_records(records(), name), findings=findings)
@@ -74,17 +72,15 @@ def from_records(records: Iterable[Any], name: str) -> pl.DataFrame:
             raise AskanceError(f"{name}, row {rows + 1:,}: expected an object of column names and values.")
         add(record, "", 1)
         rows += 1
-    return pl.DataFrame(
-        {key: pl.Series(cells + [None] * (rows - len(cells)), dtype=pl.String) for key, cells in columns.items()}
-    )
+    padded = {key: pl.Series(cells + [None] * (rows - len(cells)), dtype=pl.String) for key, cells in columns.items()}
+    return pl.DataFrame(padded)
 
 
 def _depth(value: Any, most: int) -> int:
     if most < 0 or not isinstance(value, dict | list):
         return 0
-    return 1 + max(
-        (_depth(part, most - 1) for part in (value.values() if isinstance(value, dict) else value)), default=0
-    )
+    parts = value.values() if isinstance(value, dict) else value
+    return 1 + max((_depth(part, most - 1) for part in parts), default=0)
 
 
 def _too_deep(where: str) -> AskanceError:

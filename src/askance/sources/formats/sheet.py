@@ -1,4 +1,4 @@
-"""What every reader takes and gives, and the limits that all of them keep."""
+"""The hints that every reader takes, the sheet that it returns, and the search for a header row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,22 +6,16 @@ from pathlib import Path
 
 import polars as pl
 
-from askance.basics.errors import AskanceError, Finding
+from askance.basics.errors import Finding
 from askance.basics.names import header_form
 
-MOST_COLUMNS = 10_000
-LONGEST_CELL = 1_000_000  # Bytes.
-DEEPEST_JSON = 32
-LARGEST_WORKBOOK = 2_000_000_000  # Bytes, unpacked.
-MOST_WORKBOOK_CELLS = 100_000_000
 HEAD_ROWS = 60
-
 _FORMATS = {"pq": "parquet", "ndjson": "jsonl", **{name: name for name in ("parquet", "jsonl", "json", "tsv", "csv")}}
 
 
 @dataclass(frozen=True)
 class Hints:
-    """What the spec knows before a file is opened."""
+    """Hints are what the spec says about a file before it is opened."""
 
     text_columns: frozenset[str] = frozenset()  # Header forms of the columns that must keep their spelling.
     sheet: str | None = None
@@ -37,7 +31,7 @@ class Sheet:
     name: str
     frame: pl.DataFrame
     decimal: str | None = "."  # The decimal mark: "." or ",", "?" if either is likely, None if nothing says.
-    is_laid_out: bool = False  # By people or for them, so it may have blank, total and shifted rows.
+    is_laid_out: bool = False  # Made by people or for them, so it may have blank, total and shifted rows.
     findings: list[Finding] = field(default_factory=list)
     is_excerpt: bool = False  # Rows picked from the named file, so that their numbers here would mislead.
 
@@ -46,19 +40,12 @@ def format_of(path: Path) -> str:
     return _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix[1:], "")
 
 
-def require_few_columns(name: str, count: int) -> None:
-    if count > MOST_COLUMNS:
-        raise AskanceError(f"{name} has over {MOST_COLUMNS:,} columns, which is the limit. Keep those that matter.")
-
-
-def cell_too_long(where: str) -> AskanceError:
-    return AskanceError(
-        f"{where} has a cell of over {LONGEST_CELL:,} bytes, which is the limit. Shorten it, or close its quote."
-    )
+def cut_off(name: str, line: int) -> Finding:
+    return Finding("cut-off", f"{name}, line {line:,} is the last and is cut off, so it is left out.")
 
 
 def find_header(rows: Sequence[Sequence[str | None]], hints: Hints) -> int:
-    """The first row that names most columns. Titles, notes and group names above it have few cells."""
+    """Find the first row that names most columns. Titles, notes and group names above it have few cells."""
     filled = [{place for place, cell in enumerate(row) if cell and cell.strip()} for row in rows]
     sizes = sorted(len(cells) for cells in filled if cells)
     if not sizes:
@@ -66,10 +53,8 @@ def find_header(rows: Sequence[Sequence[str | None]], hints: Hints) -> int:
     header = next(number for number, cells in enumerate(filled) if len(cells) > 0.6 * sizes[len(sizes) * 3 // 4])
 
     for number in range(header, min(header + 5, len(rows))):  # The spec's own names settle it.
-        if (
-            len(filled[number]) >= len(filled[header])
-            and sum(hints.keeps_text(cell or "") for cell in rows[number]) > 1
-        ):
+        is_as_wide = len(filled[number]) >= len(filled[header])
+        if is_as_wide and sum(hints.keeps_text(cell or "") for cell in rows[number]) > 1:
             return number
 
     def is_words(number: int) -> bool:

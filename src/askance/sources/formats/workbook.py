@@ -11,22 +11,15 @@ import polars as pl
 from askance.basics.errors import AskanceError, Finding
 from askance.basics.names import find_column
 from askance.sources.formats.content import Content
-from askance.sources.formats.sheet import (
-    HEAD_ROWS,
-    LARGEST_WORKBOOK,
-    MOST_WORKBOOK_CELLS,
-    Hints,
-    Sheet,
-    find_header,
-    require_few_columns,
-)
+from askance.sources.formats.limits import LARGEST_WORKBOOK, MOST_WORKBOOK_CELLS, require_few_columns
+from askance.sources.formats.sheet import HEAD_ROWS, Hints, Sheet, find_header
 
 
 def read_workbook(name: str, content: Content, archive: zipfile.ZipFile, chosen: str | None, hints: Hints) -> Sheet:
     import fastexcel
 
     logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every blank column.
-    _require_modest(name, archive)
+    _require_within_limits(name, archive)
     try:
         book = fastexcel.read_excel(content)
         heads = {sheet: head for sheet in book.sheet_names if (head := _head(book, sheet, chosen or hints.sheet))}
@@ -53,15 +46,11 @@ def _choose(name: str, heads: dict[str, list], chosen: str | None, hints: Hints)
         return title, []
     if len(heads) == 1 and not chosen:
         return next(iter(heads)), []
-    matches = {
-        title: sum(hints.keeps_text(cell or "") for cell in rows[find_header(rows, hints)])
-        for title, rows in heads.items()
-    }
-    fitting = [title for title, count in matches.items() if count]
+    headers = {title: rows[find_header(rows, hints)] for title, rows in heads.items()}
+    fitting = [title for title, header in headers.items() if any(hints.keeps_text(cell or "") for cell in header)]
     if len(fitting) == 1 and not (chosen or hints.sheet):
-        return fitting[0], [
-            Finding("sheet", f"Of the sheets of {name}, only '{fitting[0]}' has the named columns, so it is read.")
-        ]
+        message = f"Of the sheets of {name}, only '{fitting[0]}' has the named columns, so it is read."
+        return fitting[0], [Finding("sheet", message)]
     titles = ", ".join(f"'{title}'" for title in heads)
     raise AskanceError(f"{name} has the sheets {titles}. Choose one with --sheet NAME, or as in '{name}#NAME'.")
 
@@ -72,17 +61,20 @@ def _whole_if_exact(column: pl.Series) -> pl.Series:
     return column.cast(pl.Int64) if is_whole else column
 
 
-def _require_modest(name: str, archive: zipfile.ZipFile) -> None:
+def _require_within_limits(name: str, archive: zipfile.ZipFile) -> None:
     """A sheet is laid out whole in memory, so one far-away cell can ask for gigabytes."""
     remedy = "which is the limit. Delete stray cells, or save the sheet as CSV."
     if sum(entry.file_size for entry in archive.infolist()) > LARGEST_WORKBOOK:
         raise AskanceError(f"{name} unpacks to over {LARGEST_WORKBOOK / 1e9:g} GB, {remedy}")
     for entry in archive.namelist():
         if "worksheets/" in entry and entry.endswith(".xml"):
-            rows, letters, rest = 1, {b"Z"}, b""
+            rows = 1
+            letters = {b"Z"}
+            overlap = b""
             with archive.open(entry) as sheet:
                 while chunk := sheet.read(2**22):
-                    text, rest = rest + chunk, chunk[-40:]
+                    text = overlap + chunk
+                    overlap = chunk[-40:]
                     rows = max([rows, *map(int, re.findall(rb'row r="(\d{1,12})"', text))])
                     letters.update(re.findall(rb' r="([A-Z]{2,6})\d', text))
             columns = max(reduce(lambda number, letter: number * 26 + letter - 64, word, 0) for word in letters)
