@@ -1,4 +1,4 @@
-"""One value, typed as its column would be.
+"""Readers of single values, which type each as its column would be typed.
 
 Plain spellings take a short cut, since a call into Polars costs more than a whole live score may. Any other goes
 through the reader of files.
@@ -29,11 +29,12 @@ Cell = Any  # Text or None; a float, NaN if missing; or a time as an int, NO_TIM
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
 _ISO = re.compile(r"[0-9]{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?", re.ASCII)
 _MOST_TRIES = 5
-_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 def cell_reader(name: str, kind: ColumnType, schema: Schema) -> Callable[[Any], Cell]:
-    """It takes what JSON can hold. The time may also be a pair, of a date and a time of day."""
+    """Return a reader of any value that JSON can hold. A time may also be a pair of a date and a time of day."""
     readers: dict[str, Callable] = {"number": _number_reader, "time": _TimeReader}
     return readers.get(kind, _text_reader)(name, kind, schema)
 
@@ -67,7 +68,7 @@ def is_blank(cell: Cell) -> bool:
 
 
 def key_text(cells: list[Cell]) -> str | None:
-    """As `Table.text` joins them."""
+    """Join the cells of a key as `Table.text` does."""
     if len(cells) == 1 and type(cells[0]) is str:
         return cells[0]
     return None if any(map(is_blank, cells)) else "\x1f".join(map(spelling, cells))
@@ -105,11 +106,15 @@ def _number_reader(name: str, kind: ColumnType, schema: Schema) -> Callable[[Any
 
 
 class _TimeReader:
-    """It learns the spelling in use: the first format of Python's that agrees with the reader of files."""
+    """This reader learns the spelling in use: the first `strptime` format that agrees with the reader of files."""
 
     def __init__(self, name: str, kind: ColumnType, schema: Schema) -> None:
-        self.schema, self.zone, self.as_in_files = schema, ZoneInfo(schema.timezone), _file_reader(name, kind, schema)
-        self.is_plain, self.format, self.tries = not schema.sentinels(name), "", 0
+        self.schema = schema
+        self.zone = ZoneInfo(schema.timezone)
+        self.as_in_files = _file_reader(name, kind, schema)
+        self.is_plain = not schema.sentinels(name)
+        self.format = ""
+        self.tries = 0
 
     def __call__(self, value: Any) -> Cell:
         if type(value) is str and self.is_plain and (time := self._date(value, self.format)) is not None:
@@ -129,7 +134,8 @@ class _TimeReader:
             raise
         if not is_number and time != NO_TIME and (tries := self.tries) < _MOST_TRIES:
             fitting = (each for each in strptime_formats(self.schema.day_first) if self._date(text, each) == time)
-            self.format, self.tries = next(fitting, self.format), tries + 1
+            self.format = next(fitting, self.format)
+            self.tries = tries + 1
         return time
 
     def _count(self, text: str) -> int | None:

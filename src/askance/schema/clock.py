@@ -1,4 +1,4 @@
-"""A date in one column, and its time of day in another."""
+"""Times of day that stand in another column than their date."""
 
 import numpy as np
 import polars as pl
@@ -20,15 +20,14 @@ def is_clock(series: pl.Series) -> bool:
 
 
 def read_clock(series: pl.Series) -> np.ndarray:
-    """Nanoseconds since midnight, or NO_TIME. A number is a fraction of a day."""
+    """Return nanoseconds since midnight, or NO_TIME. A number is a fraction of a day."""
     if series.dtype.is_numeric():
         fraction = series.cast(pl.Float64).to_numpy()
-        return np.where(
-            (fraction >= 0) & (fraction < 1), np.round(np.nan_to_num(fraction) * DAY, -6).astype(np.int64), NO_TIME
-        )
+        nanoseconds = np.round(np.nan_to_num(fraction) * DAY, -6).astype(np.int64)
+        return np.where((fraction >= 0) & (fraction < 1), nanoseconds, NO_TIME)
     *numbers, half = series.cast(pl.String).str.extract_groups(_CLOCK).struct.unnest()
     hour, minute, second = (part.str.replace(",", ".").cast(pl.Float64).to_numpy() for part in numbers)
-    has_half, is_afternoon = half.is_not_null().to_numpy(), half.is_in(["p", "P"]).fill_null(False).to_numpy()
-    hour = np.where(has_half, hour % 12 + 12 * is_afternoon, hour)
+    is_afternoon = half.is_in(["p", "P"]).fill_null(False).to_numpy()
+    hour = np.where(half.is_not_null().to_numpy(), hour % 12 + 12 * is_afternoon, hour)
     total = np.round(hour * HOUR + minute * MINUTE + np.nan_to_num(second) * SECOND, -3)
     return np.where((total <= DAY) & (minute < 60), np.nan_to_num(total).astype(np.int64), NO_TIME)

@@ -1,4 +1,4 @@
-"""Raw columns to typed ones: guessing each column's type, then reading it as that type."""
+"""Each raw column's type is guessed here, and the column is then read as that type."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -42,11 +42,11 @@ def guess_type(name: str, series: pl.Series, sentinels: list[str]) -> ColumnType
     if _is_named_as_time(name) and guess_unit(read.values) in ("epoch", "digits", "excel"):
         return "time"
     is_exact = sample.dtype == pl.String or series.dtype.is_integer()
-    return "category" if is_exact and len(sample) and _are_codes(sample.cast(pl.String)) else "number"
+    return "category" if is_exact and _are_codes(sample.cast(pl.String)) else "number"
 
 
 def _are_notes(series: pl.Series, strays: np.ndarray) -> bool:
-    """A few words, such as "pending", among many different numbers."""
+    """Say whether the strays are a few words, such as "pending", among many different numbers."""
     return len(strays) < len(series) / 2 and series.gather(strays).n_unique() <= 5 and series.n_unique() > 25
 
 
@@ -65,7 +65,8 @@ def time_style(schema: Schema) -> TimeStyle:
 
 def read_column(raw: RawTable, name: str, kind: ColumnType, schema: Schema) -> Column:
     """Values that do not fit the type are reported and read as missing; too many of them are an error."""
-    series, sentinels = raw.columns[name], schema.sentinels(name)
+    series = raw.columns[name]
+    sentinels = schema.sentinels(name)
     if kind != "number":
         _report_rounding(raw, name)
     if kind in ("key", "category"):
@@ -78,10 +79,8 @@ def read_column(raw: RawTable, name: str, kind: ColumnType, schema: Schema) -> C
         column, strays = _read_amounts(raw, name, schema)
     if len(strays):
         first = int(strays[0])
-        message = (
-            f"'{name}' has {counted(len(strays), 'value')} that cannot be read as a {kind} "
-            f"(first: {raw.where(first, name)}, '{series[first]}')."
-        )
+        example = f"{raw.where(first, name)}, '{series[first]}'"
+        message = f"'{name}' has {counted(len(strays), 'value')} that cannot be read as a {kind} (first: {example})."
         share = 0.5 if kind == "time" or _are_notes(series, strays) else 2 * _MOST_STRAYS
         if len(strays) > max(share * (len(series) - series.null_count()), 3):
             raise AskanceError(f"{message} Correct them, list them under [missing], or change [types] in the spec.")
@@ -92,10 +91,8 @@ def read_column(raw: RawTable, name: str, kind: ColumnType, schema: Schema) -> C
 def _report_rounding(raw: RawTable, name: str) -> None:
     sample = sample_of(raw.columns[name]) if is_text(raw.columns[name]) else None
     if sample is not None and len(rounded := sample.filter(sample.str.contains(_ROUNDED))):
-        message = (
-            f"'{name}' in {raw.name} has values like '{rounded[0]}': a spreadsheet has rounded them, so "
-            "different ones now look alike. Export the column again as text."
-        )
+        problem = f"'{name}' in {raw.name} has values like '{rounded[0]}': a spreadsheet has rounded them"
+        message = f"{problem}, so different ones now look alike. Export the column again as text."
         raw.findings.append(Finding("rounded-values", message))
 
 
@@ -103,39 +100,36 @@ def _read_amounts(raw: RawTable, name: str, schema: Schema) -> tuple[np.ndarray,
     series = raw.columns[name]
     read = read_numbers(series, schema.sentinels(name), raw.decimals.get(name))
     if read.unsure is not None:
-        raise AskanceError(
-            f"{raw.where(read.unsure, name)}: '{series[read.unsure]}' in '{name}' could have three "
-            "decimals or be thousands. Give the decimal mark with --decimal , or --decimal . (decimal in the spec)."
-        )
+        cell = f"{raw.where(read.unsure, name)}: '{series[read.unsure]}' in '{name}'"
+        remedy = "Give the decimal mark with --decimal , or --decimal . (decimal in the spec)."
+        raise AskanceError(f"{cell} could have three decimals or be thousands. {remedy}")
     places = {sign.upper(): raw.where(row, name) for sign, row in read.currencies.items()}
     if places and name in schema.signs:
         places.setdefault(schema.signs[name], "in training")
     if len(places) > 1:
         named = ", ".join(f"{sign} ({where})" for sign, where in places.items())
-        raise AskanceError(
-            f"'{name}' mixes currencies, which cannot be added up: {named}. "
-            "Convert them to one, or move the currency into a column of its own."
-        )
+        remedy = "Convert them to one, or move the currency into a column of its own."
+        raise AskanceError(f"'{name}' mixes currencies, which cannot be added up: {named}. {remedy}")
     if places:
         raw.currencies[name] = next(iter(places))
     return read.values, read.strays
 
 
 def _read_date_and_clock(raw: RawTable, name: str, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
-    series, style = raw.columns[name].alias(name), time_style(schema)
+    series = raw.columns[name].alias(name)
+    style = time_style(schema)
     dates, strays = read_times(series, replace(style, timezone="UTC"), schema.sentinels(name))
     if schema.clock not in raw.columns:  # This file may have both in one column.
         if (dates[dates != NO_TIME] % DAY).any() or not raw.rows:
             return read_times(series, style, schema.sentinels(name))
         raise AskanceError(f"{raw.name} lacks '{schema.clock}', the time of day that goes with '{name}'.")
     clock = read_clock(raw.columns[schema.clock])
-    return localised(
-        np.where((dates == NO_TIME) | (clock == NO_TIME), NO_TIME, dates // DAY * DAY + clock), schema.timezone
-    ), strays
+    local = np.where((dates == NO_TIME) | (clock == NO_TIME), NO_TIME, dates // DAY * DAY + clock)
+    return localised(local, schema.timezone), strays
 
 
 def type_table(raw: RawTable, schema: Schema, names: Iterable[str]) -> Table:
-    """Read the named columns as the spec's types. Each raw column is let go once read, to spare memory."""
+    """Read the named columns as the schema's types. Each raw column is freed once read, to save memory."""
 
     def convert(name: str) -> Column:
         column = read_column(raw, name, schema.types[name], schema)
@@ -144,13 +138,11 @@ def type_table(raw: RawTable, schema: Schema, names: Iterable[str]) -> Table:
         return narrowed(np.asarray(column)) if schema.types[name] == "number" else column
 
     names = list(names)
-    # Coding plain text takes the most room, so the other raw columns are let go first.
-    plain = [
-        name for name in names if schema.types[name] in ("key", "category") and raw.columns[name].dtype == pl.String
-    ]
+    # Encoding plain text takes the most memory, so the other raw columns are freed first.
+    texts = [name for name in names if schema.types[name] in ("key", "category")]
+    plain = [name for name in texts if raw.columns[name].dtype == pl.String]
     converted: dict[str, Column] = {}
     for group in ([name for name in names if name not in plain], plain):
         converted |= dict(zip(group, in_parallel(convert, group, raw.rows), strict=True))
-    columns = {name: converted[name] for name in names}
     raw.findings.sort(key=str)  # Threads finish in any order.
-    return Table(columns, raw.rows, schema.derived, schema.timezone)
+    return Table({name: converted[name] for name in names}, raw.rows, schema.derived, schema.timezone)

@@ -1,4 +1,4 @@
-"""Filling in what the spec leaves open: each column's type, and the id, time, amount and keys."""
+"""Guesses for what the spec leaves open: each column's type, and the id, time, amount and keys."""
 
 import numpy as np
 import polars as pl
@@ -23,21 +23,14 @@ _TOKEN = r"@|^[0-9]{1,3}(\.[0-9]{1,3}){3}$|^[\w*:-]*[0-9][\w*:-]*$"
 
 
 def settle_roles(raw: RawTable, schema: Schema) -> Schema:
-    """The spec with every role decided, and `types` for every column that is an input."""
+    """Return the schema with every role decided, and with a type for every column that is an input."""
     schema = _without_absent(raw, schema) if schema.recipe else schema
     formulas = [*schema.derived.values(), *filter(None, [schema.unobserved])]
-    raw.respell(
-        [
-            *schema.types,
-            *(name for formula in formulas for name in parse(formula).columns if name not in schema.derived),
-        ]
-    )
+    used = [name for formula in formulas for name in parse(formula).columns if name not in schema.derived]
+    raw.respell([*schema.types, *used])
     schema = _with_real_names(raw, with_clock_apart(raw, schema))
-    inputs = [
-        name
-        for name in raw.columns
-        if name not in (schema.label, schema.label_time, schema.id, schema.exposure, schema.as_of, schema.clock)
-    ]
+    not_inputs = (schema.label, schema.label_time, schema.id, schema.exposure, schema.as_of, schema.clock)
+    inputs = [name for name in raw.columns if name not in not_inputs]
 
     def type_of(name: str) -> ColumnType:
         if name == schema.entity:
@@ -47,12 +40,8 @@ def settle_roles(raw: RawTable, schema: Schema) -> Schema:
     types = dict(zip(inputs, in_parallel(type_of, inputs, raw.rows), strict=True))
     named_keys = {part for key in schema.keys or [] for part in split_key(key, raw.columns)}
     taken = {schema.time, schema.amount, schema.entity, *named_keys, *schema.drop, *(schema.context or [])}
-
-    clocks = [
-        name
-        for name, kind in types.items()
-        if kind != "number" and name not in schema.drop and is_clock(raw.columns[name])
-    ]
+    non_numbers = [name for name, kind in types.items() if kind != "number" and name not in schema.drop]
+    clocks = [name for name in non_numbers if is_clock(raw.columns[name])]
     types |= {name: "category" for name in clocks if name not in schema.types}
 
     def free(*kinds: str) -> list[str]:
@@ -61,23 +50,23 @@ def settle_roles(raw: RawTable, schema: Schema) -> Schema:
     time = _guess_time(raw, free("time"), free("number", "category"), schema) if schema.time is None else schema.time
     if time in clocks:
         raise AskanceError(f"'{time}' holds only times of day. Name the date too, as in --time DATE+{time}.")
-    if time and schema.clock is None and clocks and _is_date_only(raw.columns[time]):
+    clock = schema.clock
+    if time and clock is None and clocks and _is_date_only(raw.columns[time]):
         order = list(raw.columns)
-        schema = schema.settled(clock=min(clocks, key=lambda name: abs(order.index(name) - order.index(time) - 0.1)))
-        del types[str(schema.clock)]
+        clock = min(clocks, key=lambda name: abs(order.index(name) - order.index(time) - 0.1))
+        del types[clock]
     taken.add(time)
     amount = _guess_amount(raw, free("number")) if schema.amount is None else schema.amount
     taken.add(amount)
     unkept = [name for name in free("number", "category", "key") if name not in schema.keep]
-    id_column = _guess_id(raw, unkept, types) if schema.id is None else schema.id
-    types.pop(id_column, None)
+    id_name = _guess_id(raw, unkept, types) if schema.id is None else schema.id
+    types.pop(id_name, None)
     keys = _guess_keys(raw, free("number", "category", "key"), types) if schema.keys is None else schema.keys
 
     for key in keys:
-        parts = split_key(key, raw.columns)
-        for part in parts:  # A number or a category inside a composite key keeps its own type.
-            if len(parts) == 1 and part in types and part not in schema.types and part != amount:
-                types[part] = "key" if _case_matters(raw.columns[part]) else "category"
+        name, *others = split_key(key, raw.columns)  # A part of a composite key keeps its own type.
+        if not others and name in types and name not in schema.types and name != amount:
+            types[name] = "key" if _case_matters(raw.columns[name]) else "category"
     types |= {name: "category" for name in schema.context or [] if types.get(name) == "number"}
     types |= {name: kind for name, kind in schema.types.items() if name in schema.attributes}
     if amount in types:
@@ -85,18 +74,16 @@ def settle_roles(raw: RawTable, schema: Schema) -> Schema:
     if time:
         types[time] = "time"
         schema = with_time_style(raw.columns[time].alias(time), schema)
-    if schema.currency is None and amount:
-        schema = schema.settled(currency=_guess_currency(raw, free("category"), amount))
-    return schema.settled(id=id_column, time=time, amount=amount, keys=keys, types=types)
+    currency = _guess_currency(raw, free("category"), amount) if schema.currency is None and amount else schema.currency
+    return schema.settled(id=id_name, time=time, clock=clock, amount=amount, currency=currency, keys=keys, types=types)
 
 
 def _without_absent(raw: RawTable, schema: Schema) -> Schema:
     """A recipe also serves a part of its data set: settings for columns that are not there are passed over."""
     known = [*raw.columns, *schema.derived, *schema.attributes]
     parts = {key: split_key(key, known) for key in schema.keys or []}
-    named = dict.fromkeys(
-        [*(part for key in parts.values() for part in key), *schema.drop, *schema.types, *schema.missing]
-    )
+    key_parts = [part for key in parts.values() for part in key]
+    named = dict.fromkeys([*key_parts, *schema.drop, *schema.types, *schema.missing])
     if not (absent := [name for name in named if name != "*" and not find_column(name, known)]):
         return schema
     message = f"{raw.name} lacks {', '.join(absent)}, so the settings for them are passed over."
@@ -110,11 +97,11 @@ def _without_absent(raw: RawTable, schema: Schema) -> Schema:
 
 
 def with_clock_apart(raw: RawTable, schema: Schema) -> Schema:
-    """`Date+Time` names two columns."""
-    if schema.time and "+" in schema.time and not find_column(schema.time, raw.columns):
-        date, clock = (part.strip() for part in schema.time.split("+", 1))
-        schema = schema.settled(time=date, clock=clock)
-    return schema.settled(clock=schema.clock and require_column(schema.clock, raw.columns, raw.name, "the time of day"))
+    """Split a time such as `Date+Time` into the columns of the date and of the time of day."""
+    time, clock = schema.time, schema.clock
+    if time and "+" in time and not find_column(time, raw.columns):
+        time, clock = (part.strip() for part in time.split("+", 1))
+    return schema.settled(time=time, clock=clock and raw.require(clock, "the time of day"))
 
 
 def _is_date_only(series: pl.Series) -> bool:
@@ -134,11 +121,9 @@ def _case_matters(series: pl.Series) -> bool:
 def _guess_currency(raw: RawTable, names: list[str], amount: str) -> str | None:
     for name in names:
         if hints_at(name, "currency") and 1 < len(found := read_text(raw.columns[name], fold=True).values) <= 200:
-            message = (
-                f"'{name}' holds several currencies ({', '.join(found).upper()}), so "
-                f"'{amount}' is summed apart for each. If it is in one, set currency = \"\" in the spec."
-            )
-            raw.findings.append(Finding("mixed-currencies", message))
+            problem = f"'{name}' holds several currencies ({', '.join(found).upper()})"
+            effect = f"so '{amount}' is summed apart for each. If it is in one, set currency = \"\" in the spec."
+            raw.findings.append(Finding("mixed-currencies", f"{problem}, {effect}"))
             return name
     return None
 
@@ -170,15 +155,11 @@ def _with_real_names(raw: RawTable, schema: Schema) -> Schema:
     for name in schema.types:
         real(name, "in [types]")
     if not schema.entity and (schema.as_of or schema.context or schema.trips):
-        raise AskanceError(
-            "`as_of`, contexts and trips describe an entity's events. Name the entity with --entity COL."
-        )
+        raise AskanceError("`as_of`, contexts and trips are only for entities. Name the entity with --entity COL.")
     key_parts = [part for key in schema.keys or [] for part in split_key(key, known)]
     for name in filter(None, (schema.time, schema.amount, schema.entity, *key_parts)):
         if name in (schema.label, schema.id, schema.label_time, schema.exposure):
-            raise AskanceError(
-                f"'{name}' has two roles. The label, its time, the exposure and the id can have no other."
-            )
+            raise AskanceError(f"'{name}' has two roles. The label, its time, the exposure and the id have no other.")
     return schema
 
 
@@ -200,8 +181,7 @@ def _guess_time(raw: RawTable, times: list[str], numbers: list[str], schema: Sch
     """Of several times, the event's is filled, in file order, and not named as something before or after."""
 
     def merit(name: str) -> tuple:
-        style = TimeStyle(day_first=bool(schema.day_first))
-        values = read_times(sample_of(raw.columns[name]), style)[0]
+        values = read_times(sample_of(raw.columns[name]), TimeStyle(day_first=bool(schema.day_first)))[0]
         values = values[values != NO_TIME]
         middle = np.median(values) if len(values) else 0
         return not hints_at(name, "later"), _is_sorted(values), len(np.unique(values)) > len(values) / 2, -middle
@@ -251,20 +231,19 @@ def _looks_counted(series: pl.Series) -> bool:
 
 
 def _guess_id(raw: RawTable, names: list[str], types: dict[str, ColumnType]) -> str:
-    """A column whose values are all different. One that may be a key, or may restart in each file, is passed over."""
+    """Find a column of distinct values. One that may be a key, or may restart in each file, is passed over."""
     for name in sorted(names, key=lambda name: not hints_at(name, "id")):
         series = raw.columns[name]
         if series.has_nulls() or name in raw.joined or (sample := sample_of(series)).n_unique() < 0.9 * len(sample):
             continue
+        named_id, named_key = hints_at(name, "id"), hints_at(name, "key")
         if types[name] == "number":
-            plausible = hints_at(name, "id") and _is_whole(series)
+            plausible = named_id and _is_whole(series)
         else:
-            plausible = hints_at(name, "id") or (
-                not hints_at(name, "key") and bool(sample.cast(pl.String).str.contains(r"^[\w-]+$").all())
-            )
-        repeats = 0 if hints_at(name, "key") or not hints_at(name, "id") else raw.rows // 100
+            plausible = named_id or (not named_key and bool(sample.cast(pl.String).str.contains(r"^[\w-]+$").all()))
+        most_repeats = raw.rows // 100 if named_id and not named_key else 0
         repeated = raw.rows - series.n_unique() if plausible else raw.rows
-        if not repeated or (repeated <= repeats and _repeats_are_copies(raw, name)):
+        if not repeated or (repeated <= most_repeats and _repeats_are_copies(raw, name)):
             return name
     return ""
 
@@ -276,7 +255,7 @@ def _repeats_are_copies(raw: RawTable, name: str) -> bool:
 
 
 def _guess_keys(raw: RawTable, names: list[str], types: dict[str, ColumnType]) -> list[str]:
-    """Columns with many values that come back, and either a key's name or values that look like tokens."""
+    """Find the columns with many recurring values, and either a key's name or values that look like tokens."""
 
     def rank(name: str) -> tuple[bool, int, str] | None:
         series = raw.columns[name]
@@ -288,9 +267,10 @@ def _guess_keys(raw: RawTable, names: list[str], types: dict[str, ColumnType]) -
             plausible = named or tokens.sum() > 0.9 * len(tokens)
         if not plausible or series.null_count() > raw.rows / 2:
             return None
-        distinct, filled = series.to_physical().n_unique(), raw.rows - series.null_count()
+        distinct = series.to_physical().n_unique()
+        filled = raw.rows - series.null_count()
         fits = min(50, max(5, filled // 50)) <= distinct <= 0.95 * filled
         return (not hints_at(name, "key"), -distinct, name) if fits else None
 
-    ranks = in_parallel(rank, names, raw.rows if raw.rows < 2_000_000 else 0)  # Two counts at once take much room.
+    ranks = in_parallel(rank, names, raw.rows if raw.rows < 2_000_000 else 0)  # Parallel counts use much memory.
     return [name for *_, name in sorted(filter(None, ranks))[:_MOST_KEYS]]

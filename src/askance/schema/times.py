@@ -1,7 +1,7 @@
-"""Times in any usual spelling to int64 nanoseconds since 1970."""
+"""Readers that turn times in any usual spelling into int64 nanoseconds since 1970."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -16,8 +16,8 @@ from askance.spec.roles import TimeUnit
 from askance.spec.schema import Schema
 
 _SCALES = {"days": DAY, "excel": DAY, "hours": HOUR, "minutes": MINUTE, "s": SECOND, "ms": 10**6, "us": 1000, "ns": 1}
-_EPOCH_SCALES = [_SCALES[unit] for unit in ("s", "ms", "us", "ns")]
-_EPOCH_SECONDS = 3e8, 4.2e9  # 1979 to 2103
+_EPOCH_START, _EPOCH_END = 3e8 * SECOND, 4.2e9 * SECOND  # 1979 to 2103
+_EPOCH_RANGES = {scale: (_EPOCH_START / scale, _EPOCH_END / scale) for scale in (SECOND, 10**6, 1000, 1)}
 EARLIEST, LATEST = -70 * 365 * DAY, 220 * 365 * DAY  # Any two valid times have a difference that fits in int64.
 _EXCEL_1970 = 25569
 
@@ -29,24 +29,16 @@ _DATE = (
 _DAY_AND_MONTH = r"^(\d{1,2})[-/.](\d{1,2})[-/.]\d{2,4}"
 _CLOCKS = [
     *(f"{gap}%H:%M{seconds}{zone}" for zone in ("", "%#z") for seconds in (":%S%.f", "") for gap in " T"),
-    *(
-        "",
-        " %H:%M:%S%.f %#z",
-        " %I:%M:%S%.f %p",
-        " %I:%M %p",
-        ", %H:%M:%S%.f",
-        ", %I:%M:%S %p",
-        ", %I:%M %p",
-        ":%H:%M:%S%.f",
-        ":%H:%M:%S %#z",
-    ),
+    *("", " %H:%M:%S%.f %#z", " %I:%M:%S%.f %p", " %I:%M %p"),
+    *(", %H:%M:%S%.f", ", %I:%M:%S %p", ", %I:%M %p"),
+    *(":%H:%M:%S%.f", ":%H:%M:%S %#z"),
 ]
 _NAMED_MONTHS = ["%d %B {}", "%d-%B-{}", "%d%B{}", "%B %d, {}", "%B %d {}", "%a, %d %B {}", "%A, %B %d, {}"]
 
 
 @dataclass(frozen=True)
 class TimeStyle:
-    """What the values alone may not settle."""
+    """A style says what the values alone may leave open."""
 
     unit: TimeUnit | None = None
     day_first: bool | None = None
@@ -54,7 +46,7 @@ class TimeStyle:
 
 
 def read_times(series: pl.Series, style: TimeStyle, sentinels: Collection[str] = ()) -> tuple[np.ndarray, np.ndarray]:
-    """The times, NO_TIME where missing, and the rows that hold something else."""
+    """Return the times, with NO_TIME where one is missing, and the rows that hold something else."""
     if series.dtype in (pl.Datetime, pl.Date):
         times = _from_datetimes(series, style.timezone)
         failed = np.flatnonzero(times == NO_TIME)
@@ -69,15 +61,16 @@ def read_times(series: pl.Series, style: TimeStyle, sentinels: Collection[str] =
     if numbers.null_count() < len(series):
         times = _from_numbers(series, numbers.to_numpy(), style)
     if numbers.null_count() > series.null_count():
-        words = (numbers.is_null() & series.is_not_null()).arg_true().to_numpy()
-        times[words] = _from_words(series.gather(words), style)
+        rows = (numbers.is_null() & series.is_not_null()).arg_true().to_numpy()
+        words = series.gather(rows)
+        times[rows] = _by_formats(words, replace(style, day_first=settle_day_first(words, style.day_first)))
     failed = np.flatnonzero((times == NO_TIME) & series.is_not_null().to_numpy())
     is_blank = series.gather(failed).cast(pl.String).str.to_lowercase().is_in(MISSING_NUMBER).to_numpy()
     return times, failed[~is_blank]
 
 
 def looks_like_dates(sample: pl.Series) -> bool:
-    """Whether nearly all of some text reads as dates, with the day first or second."""
+    """Say whether nearly all of some text reads as dates, with the day first or second."""
     if sample.is_empty() or sample.str.contains(_DATE).mean() < 0.9:  # type: ignore[operator]
         return False
     if sample.str.contains(r"^\s*\d{1,2}\.\d\.\d{1,2}\s*$").any():  # A version, such as 8.1.10.
@@ -97,17 +90,17 @@ def guess_unit(numbers: np.ndarray) -> TimeUnit | None:
         return "epoch"
     if low >= 30_000 and high <= 60_000:
         return "excel"
-    return "s" if abs(middle) < _EPOCH_SECONDS[0] else "ticks"
+    return "s" if abs(middle) < _EPOCH_START / SECOND else "ticks"
 
 
 def days_and_months(series: pl.Series) -> pl.Series:
-    """The distinct dates, without their times, that start with a day and a month in some order."""
+    """Return the distinct dates, without their times, that start with a day and a month in some order."""
     dates = series.cast(pl.String).str.strip_chars() if is_text(series) else pl.Series(dtype=pl.String)
     return dates.filter(dates.str.contains(_DAY_AND_MONTH)).str.head(10).unique(maintain_order=True)
 
 
 def settle_day_first(series: pl.Series, hint: bool | None) -> bool | None:
-    """Whether the day comes first, from the whole column or else the hint. None if no date needs it."""
+    """Say whether the day comes first, from the whole column or else the hint. Return None if no date needs it."""
     if (dates := days_and_months(series)).is_empty():
         return None
     pairs = dates.str.extract_groups(_DAY_AND_MONTH).struct.unnest().cast(pl.Int32).to_numpy()
@@ -119,38 +112,36 @@ def settle_day_first(series: pl.Series, hint: bool | None) -> bool | None:
     if (pairs[:, 0] == pairs[:, 1]).all():
         return None
     cause = "mixes day-first and month-first dates" if first_is_day else "could have the day or the month first"
-    raise AskanceError(
-        f"'{series.name}' {cause} ('{dates[0]}'). Say which with --day-first or --month-first (day_first in the spec)."
-    )
+    remedy = "Say which with --day-first or --month-first (day_first in the spec)."
+    raise AskanceError(f"'{series.name}' {cause} ('{dates[0]}'). {remedy}")
 
 
 def describe_time(time: int, schema: Schema) -> str:
     if schema.time_unit == "ticks":
         return f"tick {time}"
-    if schema.time_unit in _SCALES and time < _EPOCH_SECONDS[0] * SECOND:
+    if schema.time_unit in _SCALES and time < _EPOCH_START:
         return f"day {time / DAY:.1f}"
     return f"{datetime.fromtimestamp(int(time) // SECOND, ZoneInfo(schema.timezone)):%Y-%m-%d %H:%M}"
 
 
 def exact_time(time: int, unit: TimeUnit | None) -> str:
-    """In a spelling that a model with this unit reads back."""
+    """Spell a time so that a model with this unit reads it back."""
     if unit in (None, "epoch", "excel", "digits"):
         return f"{np.datetime64(time // 1000, 'us')}Z"
     return str(time) if unit == "ticks" else repr(time / _SCALES[str(unit)])
 
 
 def scale_of(number: float, unit: TimeUnit | None) -> int:
-    """Nanoseconds per unit of one number; 0 where it is no plain count, or an absurd one."""
+    """Return the nanoseconds per unit of one number, or 0 if it is no plain count or an absurd one."""
     if unit in (None, "epoch"):
-        low, high = (seconds * SECOND for seconds in _EPOCH_SECONDS)
-        return next((scale for scale in _EPOCH_SCALES if low / scale <= number <= high / scale), 0)
+        return next((scale for scale, (low, high) in _EPOCH_RANGES.items() if low <= number <= high), 0)
     if unit == "ticks":
         return int(abs(number) < 2.0**63)
     return _SCALES[unit] if unit not in ("excel", "digits") and EARLIEST < number * _SCALES[unit] < LATEST else 0
 
 
 def localised(times: np.ndarray, timezone: str) -> np.ndarray:
-    """From readings of a zone's clocks to instants."""
+    """Convert a time zone's wall-clock times to instants."""
     return _from_datetimes(pl.Series(times).replace(NO_TIME, None).cast(pl.Datetime("ns")), timezone)
 
 
@@ -171,19 +162,16 @@ def _from_datetimes(series: pl.Series, timezone: str) -> np.ndarray:
 
 
 def _epoch_scale(numbers: np.ndarray) -> np.ndarray:
-    """Nanoseconds per unit, by each number's own size; 0 if no unit gives a likely date."""
-    low, high = (seconds * SECOND for seconds in _EPOCH_SECONDS)
-    return np.select(
-        [(numbers >= low / scale) & (numbers <= high / scale) for scale in _EPOCH_SCALES], _EPOCH_SCALES, 0
-    )
+    """Return the nanoseconds per unit by each number's own size, or 0 if no unit gives a likely date."""
+    is_likely = [(numbers >= low) & (numbers <= high) for low, high in _EPOCH_RANGES.values()]
+    return np.select(is_likely, list(_EPOCH_RANGES), 0)
 
 
 def _from_numbers(series: pl.Series, numbers: np.ndarray, style: TimeStyle) -> np.ndarray:
     unit = style.unit
     if unit in (None, "epoch", "excel", "digits"):  # Calendar times may change their spelling between files.
         guessed = guess_unit(numbers)
-        unit = guessed if guessed in ("excel", "digits") else unit or "epoch"
-        unit = "epoch" if guessed == "epoch" else unit
+        unit = guessed if guessed in ("epoch", "excel", "digits") else unit or "epoch"
     if unit == "digits":
         return _from_digits(numbers, style.timezone)
     if unit == "excel":  # A day's fraction in a float is good to about a millisecond.
@@ -201,15 +189,11 @@ def _from_numbers(series: pl.Series, numbers: np.ndarray, style: TimeStyle) -> n
 
 
 def _from_digits(numbers: np.ndarray, timezone: str) -> np.ndarray:
-    """20240131 or 20240131235959."""
+    """Read numbers such as 20240131 or 20240131235959."""
     is_day = (numbers >= 19900101) & (numbers < 21000101) & (numbers == np.floor(numbers))
     numbers = numbers * np.where(is_day, 1e6, 1)
     text = pl.Series(np.where(numbers > 1.99e13, numbers, np.nan)).cast(pl.Int64, strict=False).cast(pl.String)
     return _from_datetimes(text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False), timezone)
-
-
-def _from_words(words: pl.Series, style: TimeStyle) -> np.ndarray:
-    return _by_formats(words, TimeStyle(style.unit, settle_day_first(words, style.day_first), style.timezone))
 
 
 def _date_formats(day_first: bool | None) -> list[str]:
@@ -221,16 +205,11 @@ def _date_formats(day_first: bool | None) -> list[str]:
 
 
 def strptime_formats(day_first: bool | None) -> list[str]:
-    """Python's nearest to the formats of files, less those that need an order of day and month which is unknown."""
+    """List the formats of files for Python's `strptime`, except those that need an unknown order of day and month."""
     formats = (date + clock.replace("%#z", "%z") for date in _date_formats(day_first) for clock in _CLOCKS)
     formats = (each for each in formats if day_first is not None or not each.startswith("%m"))
-    variants = (
-        each.replace("%.f", fraction).replace("%B", month)
-        for each in formats
-        for fraction in ("", ".%f")
-        for month in ("%B", "%b")
-    )
-    return list(dict.fromkeys(variants))
+    formats = (each.replace("%.f", fraction) for each in formats for fraction in ("", ".%f"))
+    return list(dict.fromkeys(each.replace("%B", month) for each in formats for month in ("%B", "%b")))
 
 
 def _by_formats(words: pl.Series, style: TimeStyle) -> np.ndarray:
@@ -239,32 +218,24 @@ def _by_formats(words: pl.Series, style: TimeStyle) -> np.ndarray:
     unread = np.arange(len(words))
     for date in _date_formats(style.day_first):
         probe = words.gather(unread[:: len(unread) // 200 + 1])
-        if not _fits(probe, date, "UTC", exact=False).any():
+        if not _fits_any(probe, date, exact=False):
             continue
         for clock in _CLOCKS:
-            if len(unread) and _fits(probe, date + clock, "UTC").any():
-                unread = _fill(times, words, unread, date + clock, style.timezone)
+            if len(unread) and _fits_any(probe, date + clock):
+                times[unread] = _read(words.gather(unread), date + clock, style.timezone)
+                unread = unread[times[unread] == NO_TIME]
                 probe = words.gather(unread[:: len(unread) // 200 + 1])
         if not len(unread):
-            break
-    if len(unread):
-        rest = words.gather(unread)
-        tidy = (
-            rest.str.replace_all(r"\s+", " ")
-            .str.replace(r" ?(UTC|GMT)$", "Z")
-            .str.replace(r"(:\d\d),(\d)", "${1}.${2}")
-        )
-        tidy = tidy.str.replace(r"(?i)(\d) ?([ap])\.?m\.?$", "${1} ${2}m").str.replace(
-            r"(?i)(\d)(st|nd|rd|th)\b|(\bsep)t\b", "${1}${3}"
-        )
-        if len(unread) < len(words) or not tidy.equals(rest):  # Rare spellings may have been missed by the probes.
-            times[unread] = _by_formats(tidy, style)
+            return times
+    rest = words.gather(unread)
+    tidy = rest.str.replace_all(r"\s+", " ")
+    tidy = tidy.str.replace(r" ?(UTC|GMT)$", "Z")
+    tidy = tidy.str.replace(r"(:\d\d),(\d)", "${1}.${2}")
+    tidy = tidy.str.replace(r"(?i)(\d) ?([ap])\.?m\.?$", "${1} ${2}m")
+    tidy = tidy.str.replace(r"(?i)(\d)(st|nd|rd|th)\b|(\bsep)t\b", "${1}${3}")
+    if len(unread) < len(words) or not tidy.equals(rest):  # Rare spellings may have been missed by the probes.
+        times[unread] = _by_formats(tidy, style)
     return times
-
-
-def _fill(times: np.ndarray, words: pl.Series, unread: np.ndarray, format: str, timezone: str) -> np.ndarray:
-    times[unread] = _read(words.gather(unread), format, timezone)
-    return unread[times[unread] == NO_TIME]
 
 
 def _read(words: pl.Series, format: str, timezone: str, exact: bool = True) -> np.ndarray:
@@ -272,5 +243,5 @@ def _read(words: pl.Series, format: str, timezone: str, exact: bool = True) -> n
     return _from_datetimes(parsed, timezone)
 
 
-def _fits(words: pl.Series, format: str, timezone: str, exact: bool = True) -> np.ndarray:
-    return _read(words, format, timezone, exact) != NO_TIME
+def _fits_any(words: pl.Series, format: str, exact: bool = True) -> bool:
+    return bool((_read(words, format, "UTC", exact) != NO_TIME).any())
