@@ -21,7 +21,7 @@ from askance.spec.schema import Schema
 
 @dataclass(frozen=True)
 class Batch:
-    """The typed rows of one input, in the order given."""
+    """A batch holds the typed rows of one input, in the order given."""
 
     schema: Schema
     raw: RawTable  # What was not typed: the id as it was spelled, and any labels.
@@ -38,7 +38,7 @@ class Batch:
 
     @cached_property
     def first(self) -> np.ndarray:
-        """For each row, the first row with its id."""
+        """Return, for each row, the first row with its id."""
         return first_copies(self.events, self.schema, self.raw.where)
 
     @property

@@ -1,4 +1,4 @@
-"""Entities, and whose each event is."""
+"""Entities, and the events that belong to each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,6 @@ import numpy as np
 from askance.basics.columns import NO_TIME, Column, Text, concatenate, is_missing, take_or_missing
 from askance.basics.durations import ALL_TIME
 from askance.basics.errors import AskanceError
-from askance.basics.names import require_column
 from askance.basics.text import read_text
 from askance.events.labels.tables import mark_listed_frauds
 from askance.events.log import Events
@@ -18,16 +17,14 @@ from askance.sources.source import Source
 from askance.sources.table import RawTable, read_table
 from askance.spec.schema import Schema
 
-_CLASH = "{} (listed)"
-
 
 @dataclass(frozen=True)
 class Roster:
-    """One row per entity."""
+    """A roster has one row for each entity."""
 
     names: list[str]  # Canonical text.
     attributes: dict[str, Column]
-    as_of: np.ndarray  # NO_TIME where there is no cut.
+    as_of: np.ndarray  # NO_TIME where all of an entity's events count.
     outcomes: np.ndarray  # 1, 0 or NaN.
 
     @classmethod
@@ -39,15 +36,13 @@ class Roster:
         return np.array([index.get(name, -1) for name in names], np.int64)
 
     def extended(self, other: "Roster") -> "Roster":
-        """These entities, then the new ones of `other`. What one side lacks comes from the other, or is missing."""
-        new, own = np.flatnonzero(self.places(other.names) < 0), other.places(self.names)
+        """Return these entities, then the new ones of `other`. Each side fills in what the other lacks, if it can."""
+        new = np.flatnonzero(self.places(other.names) < 0)
+        own = other.places(self.names)
         attributes = {name: take_or_missing(column, np.r_[own, new]) for name, column in other.attributes.items()}
         for name, column in self.attributes.items():
-            rest = (
-                other.attributes[name][new]
-                if name in other.attributes
-                else take_or_missing(column, np.full(len(new), -1))
-            )
+            theirs = other.attributes.get(name)
+            rest = take_or_missing(column, np.full(len(new), -1)) if theirs is None else theirs[new]
             attributes[name] = concatenate(column, rest)
         outcomes = np.where(np.isnan(self.outcomes), take_or_missing(other.outcomes, own), self.outcomes)
         names = [*self.names, *(other.names[place] for place in new)]
@@ -57,13 +52,22 @@ class Roster:
         attributes = {name: column[places] for name, column in self.attributes.items()}
         return Roster([self.names[at] for at in places.tolist()], attributes, self.as_of[places], self.outcomes[places])
 
+    def fill_attributes(self, events: RawTable, named: Text, schema: Schema) -> None:
+        """Fill each missing attribute from the entity's latest event that has a value for it."""
+        places = Roster.bare(named.values).places(self.names)
+        for name in events.columns.keys() & self.attributes.keys():
+            column = read_column(events, name, schema.types[name], schema)
+            latest = take_or_missing(column, np.append(filled_rows(column, named), -1)[places])
+            own = self.attributes[name]
+            self.attributes[name] = concatenate(own, latest)[np.arange(len(places)) + len(places) * is_missing(own)]
+
     def table(self, schema: Schema) -> Table:
         return Table(self.attributes, len(self.names), schema.derived, schema.timezone)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Activity(Events):
-    """The events of entities, and a roster of everyone that they or a list name."""
+    """An activity holds the events of entities, and a roster of everyone that they or a list name."""
 
     owners: np.ndarray  # Each event's place in the roster, or -1.
     roster: Roster
@@ -78,11 +82,11 @@ class Activity(Events):
 
     @property
     def cuts(self) -> np.ndarray:
-        """The last instant that each entity's profile may see."""
+        """Return the last instant that each entity's profile may see."""
         return np.where(self.roster.as_of == NO_TIME, ALL_TIME, self.roster.as_of)
 
     def head(self, events: int) -> "Activity":
-        """All the events of the first few entities, about so many."""
+        """Return all the events of the first entities, as many entities as give about so many events."""
         totals = np.bincount(self.owners + 1, minlength=2)[1:].cumsum()
         return self.of_first(int(np.searchsorted(totals, events)) + 1)
 
@@ -94,7 +98,7 @@ class Activity(Events):
         return replace(self, table=self.table.take(rows), times=self.times[rows], owners=self.owners[rows], ids=None)
 
     def seen_by(self) -> np.ndarray:
-        """The owners, with -1 for an event after its owner's cut. One without a time may lie after it."""
+        """Return the owners, with -1 for an event after its owner's `as_of`. One without a time may lie after it."""
         if (self.roster.as_of == NO_TIME).all():
             return self.owners
         times = np.where(self.times == NO_TIME, ALL_TIME, self.times)
@@ -111,15 +115,14 @@ def read_entity_file(sources: Sequence[Source], schema: Schema) -> RawTable:
 def rename_clashes(listing: RawTable, event_columns: set[str], schema: Schema) -> None:
     """An entity's own `country` is another column than its events' `country`."""
     clashes = event_columns - {schema.entity, schema.label, schema.as_of, schema.exposure}
-    listing.columns = {
-        _CLASH.format(name) if name in clashes else name: column for name, column in listing.columns.items()
-    }
+    renaming = {name: f"{name} (listed)" for name in clashes}
+    listing.columns = {renaming.get(name, name): column for name, column in listing.columns.items()}
 
 
 def read_roster(raw: RawTable, schema: Schema, attributes: list[str], named: Text | None = None) -> tuple[Roster, Text]:
-    """The entities that a table names, and which of them each row is about."""
+    """Return the entities that a table names, and which of them each row is about."""
     if named is None:
-        entity = require_column(str(schema.entity), raw.columns, raw.name, "the entity")
+        entity = raw.require(str(schema.entity), "the entity")
         named = read_text(raw.columns[entity], sentinels=schema.sentinels(entity))
     roster = Roster.bare(named.values)
     for name in attributes:
@@ -131,26 +134,26 @@ def read_roster(raw: RawTable, schema: Schema, attributes: list[str], named: Tex
 
 
 def filled_rows(column: Column, named: Text) -> np.ndarray:
-    """For each entity, its last row with a value, or -1."""
+    """Return each entity's last row with a value, or -1."""
     rows = np.flatnonzero(~is_missing(column) & (named.codes >= 0))
     last = np.full(len(named.values), -1)
     np.maximum.at(last, named.codes[rows], rows)
     return last
 
 
-def disagreements(column: Column, named: Text) -> np.ndarray:
+def conflicts(column: Column, named: Text) -> np.ndarray:
     values = column.codes if isinstance(column, Text) else column
     others = filled_rows(column, named)[named.codes] if named.values else named.codes
     return np.flatnonzero((values != values[others]) & ~is_missing(column) & (named.codes >= 0))
 
 
 def agreed(raw: RawTable, name: str, column: Column, named: Text) -> Column:
-    """The one value that each entity's rows give, blanks aside."""
+    """Return the one value that each entity's rows give, blanks aside. Rows that disagree are an error."""
     last = filled_rows(column, named)
-    if len(odd := disagreements(column, named)):
-        row, entity = int(odd[0]), int(named.codes[odd[0]])
-        raise AskanceError(
-            f"The rows of '{named.values[entity]}' disagree on '{name}' ({raw.where(row, name)} and "
-            f"{raw.where(last[entity], name)}). Give each entity one value, or leave out --entity to score each event."
-        )
+    if len(odd := conflicts(column, named)):
+        row = int(odd[0])
+        entity = int(named.codes[row])
+        places = f"{raw.where(row, name)} and {raw.where(last[entity], name)}"
+        remedy = "Give each entity one value, or leave out --entity to score each event."
+        raise AskanceError(f"The rows of '{named.values[entity]}' disagree on '{name}' ({places}). {remedy}")
     return take_or_missing(column, last)

@@ -25,7 +25,7 @@ _ROWS_AT_ONCE = 500_000
 
 
 class Addition(NamedTuple):
-    """New events in their stored form, with the label records of the whole history that they will end."""
+    """An addition holds new events in stored form, and the label records of the whole history that they end."""
 
     parts: Sequence[Stored]
     labels: LabelLog
@@ -56,11 +56,9 @@ class History:
         return History((*self.parts, *events.parts), labels, self.longest_quiet, tokens, roster)
 
     def _read(self, name: str) -> pl.Series:
-        """One column at a time, since text takes several times its room until it is coded."""
-        parts = [
-            scan_part(part).select(pl.nth(names.index(name))).collect()
-            for part, names in zip(self.parts, self._layouts, strict=True)
-        ]
+        """Read a single column, since text takes several times as much memory until it is encoded."""
+        places = [names.index(name) for names in self._layouts]
+        parts = [scan_part(part).select(pl.nth(at)).collect() for part, at in zip(self.parts, places, strict=True)]
         return pl.concat(parts, how="vertical_relaxed").to_series()
 
     @cached_property
@@ -81,7 +79,7 @@ class History:
 
     @property
     def logged(self) -> list[str]:
-        """The names of the columns that it keeps, beside the id and the time."""
+        """List the columns that the history keeps, beside the id and the time."""
         return [name.removeprefix(PREFIX) for name in next(iter(self._layouts), []) if name.startswith(PREFIX)]
 
     @cached_property
@@ -132,12 +130,12 @@ def stored_parts(events: Events, logged: Iterable[str], rows: np.ndarray) -> lis
     texts = {name: column.value_series() for name, column in columns.items() if isinstance(column, Text)}
 
     def part(rows: np.ndarray) -> bytes:
-        fixed = {
-            "time": pl.Series(events.times[rows]),
-            **({} if events.ids is None else {"id": events.ids.gather(rows)}),
-        }
-        own = {n: texts[n].gather(c.codes[rows]) if isinstance(c, Text) else c[rows] for n, c in columns.items()}
-        return parquet_bytes(pl.DataFrame({**fixed, **own}))
+        stored: dict[str, Any] = {"time": pl.Series(events.times[rows])}
+        if events.ids is not None:
+            stored["id"] = events.ids.gather(rows)
+        for name, column in columns.items():
+            stored[name] = texts[name].gather(column.codes[rows]) if isinstance(column, Text) else column[rows]
+        return parquet_bytes(pl.DataFrame(stored))
 
     return in_threads(part, [rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE)])
 

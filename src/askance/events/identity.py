@@ -1,4 +1,4 @@
-"""When two rows are the same event. `Identity` is the rule for files, histories, clusters and live scoring alike."""
+"""The rule for when two rows are the same event, in files, histories, clusters and live scoring alike."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -36,9 +36,9 @@ class Identity:
         if not schema.id:
             content = list(dict.fromkeys([*time, *filter(None, [schema.entity]), *logged]))
             return cls(False, [content] if schema.has_history else [], schema.entity)
-        owners = [part for key in schema.owner_keys() for part in key]
         if not schema.has_history:
             return cls(True, [[]])
+        owners = [part for key in schema.owner_keys() for part in key]
         return cls(True, [test for test in (time if schema.row_time else [], owners) if test], schema.entity)
 
     @property
@@ -59,10 +59,8 @@ def first_copies(events: Events, schema: Schema, where: Callable[[int], str]) ->
         differing = differing[ours != theirs]
     if len(differing):  # Counting it as the first would be silently wrong.
         row = int(differing[0])
-        raise AskanceError(
-            f"{where(row)}: {schema.id} '{ids[row]}' already names another event "
-            f"({where(int(first[row]))}). Give each event an id of its own, or train with --id '' for none."
-        )
+        problem = f"{where(row)}: {schema.id} '{ids[row]}' already names another event ({where(int(first[row]))})."
+        raise AskanceError(f"{problem} Give each event an id of its own, or train with --id '' for none.")
     return first
 
 
@@ -98,7 +96,7 @@ def _comparable(test: list[str], ours: Table, rows: np.ndarray, theirs: Table, o
 
 
 def _occurrences(values: np.ndarray) -> np.ndarray:
-    """How often each value has come before."""
+    """Count how often each value has come before."""
     codes, firsts = factorize(values)
     rows, bounds = rows_by_key(codes, np.arange(len(codes)), len(firsts))
     counts = np.empty(len(codes), np.int64)

@@ -1,4 +1,4 @@
-"""The model's own history, indexed for one question at a time."""
+"""The model's own history, indexed for lookups of one event at a time."""
 
 import hashlib
 import struct
@@ -40,7 +40,8 @@ class HistoryIndex:
         self.order = time_order(self.times)
         self.end = int(self.times.max(initial=NO_TIME))
         self.rows_of_id: Callable = (lambda _: []) if (ids := history.ids) is None else places_finder(Words(ids))
-        self.tokens, self.tokeniser = cache(self._tokens), cache(self._tokeniser)
+        self.tokens = cache(self._tokens)
+        self.tokeniser = cache(self._tokeniser)
         self._sorted_times = self.times[self.order]
         self._is_labelled = np.bincount(history.labels.events, minlength=self.size) > 0
 
@@ -85,7 +86,7 @@ class HistoryIndex:
         return np.where(is_missing(column), NO_TIME, (column.astype(float) + 0.0).view(np.int64))
 
     def _tokeniser(self, name: str) -> Callable[[Cell], int]:
-        """Text that the history lacks gets a hash, above all codes."""
+        """Return a function from a cell to its token. Text that the history lacks gets a hash above all codes."""
         column = self.table[name]
         if not isinstance(column, Text):
             return lambda cell: NO_TIME if is_blank(cell) else bits(cell + 0.0) if isinstance(cell, float) else cell
@@ -101,7 +102,7 @@ class HistoryIndex:
         return token
 
     def index(self, by: tuple[str, ...]) -> Callable[[tuple[int, ...]], np.ndarray]:
-        """From a key's tokens to its rows, in time order."""
+        """Return a function from a key's tokens to its rows, in time order."""
         rows = self.order[self._sorted_times != NO_TIME]
         rows = rows[np.lexsort([self.tokens(name)[rows] for name in reversed(by)])]
         columns = [self.tokens(name)[rows] for name in by]

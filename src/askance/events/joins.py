@@ -37,9 +37,8 @@ def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:
     own = match_rows(keys, keys)
     if len(repeats := np.flatnonzero((own >= 0) & (own != np.arange(other.rows)))):
         value = ", ".join(f"{name} '{key[int(repeats[0])]}'" for name, key in zip(on, keys, strict=True))
-        raise AskanceError(
-            f"{other.where(repeats[0])} repeats {value}, so the join would multiply rows. Keep one row for each."
-        )
+        where = other.where(repeats[0])
+        raise AskanceError(f"{where} repeats {value}, so the join would multiply rows. Keep one row for each.")
     matches = match_rows([canonical_series(table.columns[name]) for name in on], keys)
     table.findings += other.findings
     found = matches[matches >= 0]
@@ -53,9 +52,10 @@ def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:
         table.findings.append(Finding("shared-columns", message))
     rows = pl.Series(matches).set(pl.Series(matches < 0), None)
     for name in [name for name in other.columns if name not in shared]:
+        column = other.columns.pop(name).gather(rows)
         if name in partial:
-            table.fill_lacking(name, other.columns.pop(name).gather(rows))
-            continue
-        table.columns[name] = other.columns.pop(name).gather(rows)
-        table.decimals[name] = other.decimals.get(name)
-        table.joined[name] = lambda row: other.where(matches[row])
+            table.fill_lacking(name, column)
+        else:
+            table.columns[name] = column
+            table.decimals[name] = other.decimals.get(name)
+            table.joined[name] = lambda row: other.where(matches[row])

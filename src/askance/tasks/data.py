@@ -18,7 +18,7 @@ from askance.spec.schema import Schema
 
 @dataclass(frozen=True)
 class TrainingData:
-    """One row for each event, in time order, or for each entity."""
+    """Training data has one row for each event, in time order, or one for each entity."""
 
     schema: Schema
     table: Table
@@ -36,7 +36,7 @@ class TrainingData:
 
     @cached_property
     def events(self) -> Events:
-        """The log behind the rows."""
+        """Return the event log behind the rows."""
         return self.activity or Events(self.table, self.times, self.labels, self.schema.delay or 0, self.ids)
 
     @property
@@ -61,7 +61,7 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class Selection:
-    """The rows to score, one for each answer, and the log that their features may read."""
+    """A selection holds the rows to score, one for each answer, and the log that their features may read."""
 
     ids: dict[str, pl.Series]  # As the user spelled them.
     own: Events  # The rows' own columns and times.

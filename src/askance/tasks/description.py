@@ -8,6 +8,7 @@ def describe_roles(task: Task, learner: str = "auto") -> list[list[str]]:
     meaning = task.target.describe_label(schema)
     known = f"at {schema.label_time}, mature after " if schema.label_time else "after "
     trips = schema.trips.readings() if schema.trips else {}
+    speed_unit = f" (speed in {schema.trips.speed_unit})" if schema.trips and "speed" in trips else ""
     shown = {
         "label": f"{schema.label} ({meaning})" if schema.label and meaning else schema.label,
         "label file": ", ".join(schema.labels) if isinstance(schema.labels, list) else schema.labels,
@@ -22,8 +23,7 @@ def describe_roles(task: Task, learner: str = "auto") -> list[list[str]]:
         "currency": schema.currency,
         task.unit.key_role: ", ".join(schema.keys or []) or "none",
         "context": ", ".join(schema.context or []),
-        "trips": ", ".join(trips.values())
-        + (f" (speed in {schema.trips.speed_unit})" if schema.trips and "speed" in trips else ""),
+        "trips": ", ".join(trips.values()) + speed_unit,
         "left out": ", ".join(schema.drop),
         "learner": learner if learner != "auto" else None,
     }

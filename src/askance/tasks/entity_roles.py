@@ -28,16 +28,11 @@ def settle_entity_roles(activity: Activity, schema: Schema) -> Schema:
     if schema.context is None:
         context = _guess_context(activity, usable, schema)
     else:
-        context = [
-            require_column(name, [*table.columns, *schema.derived], "The data", "a context")
-            for name in schema.context
-            if name
-        ]
-    trips = (
-        _guess_trips(table, usable)
-        if schema.trips is None and schema.time and schema.time_unit != "ticks"
-        else schema.trips
-    )
+        known = [*table.columns, *schema.derived]
+        context = [require_column(name, known, "The data", "a context") for name in schema.context if name]
+    trips = schema.trips
+    if trips is None and schema.time and schema.time_unit != "ticks":
+        trips = _guess_trips(table, usable)
     for role, reading in (trips.readings() if trips else {}).items():
         sources([reading], table.columns, schema.derived)
         if kind_of(table[reading]) != "number":
@@ -46,26 +41,26 @@ def settle_entity_roles(activity: Activity, schema: Schema) -> Schema:
 
 
 def _guess_context(activity: Activity, names: list[str], schema: Schema) -> list[str]:
-    """A place where entities meet: its values are shared, and are named so or each last only a while."""
+    """Find columns where entities meet: their values are shared, and are named so or each last only a while."""
     timed = np.flatnonzero(activity.times != NO_TIME)
     timed = timed[:: len(timed) // 1_000_000 + 1]
-    times, owners = activity.times[timed].astype(np.float64), activity.owners[timed].astype(np.float64)
+    times = activity.times[timed].astype(np.float64)
+    owners = activity.owners[timed].astype(np.float64)
     found = []
     for name in names:
         column = activity.table[name]
         if not isinstance(column, Text) or not 10 <= len(column.values) <= len(column) / 4:
             continue
         codes = column.codes[timed] + 1
-        is_shared, lasts = _ranges(codes, owners) > 0, _ranges(codes, times)
-        if is_shared.mean() > 0.5 and (
-            hints_at(name, "context") or (schema.time and lasts.mean() < 0.3 * np.ptp(times))
-        ):
-            found.append((not hints_at(name, "context"), lasts.mean(), name))
+        is_shared = (_ranges(codes, owners) > 0).mean() > 0.5
+        lifetime = _ranges(codes, times).mean()
+        if is_shared and (hints_at(name, "context") or (schema.time and lifetime < 0.3 * np.ptp(times))):
+            found.append((not hints_at(name, "context"), lifetime, name))
     return [name for *_, name in sorted(found)[:2]]
 
 
 def _ranges(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each row, the range of the values of its code."""
+    """Return, for each row, the range of the values that have its code."""
     low, high = np.full(codes.max() + 1, np.inf), np.full(codes.max() + 1, -np.inf)
     np.minimum.at(low, codes, values)
     np.maximum.at(high, codes, values)

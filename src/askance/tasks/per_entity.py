@@ -61,15 +61,17 @@ class PerEntity(Unit):
         return replace(selection, ids={str(schema.entity): spelled}, roster=known.extended(listed))
 
     def findings_in(self, columns: Mapping[Feature, np.ndarray]) -> list[Finding]:
-        idle, listed = int((columns[_EVENTS] == 0).sum()), counted(len(columns[_EVENTS]), "listed row")
+        idle = int((columns[_EVENTS] == 0).sum())
+        listed = counted(len(columns[_EVENTS]), "listed row")
         message = f"{idle:,} of {listed} have no events, and are scored on an empty profile."
         return [Finding("no-events", message)] if idle else []
 
     def for_evaluation(self, inputs: Inputs) -> Inputs:
-        return replace(inputs, labels=(), entities=inputs.entities or inputs.labels)  # Links must not see the test.
+        return replace(inputs, labels=(), entities=inputs.entities or inputs.labels)  # Links must not see test labels.
 
     def truth(self, batch: Batch, scored: Table, labels: Sequence[Source], findings: list[Finding]) -> Truth:
-        schema, tables = batch.schema, _labelled_tables(batch, labels)
+        schema = batch.schema
+        tables = _labelled_tables(batch, labels)
         entities = scored.text((str(schema.entity),))
         roster = Roster.bare(entities.values)
         for _, named in tables:
@@ -85,7 +87,7 @@ class PerEntity(Unit):
         tables = _labelled_tables(batch, labels)
         entities = scored.text((str(batch.schema.entity),))
         raw, named = next(((raw, named) for raw, named in tables if name in raw.columns), tables[-1])
-        name = require_column(name, raw.columns, raw.name, "the baseline")
+        name = raw.require(name, "the baseline")
         values = np.asarray(agreed(raw, name, read_column(raw, name, "number", batch.schema), named))
         return take_or_missing(values, Roster.bare(named.values).places(entities.values)[entities.codes])
 
@@ -115,7 +117,8 @@ def _chosen_entities(sources: Sequence[Source], batch: Batch) -> tuple[Roster, n
     listing = read_entity_file(sources, schema)
     rename_clashes(listing, set(schema.types) - set(schema.attributes), schema)
     listed, named = read_roster(listing, schema, [name for name in schema.attributes if name in listing.columns])
-    rows, spelled = named.codes.astype(np.int64), listing.columns[entity]
+    rows = named.codes.astype(np.int64)
+    spelled = listing.columns[entity]
     if len(blank := np.flatnonzero(rows < 0)):
         raise AskanceError(f"{listing.where(blank[0])} names no '{entity}'. Fill it in, or remove the row.")
     batch.raw.findings += listing.findings
@@ -123,14 +126,12 @@ def _chosen_entities(sources: Sequence[Source], batch: Batch) -> tuple[Roster, n
 
 
 def _require_attributes(inputs: list[str], listed: Roster, known: Roster, schema: Schema) -> None:
-    needed = [name for name in schema.stored(inputs) if name in schema.attributes]
-    absent, places = [name for name in needed if name not in listed.attributes], known.places(listed.names)
+    absent = [name for name in schema.stored(inputs) if name in schema.attributes and name not in listed.attributes]
+    places = known.places(listed.names)
     is_blank = [is_missing(take_or_missing(column, places)) for column in known.attributes.values()]
     if absent and np.all(is_blank, 0).any():
-        raise AskanceError(
-            f"The model needs each entity's '{absent[0]}', which training took from the label file. "
-            "List the entities with that column in a file, and pass it with --entities."
-        )
+        problem = f"The model needs each entity's '{absent[0]}', which training took from the label file."
+        raise AskanceError(f"{problem} List the entities with that column in a file, and pass it with --entities.")
 
 
 def _labelled_tables(batch: Batch, sources: Sequence[Source]) -> list[tuple[RawTable, Text]]:

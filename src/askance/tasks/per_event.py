@@ -6,23 +6,13 @@ import numpy as np
 
 from askance.basics.columns import NO_TIME, codes_of, time_order
 from askance.basics.errors import AskanceError, Finding
-from askance.basics.names import require_column
 from askance.events.batch import Batch, training_batch
 from askance.events.history import History
 from askance.events.joins import read_joined
+from askance.events.labels import tables
 from askance.events.labels.log import NO_LABELS, LabelLog
 from askance.events.labels.losses import read_amounts, settle_target, without_exposure
 from askance.events.labels.maturity import find_immature, labels_as_of
-from askance.events.labels.tables import (
-    combined_labels,
-    guess_label_time,
-    label_column,
-    label_file,
-    lists_frauds_only,
-    read_label_file,
-    settle_label_settings,
-    with_usual_label,
-)
 from askance.events.labels.words import label_words, positive_among
 from askance.events.merging import Merge
 from askance.expressions.table import Table
@@ -45,8 +35,9 @@ class PerEvent(Unit):
 
     def read(self, inputs: Inputs, stated: Schema) -> TrainingData:
         raw = read_joined(inputs, stated)
-        batch = training_batch(raw, with_usual_label(stated, raw) if inputs.labels else stated)
-        events, findings = batch.events, list[Finding]()
+        batch = training_batch(raw, tables.with_usual_label(stated, raw) if inputs.labels else stated)
+        events = batch.events
+        findings: list[Finding] = []
         schema, log, outcomes, losses, as_of = _read_labels(batch, batch.schema, inputs.labels, findings)
         exposure = None
         if losses is not None:
@@ -75,21 +66,21 @@ class PerEvent(Unit):
 
     def truth(self, batch: Batch, scored: Table, labels: Sequence[Source], findings: list[Finding]) -> Truth:
         raw = batch.raw
-        schema = batch.schema.settled(labels_as_of=None)  # That was the date of training's export.
-        if schema.label in raw.columns and schema.target == "fraud":
-            schema = schema.settled(positive=positive_among(label_words(raw.columns[schema.label]), schema.positive))
+        label, positive = batch.schema.label, batch.schema.positive
+        if label in raw.columns and batch.schema.target == "fraud":
+            positive = positive_among(label_words(raw.columns[label]), positive)
+        schema = batch.schema.settled(positive=positive, labels_as_of=None)  # That was the date of training's export.
         schema, _, outcomes, losses, as_of = _read_labels(batch, schema, labels, [])
         _blank_unknown(outcomes, batch, schema, as_of, findings)
         exposure = np.ones(raw.rows)
         if schema.exposure:
-            exposure = read_amounts(raw, require_column(schema.exposure, raw.columns, raw.name, "the exposure"), schema)
+            exposure = read_amounts(raw, raw.require(schema.exposure, "the exposure"), schema)
         return Truth.of(outcomes * (1.0 if losses is None else losses), exposure)
 
     def numbers(self, batch: Batch, scored: Table, labels: Sequence[Source], name: str) -> np.ndarray:
         if name in batch.events.table.columns:
             return batch.events.table.numbers(name)
-        name = require_column(name, batch.raw.columns, batch.raw.name, "the baseline")
-        return np.asarray(read_column(batch.raw, name, "number", batch.schema))
+        return np.asarray(read_column(batch.raw, batch.raw.require(name, "the baseline"), "number", batch.schema))
 
     def stored_places(self, selection: Selection, history: History, schema: Schema) -> np.ndarray:
         return selection.places
@@ -119,25 +110,26 @@ def _read_labels(
     raw, ids, times = batch.raw, batch.events.ids, batch.events.times
     if schema.is_unlabelled:
         return schema.settled(target="fraud"), NO_LABELS, np.zeros(raw.rows, np.float32), None, None
-    listing = read_label_file(sources, schema) if sources else None
+    listing = tables.read_label_file(sources, schema) if sources else None
     schema = settle_target(schema, [raw, *filter(None, [listing])])
-    column, file = label_column(raw, schema, batch.first), None
+    column = tables.label_column(raw, schema, batch.first)
+    file = None
     if listing is not None:
         assert ids is not None  # read_label_file insists on an id.
-        if schema.label_time is None and schema.time and (name := guess_label_time(listing, schema, ids, times)):
+        if schema.label_time is None and schema.time and (name := tables.guess_label_time(listing, schema, ids, times)):
             schema = schema.settled(label_time=name)
-        file = label_file(listing, schema, ids, findings)
+        file = tables.label_file(listing, schema, ids, findings)
         raw.note_coverage(f"labels in {listing.name} that have an event", int((file.events >= 0).sum()), listing.rows)
         if (file.events < 0).all():
             raise AskanceError(f"No id in {listing.name} is in {raw.name}. Check that both spell '{schema.id}' alike.")
     parts = [part for part in (column, file) if part is not None]
-    schema = settle_label_settings(schema, parts, times, raw)
-    log = combined_labels([part.log(schema, schema.positive, times, findings) for part in parts])
+    schema = tables.settle_label_settings(schema, parts, times, raw)
+    log = tables.combined_labels([part.log(schema, schema.positive, times, findings) for part in parts])
     outcomes = log.outcomes(raw.rows)
     if column is not None and file is not None:  # The file has the last word, whatever its times.
         listed = file.log(schema, schema.positive, times, []).outcomes(raw.rows)
         outcomes = np.where(np.isnan(listed), outcomes, listed)
-    if file is not None and lists_frauds_only(file, schema):
+    if file is not None and tables.lists_frauds_only(file, schema):
         is_silent = np.isnan(outcomes) & raw.lacking.get(schema.label_name, column is None)  # A blank cell is unknown.
         is_silent[file.events[file.events >= 0]] = False
         outcomes[is_silent] = 0

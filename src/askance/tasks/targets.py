@@ -25,7 +25,7 @@ class Predictions(NamedTuple):
 
 
 class Target:
-    """Its own methods serve labels that say yes or no."""
+    """A target says what is predicted. This base class serves labels that say yes or no."""
 
     is_labelled: ClassVar[bool] = True
     is_chance: ClassVar[bool] = False  # Whether a score is a probability, which costs and flags can act on.

@@ -25,7 +25,7 @@ class Task:
 
     @property
     def nouns(self) -> tuple[str, str]:
-        """What the scored rows are called, and what the positive ones are called."""
+        """Return what the scored rows are called, and what the positive ones are called."""
         rows, bad = self.unit.nouns(self.schema)
         return rows, self.target.positives.format(rows=rows, bad=bad)
 

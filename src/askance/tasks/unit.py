@@ -48,7 +48,7 @@ class Unit(ABC):
         return []
 
     def for_evaluation(self, inputs: Inputs) -> Inputs:
-        """Return the inputs to score, where the label files are the test."""
+        """Return the inputs to score when the label files hold the test set's labels."""
         return inputs
 
     @abstractmethod

@@ -8,13 +8,13 @@ from askance.basics.columns import NO_TIME
 
 
 def known_after(times: np.ndarray, delay: int) -> np.ndarray:
-    """When the labels of events arrive: never at the event's own instant, so no event sees its own."""
+    """Return when the labels of events arrive: never at the event's own instant, so no event sees its own."""
     return np.where(times == NO_TIME, NO_TIME, times + max(delay, 1))
 
 
 @dataclass(frozen=True)
 class LabelLog:
-    """In order of arrival. An event may have several records; later ones correct earlier ones."""
+    """The records are in order of arrival. An event may have several, and later ones correct earlier ones."""
 
     events: np.ndarray
     known_at: np.ndarray
@@ -27,24 +27,21 @@ class LabelLog:
         return LabelLog(self.events[records], self.known_at[records], self.is_fraud[records])
 
     def __add__(self, later: "LabelLog") -> "LabelLog":
-        return LabelLog(
-            np.concatenate([self.events, later.events]),
-            np.concatenate([self.known_at, later.known_at]),
-            np.concatenate([self.is_fraud, later.is_fraud]),
-        )
+        pairs = zip(vars(self).values(), vars(later).values(), strict=True)
+        return LabelLog(*map(np.concatenate, pairs))
 
     def renumbered(self, new_numbers: np.ndarray) -> "LabelLog":
-        """The same records after the events have moved. Those of an event numbered -1 go."""
+        """Return the same records under new event numbers. Those of an event numbered -1 are dropped."""
         events = new_numbers[self.events]
         return LabelLog(events, self.known_at, self.is_fraud)[events >= 0]
 
     def among(self, numbers: np.ndarray) -> "LabelLog":
-        """The records of these events, which rise, numbered by their places here."""
+        """Return the records of these events, whose numbers must rise, renumbered by their places in `numbers`."""
         places = np.searchsorted(numbers, self.events)
         return LabelLog(places, self.known_at, self.is_fraud)[np.append(numbers, -1)[places] == self.events]
 
     def about_frauds(self) -> "LabelLog":
-        """The records of events that were ever called fraud. No other record changes a feature."""
+        """Return the records of events that were ever called fraud. No other record changes a feature."""
         return self[np.isin(self.events, self.events[self.is_fraud])]
 
     def without_repeats(self) -> "LabelLog":
@@ -58,7 +55,7 @@ class LabelLog:
         return all(map(np.array_equal, vars(self).values(), vars(other).values()))
 
     def changes(self) -> "LabelLog":
-        """Reports of fraud and their withdrawals, by event and then time."""
+        """Return the reports of fraud and their withdrawals, ordered by event and then time."""
         log = self.about_frauds().without_repeats()
         log = log[log.known_at != NO_TIME]
         was_fraud = np.zeros(len(log), bool)
@@ -66,7 +63,7 @@ class LabelLog:
         return log[log.is_fraud != was_fraud]
 
     def outcomes(self, events: int) -> np.ndarray:
-        """Each event's latest label: 1, 0, or NaN if it has none."""
+        """Return each event's latest label: 1, 0, or NaN if it has none."""
         outcomes = np.full(events, np.nan, np.float32)
         outcomes[self.events] = 0
         log = self.about_frauds().without_repeats()

@@ -3,7 +3,6 @@
 import numpy as np
 
 from askance.basics.errors import AskanceError, Finding, counted
-from askance.basics.names import require_column
 from askance.basics.numbers import read_numbers
 from askance.schema.column_types import read_column
 from askance.sources.table import RawTable
@@ -13,36 +12,33 @@ _MOST_CLASSES = 4  # A few whole numbers may be the codes of classes, so those a
 
 
 def settle_target(schema: Schema, tables: list[RawTable]) -> Schema:
-    """Whether the label says yes or no, or is a loss."""
+    """Decide whether the label says yes or no, or is a loss."""
     target = schema.target or ("loss" if schema.exposure else None)
     holders = [raw for raw in tables if schema.label in raw.columns]
     if target is None and schema.positive is None and holders:
         series = holders[-1].columns[str(schema.label)]
         read = read_numbers(series, schema.missing.get(str(schema.label), []))
-        numbers, strays = read.values, read.strays
-        amounts = np.unique(numbers[numbers > 0])
+        amounts = np.unique(read.values[read.values > 0])
         is_varied = len(amounts) > _MOST_CLASSES or (len(amounts) > 1 and (amounts % 1 > 0).any())
-        target = "loss" if is_varied and len(strays) <= 0.05 * len(series) else None
+        target = "loss" if is_varied and len(read.strays) <= 0.05 * len(series) else None
     if target == "fraud" and schema.exposure:
         raise AskanceError("Exposure is for losses. Remove it, or set --target loss.")
     if target == "loss" and not holders:
-        require_column(schema.label or "label", tables[-1].columns, tables[-1].name, "the loss")
+        tables[-1].require(schema.label or "label", "the loss")
     return schema.settled(target=target or "fraud")
 
 
 def read_amounts(raw: RawTable, name: str, schema: Schema) -> np.ndarray:
-    """Losses or exposures, NaN where unknown."""
+    """Read losses or exposures, with NaN where they are unknown."""
     amounts = np.asarray(read_column(raw, name, "number", schema))
     if len(negative := np.flatnonzero(amounts < 0)):
-        raise AskanceError(
-            f"{raw.where(negative[0], name)}: '{name}' is {amounts[negative[0]]:g}, but cannot be negative. "
-            "Set refunds to 0, or list the value under [missing] if it means unknown."
-        )
+        problem = f"{raw.where(negative[0], name)}: '{name}' is {amounts[negative[0]]:g}, but cannot be negative."
+        raise AskanceError(f"{problem} Set refunds to 0, or list the value under [missing] if it means unknown.")
     return amounts
 
 
 def outcomes_of(losses: np.ndarray) -> np.ndarray:
-    """1 for any loss, 0 for none, NaN for unknown."""
+    """Return 1 for any loss, 0 for none, and NaN for an unknown one."""
     return np.where(np.isnan(losses), np.nan, losses > 0).astype(np.float32)
 
 

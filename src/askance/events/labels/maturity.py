@@ -1,4 +1,4 @@
-"""Which events are too recent for their labels to have arrived."""
+"""The search for events that are too recent for their labels to have arrived."""
 
 import numpy as np
 import polars as pl
@@ -24,12 +24,13 @@ def labels_as_of(schema: Schema) -> int | None:
 def find_immature(
     times: np.ndarray, outcomes: np.ndarray, schema: Schema, as_of: int | None
 ) -> tuple[np.ndarray, list[Finding]]:
-    """`times` are in order. `as_of` is when the labels were gathered, if that is known."""
+    """Mark the immature events. `times` are in order. `as_of` is when the labels were gathered, if known."""
     labelled = ~np.isnan(outcomes) & (times != NO_TIME)
     if not labelled.any():
         return np.zeros(len(times), bool), []
     end = int(times[-1])
-    start, cause = end + 1, ""
+    start = end + 1
+    cause = ""
     if as_of is not None:
         start = as_of - (schema.delay or 0) + 1
         cause = f"labels take {schema.label_delay or '0s'} and were gathered by {describe_time(as_of, schema)}"
@@ -39,26 +40,25 @@ def find_immature(
     immature = labelled & (times >= start)
     if not immature.any():
         return immature, []
-    message = (
-        f"{counted(immature.sum(), 'row')} from {describe_time(times[immature][0], schema)} to "
-        f"{describe_time(end, schema)} are history only, not trained or judged on: {cause}. "
-        "If their labels are final, set labels_as_of to a later time."
-    )
     if not (labelled & ~immature).any():
         raise AskanceError(f"No row is old enough to train on: {cause}. Add older data, or shorten --label-delay.")
-    return immature, [Finding("immature-labels", message)]
+    span = f"from {describe_time(times[immature][0], schema)} to {describe_time(end, schema)}"
+    what = f"{counted(immature.sum(), 'row')} {span} are history only, not trained or judged on: {cause}."
+    remedy = "If their labels are final, set labels_as_of to a later time."
+    return immature, [Finding("immature-labels", f"{what} {remedy}")]
 
 
 def _collapse(times: np.ndarray, outcomes: np.ndarray, delay: int | None, as_of: int | None) -> tuple[int, str] | None:
-    """Where frauds all but stop until the end or, within the last label delay, fall by half."""
+    """Find the time from which frauds all but stop or, within the last label delay, fall by half. Say why too."""
     if len(times) < 20:
         return None
     frauds = np.concatenate([[0], np.cumsum(outcomes, dtype=np.float64)])
 
     def fall(cuts: np.ndarray, share: float) -> np.ndarray:
-        """Evidence that the rate after each cut is below `share` of the rate before it."""
+        """Return the evidence that the rate after each cut is below `share` of the rate before it."""
         cuts = np.maximum(cuts, 1)
-        seen, due = frauds[-1] - frauds[cuts], frauds[cuts] / cuts * (len(times) - cuts)
+        seen = frauds[-1] - frauds[cuts]
+        due = frauds[cuts] / cuts * (len(times) - cuts)
         # Frauds come in bursts, so a quiet spell counts for less than independent rows would.
         evidence = (due - seen + seen * np.log(np.maximum(seen, 1e-9) / np.maximum(due, 1e-9))) / burstiness
         return np.where(seen < share * due, evidence, 0)

@@ -1,4 +1,4 @@
-"""Which spelling of a label means fraud."""
+"""The spellings of labels, and which of them mean fraud."""
 
 import re
 from collections.abc import Collection
@@ -14,7 +14,7 @@ _YES = {"1", "true", "t", "yes", "y", "sim", "si", "sí", "oui", "ja", "wahr", "
 _NO = {"0", "-1", "false", "f", "no", "n", "não", "nao", "non", "nein", "falsch", "faux", "否"}
 _FRAUD = {"fraud", "fraudulent", "fraude", "chargeback", "bad", "bot", "positive", "spam", "scam", "abuse"}
 _GOOD = {"ok", "good", "legit", "legitimate", "genuine", "normal", "human", "clean", "negative", "not fraud", "benign"}
-_DRESSED_FLAG = re.compile(r"(-?[01])([.,]0+)?(e[-+]?0+)?")
+_FLAG_AS_FLOAT = re.compile(r"(-?[01])([.,]0+)?(e[-+]?0+)?")
 _UNKNOWN = MISSING_NUMBER | {"pending"}
 
 
@@ -24,7 +24,7 @@ def label_words(series: pl.Series, sentinels: Collection[str] = ()) -> Text:
 
 def _plain(word: str) -> str | None:
     """NumPy saves 1 as 1.000e+00, and a European spreadsheet as 1,00."""
-    return None if word in _UNKNOWN else match[1] if (match := _DRESSED_FLAG.fullmatch(word)) else word
+    return None if word in _UNKNOWN else match[1] if (match := _FLAG_AS_FLOAT.fullmatch(word)) else word
 
 
 def are_usual(words: Text) -> bool:
@@ -32,7 +32,7 @@ def are_usual(words: Text) -> bool:
 
 
 def looks_like_labels(words: Text) -> bool:
-    """Whether some value says "not fraud", and all are usual spellings."""
+    """Say whether some value means "not fraud", and all are usual spellings."""
     return are_usual(words) and not set(words.values).isdisjoint(_NO | _GOOD)
 
 
@@ -51,9 +51,8 @@ def settle_positive(words: Collection[str], column: str, given: str | None) -> s
     plain = others <= _NO | _GOOD and not {"0", "-1"} <= others and (frauds <= _YES or len(frauds) == 1)
     if frauds and (plain or (len(found) == 2 and frauds <= _FRAUD and len(frauds) == 1)):
         return min(frauds)
-    raise AskanceError(
-        f"'{column}' holds {shown}. Say which value means fraud with --positive, or --target loss for amounts."
-    )
+    remedy = "Say which value means fraud with --positive, or --target loss for amounts."
+    raise AskanceError(f"'{column}' holds {shown}. {remedy}")
 
 
 def positive_among(words: Text | None, positive: str | None) -> str | None:
@@ -63,19 +62,19 @@ def positive_among(words: Text | None, positive: str | None) -> str | None:
 
 
 def read_outcomes(words: Text, positive: str) -> np.ndarray:
-    """1 for fraud, 0 for not, NaN for unknown."""
+    """Return 1 for fraud, 0 for not fraud, and NaN for unknown."""
     return words.spread([_means(word, positive) for word in words.values], np.nan)
 
 
 def may_be_positive(words: Text, positive: str | None) -> np.ndarray:
-    """Before the label's meaning is settled: all that is neither blank nor plainly good."""
+    """Mark the rows that may be fraud. Until `positive` is settled, that is all but the blank and plainly good."""
     if positive is not None:
         return read_outcomes(words, (canonical(positive) or positive).casefold()) == 1
     return words.spread([word not in _NO | _GOOD for word in words.values], 0, bool)
 
 
 def label_meaning(one: pl.Series, positive: str | None) -> float:
-    """Of a single posted label. An unusual word is NaN rather than "not fraud", since no file vouches for it."""
+    """Read one posted label. An unusual word is NaN rather than "not fraud", since no file vouches for it."""
     words = label_words(one)
     outcome = read_outcomes(words, positive_among(words, positive) or "1")[0]
     return float(outcome) if outcome == 1 or set(words.values) <= _NO | _GOOD | _YES else np.nan
