@@ -31,35 +31,25 @@ class Connection:
     def task(self, function: Callable, *arguments: Any, outputs: int | None = None) -> Any:
         """Start a call on a worker. Arguments may be other tasks, or lists of them.
 
-        The result stays there while it is wanted, and Dask makes it again if a worker takes it along. Futures are used
+        The result stays there while it is wanted, and Dask makes it again if its worker dies. Futures are used
         because building one delayed graph takes time in the square of its size.
         """
         future = self.client.submit(_quietly, function, *arguments, pure=False)
         if outputs is None:
             return future
-        # Taken apart at once, or the whole would be spilled and read back for each piece.
+        # The result is taken apart at once, or the whole would be spilled and read back for each piece.
         return self.client.map(getitem, [future] * outputs, range(outputs), pure=False, priority=1)
 
     def shared(self, value: Any) -> Any:
-        """Sent once, whole, for all the tasks that take it."""
-        return self.task(_Box(value).open)
+        """Send a value to the workers once, whole, for all the tasks that take it."""
+        return self.task(library("dask").core.literal(value))  # It keeps Dask from looking for tasks inside the value.
 
     def results(self, tasks: list[Any], title: str) -> Iterator[Any]:
-        """In order, and one at a time, so that this process never holds them all. It empties the list."""
+        """Yield the results one at a time, in order, so that this process never holds them all. Empty the list."""
         with step(title, len(tasks)) as advance:
             while tasks:
                 yield tasks.pop(0).result()
                 advance()
-
-
-class _Box:
-    """Keeps Dask from looking for tasks inside a value."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def open(self) -> Any:
-        return self.value
 
 
 def _quietly(function: Callable, *arguments: Any) -> Any:
@@ -81,10 +71,8 @@ def connected(address: str) -> Iterator[Connection]:
             client = stack.enter_context(distributed.Client(place, timeout=_PATIENCE, set_as_default=False))
             client.wait_for_workers(1, timeout=6 * _PATIENCE)
         except (OSError, ValueError, distributed.exceptions.WorkerStartTimeoutError):
-            raise AskanceError(
-                f"No Dask scheduler with a worker answers at {address}. Start `dask scheduler` and `dask worker`, "
-                "or use --cluster local."
-            ) from None
+            remedy = "Start `dask scheduler` and `dask worker`, or use --cluster local."
+            raise AskanceError(f"No Dask scheduler with a worker answers at {address}. {remedy}") from None
         try:
             yield Connection(client)
         except distributed.KilledWorker:
@@ -92,17 +80,10 @@ def connected(address: str) -> Iterator[Connection]:
 
 
 def _local(stack: ExitStack, distributed: Any, dask: Any) -> Any:
-    """Threads suffice, as the kernels and Polars release the GIL. No port is opened for tasks."""
+    """Start a cluster of threads, as the kernels and Polars release the GIL. No port is opened for tasks."""
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="askance-"))
     stack.enter_context(dask.config.set(_LOCAL | {"temporary-directory": folder}))
-    cluster = distributed.LocalCluster(
-        n_workers=1,
-        threads_per_worker=CORES,
-        processes=False,
-        memory_limit=_KEPT_IN_MEMORY,
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
-    )
-    return stack.enter_context(cluster)
+    worker = {"n_workers": 1, "threads_per_worker": CORES, "processes": False, "memory_limit": _KEPT_IN_MEMORY}
+    addresses = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    quiet = {"scheduler_kwargs": {"dashboard": False}, "silence_logs": logging.CRITICAL}
+    return stack.enter_context(distributed.LocalCluster(**worker, **addresses, **quiet))

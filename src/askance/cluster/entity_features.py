@@ -12,17 +12,8 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME, Text, take_or_missing
-from askance.cluster.frames import (
-    buckets_of,
-    dealt,
-    draws_by,
-    draws_of,
-    packed,
-    rows_in_each,
-    stacked_frames,
-    table_of,
-    unpacked,
-)
+from askance.cluster import frames
+from askance.cluster.frames import buckets_of, dealt, draws_by, draws_of, rows_in_each, stacked_frames
 from askance.cluster.log import Log
 from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.events.entities import Activity, Roster
@@ -34,7 +25,7 @@ from askance.features.profiles.context import neighbours
 from askance.features.profiles.layout import Layout, layout_of
 from askance.spec.schema import Schema
 
-_FACTS = ("gap", "is_first", "is_last")
+_FACTS = ("gap", "is_first", "is_last")  # What `neighbours` returns for each event.
 
 
 class EntityFeatures:
@@ -43,7 +34,8 @@ class EntityFeatures:
         self.log = log
         self.activity = activity
         self.schema = schema
-        self._cuts = log.cluster.shared(_bare(activity.roster.take(np.flatnonzero(activity.roster.as_of != NO_TIME))))
+        with_cutoff = np.flatnonzero(activity.roster.as_of != NO_TIME)
+        self._cutoffs = log.cluster.shared(replace(activity.roster.take(with_cutoff), attributes={}))
         self._linked = cache(self._with_links)
 
     def compute(self, features: FeatureSet, scope: Scope) -> Columns:
@@ -68,9 +60,9 @@ class EntityFeatures:
         parts = log.events(features.inputs)
         for by in _contexts(features):
             met = self._met_by(parts, by[0])
-            parts = [cluster.task(_with_neighbours, bundles, by, self._cuts, log.shared_schema) for bundles in met]
+            parts = [cluster.task(_with_neighbours, bundles, by, self._cutoffs, log.shared_schema) for bundles in met]
         wanted, places = np.unique(scope.rows, return_inverse=True)
-        asked = _bare(self.activity.roster.take(wanted))
+        asked = replace(self.activity.roster.take(wanted), attributes={})
         groups = rows_in_each(buckets_of(draws_of(pl.Series(asked.names, dtype=pl.String)), log.buckets), log.buckets)
         shared = cluster.shared(features)
         tasks = [
@@ -86,7 +78,7 @@ class EntityFeatures:
         """Return the activity with the links through this column. Its roster may go on with unlisted entities."""
         log, own = self.log, self.activity
         met = self._met_by(log.events([str(self.schema.entity), name]), name)
-        tasks = [log.cluster.task(_uses, bundles, name, self._cuts, log.shared_schema) for bundles in met]
+        tasks = [log.cluster.task(_uses, bundles, name, self._cutoffs, log.shared_schema) for bundles in met]
         found = list(log.cluster.results(tasks, "Linking"))
         uses = pl.concat([each.with_columns(pl.col("value") * len(found) + n) for n, (each, _) in enumerate(found)])
         counts = pl.concat([each for _, each in found]).group_by("name").sum()
@@ -95,7 +87,8 @@ class EntityFeatures:
         linked = replace(own, roster=roster, labelled_at=labelled_at)
         distinct = np.zeros(len(roster.names))
         distinct[roster.places(counts["name"].to_list())] = counts["distinct"].to_numpy()
-        named, values = Text.of(uses["name"]), (uses["value"].rank("dense") - 1).to_numpy().astype(np.int32)
+        named = Text.of(uses["name"])
+        values = (uses["value"].rank("dense") - 1).to_numpy().astype(np.int32)
         owners = named.spread(roster.places(named.values), -1, np.int32)
         order = np.argsort(owners, kind="stable")
         links = Links.of_uses(values[order], owners[order], uses["time"].to_numpy()[order], linked)
@@ -107,31 +100,27 @@ def _contexts(features: FeatureSet) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(keys for feature in features.kinds if (keys := features.keys_of(feature)[1:])))
 
 
-def _bare(roster: Roster) -> Roster:
-    return replace(roster, attributes={})
-
-
 def _activity(frame: pl.DataFrame, roster: Roster, schema: Schema) -> Activity:
-    return Activity.of_roster(table_of(frame, schema), frame["time"].to_numpy(), roster, schema)
+    return Activity.of_roster(frames.table_of(frame, schema), frame["time"].to_numpy(), roster, schema)
 
 
 def _deal(part: bytes, name: str, schema: Schema, count: int) -> list[bytes]:
-    frame = unpacked(part)
+    frame = frames.unpacked(part)
     return dealt(frame, buckets_of(draws_by(frame, name, schema), count), count)
 
 
-def _with_neighbours(bundles: Bundles[bytes], by: tuple[str, ...], cuts: Roster, schema: Schema) -> bytes:
+def _with_neighbours(bundles: Bundles[bytes], by: tuple[str, ...], cutoffs: Roster, schema: Schema) -> bytes:
     frame = stacked_frames(received(bundles))
-    facts = neighbours(Layout(_activity(frame, cuts.extended(Roster.bare([""])), schema), schema), by)
-    return packed(
-        frame.with_columns(pl.Series(f"{fact}{by}", values) for fact, values in zip(_FACTS, facts, strict=True))
-    )
+    facts = neighbours(Layout(_activity(frame, cutoffs.extended(Roster.bare([""])), schema), schema), by)
+    columns = [pl.Series(f"{fact}{by}", values) for fact, values in zip(_FACTS, facts, strict=True)]
+    return frames.packed(frame.with_columns(columns))
 
 
 def _run(bundles: Bundles[bytes], asked: Roster, features: FeatureSet, dtype: type) -> np.ndarray:
     if not asked.names:
         return np.empty((len(features.kinds), 0))
-    schema, frame = features.task.schema, stacked_frames(received(bundles))
+    schema = features.task.schema
+    frame = stacked_frames(received(bundles))
     frame = frame.filter(frame[PREFIX + str(schema.entity)].is_in(asked.names))
     activity = _activity(frame, asked, schema)
     for by in _contexts(features):
@@ -140,10 +129,11 @@ def _run(bundles: Bundles[bytes], asked: Roster, features: FeatureSet, dtype: ty
     return np.stack([columns[feature] for feature in features.kinds])
 
 
-def _uses(bundles: Bundles[bytes], name: str, cuts: Roster, schema: Schema) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Who first used each shared value when, and how many distinct values each entity has here."""
-    activity = _activity(stacked_frames(received(bundles)), cuts, schema)
-    links, names = Links.of(Layout(activity, schema), name), pl.Series(activity.roster.names, dtype=pl.String)
+def _uses(bundles: Bundles[bytes], name: str, cutoffs: Roster, schema: Schema) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return who first used each shared value and when, and how many distinct values each entity has here."""
+    activity = _activity(stacked_frames(received(bundles)), cutoffs, schema)
+    links = Links.of(Layout(activity, schema), name)
+    names = pl.Series(activity.roster.names, dtype=pl.String)
     values = np.repeat(np.arange(len(links.user_bounds) - 1), np.diff(links.user_bounds))
     uses = pl.DataFrame({"value": values, "name": names.gather(links.users), "time": links.first_used})
     is_early = np.arange(len(values)) - links.user_bounds[values] <= MOST_SHARERS  # One more shows that it is a hub.

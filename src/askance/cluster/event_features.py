@@ -6,16 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from askance.cluster.frames import (
-    buckets_of,
-    dealt,
-    draws_by,
-    draws_of,
-    events_of,
-    rows_in_each,
-    stacked_frames,
-    stored_names,
-)
+from askance.cluster import frames
+from askance.cluster.frames import buckets_of, dealt, draws_by, draws_of, rows_in_each
 from askance.cluster.log import Log, Repeats, events_in
 from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.events.labels.log import LabelLog
@@ -24,14 +16,14 @@ from askance.features.feature_set import FeatureSet
 from askance.features.kind import Columns, Scope
 from askance.metrics.sampling import uniform_hash
 
-Answers = tuple[np.ndarray, np.ndarray]  # Who asked, and a row per feature.
+Answers = tuple[np.ndarray, np.ndarray]  # The numbers of the rows that asked, and a row of values per feature.
 
 
 class _Job(NamedTuple):
     features: FeatureSet
     starts: np.ndarray  # The answers go to the ranges of askers between these.
     dtype: type
-    tie_seed: int | None = None  # Given where rows of one time must be shuffled.
+    tie_seed: int | None = None  # It is given where rows of one time must be shuffled.
 
 
 def for_given_rows(log: Log, groups: dict[str, FeatureSet], dtype: type) -> list[list[list[Any]]]:
@@ -65,7 +57,7 @@ def assembled(features: FeatureSet, answers: Iterable[list[Answers]], start: int
 def _swept(log: Log, key: str, job: _Job, wanted: Any) -> list[Any]:
     """Return, for each range of askers, the tasks that give `Bundles` of its `Answers`."""
     cluster = log.cluster
-    route = cluster.shared((key, stored_names(job.features.inputs, log.schema), log.schema, log.buckets))
+    route = cluster.shared((key, frames.stored_names(job.features.inputs, log.schema), log.schema, log.buckets))
     calls = [(*each, log.repeats[n], n in log.new_parts, wanted, route) for n, each in enumerate(log.started())]
     met = shuffled(cluster, _by_key, calls, log.buckets)
     shared = cluster.shared(log.labels), cluster.shared(job)
@@ -76,12 +68,14 @@ def _by_key(part: bytes, start: int, repeats: Repeats, is_new: bool, wanted: Any
     """Return each bucket's events, and the questions about them. Row 0 of those has events, and row 1 who asks."""
     key, columns, schema, count = route
     frame = events_in(part, start, repeats, columns)
-    numbers, draws = frame["number"].to_numpy(), draws_by(frame, key, schema)
+    numbers = frame["number"].to_numpy()
+    draws = draws_by(frame, key, schema)
     if wanted is None:
         questions = np.hstack([repeats.questions, *([np.stack([numbers, numbers])] if is_new else [])])
     else:
         questions = wanted[0][:, (wanted[0][0] >= start) & (wanted[0][0] <= numbers.max(initial=-1))]
-    buckets, asked = buckets_of(draws, count), np.searchsorted(numbers, questions[0])
+    buckets = buckets_of(draws, count)
+    asked = np.searchsorted(numbers, questions[0])
     is_kept = ~np.isnan(draws) if wanted is None else _is_among(draws, wanted[1])
     is_kept[asked] = True
     events = dealt(frame.filter(is_kept), buckets[is_kept], count)
@@ -89,7 +83,7 @@ def _by_key(part: bytes, start: int, repeats: Repeats, is_new: bool, wanted: Any
 
 
 def _is_among(draws: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """It may say yes to a few others too."""
+    """Say which draws are among the wanted ones. A few others may be marked too."""
     size = 2**25
     marks = np.zeros(size + 1, bool)
     marks[(wanted[~np.isnan(wanted)] * size).astype(np.int64)] = True
@@ -97,16 +91,20 @@ def _is_among(draws: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def _run(bundles: Bundles[tuple[bytes, np.ndarray]], labels: LabelLog, job: _Job) -> list[Answers]:
-    pieces, schema = received(bundles), job.features.task.schema
-    frame = stacked_frames([events for events, _ in pieces])
+    schema = job.features.task.schema
+    pieces = received(bundles)
+    frame = frames.stacked_frames([events for events, _ in pieces])
     asked, askers = np.hstack([questions for _, questions in pieces])
     numbers = frame["number"].to_numpy()
-    rows, labels = np.asarray(np.searchsorted(numbers, asked)), labels.among(numbers)
+    rows = np.asarray(np.searchsorted(numbers, asked))
+    labels = labels.among(numbers)
     if job.tie_seed is not None:
         order = np.argsort(uniform_hash(numbers, job.tie_seed))
         places = np.argsort(order)
-        frame, rows, labels = frame[order], places[rows], labels.renumbered(places)
-    scope = Scope(schema, events_of(frame, schema, labels), rows, job.dtype)
+        frame = frame[order]
+        rows = places[rows]
+        labels = labels.renumbered(places)
+    scope = Scope(schema, frames.events_of(frame, schema, labels), rows, job.dtype)
     del frame
     columns = job.features.run(scope) if len(rows) else dict.fromkeys(job.features.kinds, np.empty(0, job.dtype))
     groups = rows_in_each(np.digitize(askers, job.starts) - 1, len(job.starts) - 1)

@@ -23,14 +23,14 @@ RAW = "raw:"
 
 
 def packed(frame: pl.DataFrame) -> bytes:
-    """Dask knows the size of bytes exactly, and so spills them in time."""
+    """Return the frame as bytes. Dask knows the size of bytes exactly, and so spills them in time."""
     file = io.BytesIO()
     frame.write_ipc(file, compression="lz4")
     return file.getvalue()
 
 
 def unpacked(content: bytes, wanted: Iterable[str] | None = None) -> pl.DataFrame:
-    """Those of the wanted columns that it has."""
+    """Read a packed frame, or only those of the wanted columns that it has."""
     if wanted is None:
         return pl.read_ipc(content)
     places = {name: place for place, name in enumerate(pl.read_ipc_schema(io.BytesIO(content)))}
@@ -58,7 +58,7 @@ def events_of(frame: pl.DataFrame, schema: Schema, labels: LabelLog = NO_LABELS)
 
 
 def draws_of(values: Column | pl.Series, seed: int = 0) -> np.ndarray:
-    """A number in [0, 1) for each value, NaN for a blank. Unlike a library's hash, it is the same on every worker."""
+    """Hash each value to [0, 1), and a blank to NaN. Unlike a library's hash, this is the same on every worker."""
     if isinstance(values, Text):
         return draws_of(values.value_series(), seed)[values.codes]
     if isinstance(values, np.ndarray):
@@ -72,17 +72,16 @@ def draws_of(values: Column | pl.Series, seed: int = 0) -> np.ndarray:
 
 
 def draws_by(frame: pl.DataFrame, name: str, schema: Schema) -> np.ndarray:
-    """Of a column or an expression."""
+    """Return the `draws_of` a column or an expression."""
     if PREFIX + name in frame.columns:
         return draws_of(frame[PREFIX + name])
     return draws_of(table_of(frame.select(stored_names([name], schema)), schema)[name])
 
 
 def buckets_of(draws: np.ndarray, count: int) -> np.ndarray:
-    """Blanks share nothing, so they are dealt out in turn."""
-    return np.where(np.isnan(draws), np.arange(len(draws)) % count, draws * count).astype(
-        np.int16 if count < 2**15 else int
-    )
+    """Return each draw's bucket. Blanks share nothing, so they are dealt out in turn."""
+    dtype = np.int16 if count < 2**15 else int
+    return np.where(np.isnan(draws), np.arange(len(draws)) % count, draws * count).astype(dtype)
 
 
 def rows_in_each(buckets: np.ndarray, count: int) -> list[np.ndarray]:
@@ -96,10 +95,12 @@ def dealt(frame: pl.DataFrame, buckets: np.ndarray, count: int) -> list[bytes]:
 
 @kernel
 def _fnv(text: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    hashes, at = np.empty(len(lengths), np.uint64), 0
+    hashes = np.empty(len(lengths), np.uint64)
+    at = 0
     for row in range(len(lengths)):
         mixed = np.uint64(0xCBF29CE484222325)
         for place in range(at, at + lengths[row]):
             mixed = (mixed ^ np.uint64(text[place])) * np.uint64(0x100000001B3)
-        hashes[row], at = mixed, at + lengths[row]
+        hashes[row] = mixed
+        at += lengths[row]
     return hashes

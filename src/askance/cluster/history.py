@@ -22,7 +22,8 @@ def stored_events(log: Log, logged: list[str], learnt_until: int = NO_TIME) -> t
     events = log.events(logged, ["id"], log.new_parts)
     tasks = [cluster.task(_stored, part, about, log.shared_schema, learnt_until) for part in events]
     del events
-    spool, start = Spool(), log.numbering.past
+    spool = Spool()
+    start = log.numbering.past
     parts, runs = [], []
     places = np.where(labels.events < start, labels.events, -1)
     for content, rows, (records, found), own_runs in cluster.results(tasks, "Storing history"):
@@ -34,7 +35,7 @@ def stored_events(log: Log, logged: list[str], learnt_until: int = NO_TIME) -> t
 
 
 def longest_quiet_in(log: Log, sample: np.ndarray) -> int:
-    """Each worker looks at the times between two of a sorted sample's, both ends included."""
+    """Return the log's longest quiet time. Each worker takes the span between two sampled times, with both ends."""
     cuts = np.unique(sample[np.linspace(0, len(sample) - 1, log.buckets).astype(int)])
     met = shuffled(log.cluster, _times_between, [(part, cuts) for part in log.events([])], len(cuts) + 1)
     return max(log.cluster.results([log.cluster.task(_longest_quiet, bundles) for bundles in met], "Checking"))

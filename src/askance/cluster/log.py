@@ -1,9 +1,8 @@
 """The whole log on the workers: the model's history, then the given rows, typed, numbered and merged by id."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -12,10 +11,12 @@ import polars as pl
 
 from askance.basics.errors import Finding
 from askance.basics.files import Stored
+from askance.basics.matching import grouped
 from askance.basics.text import canonical_series
 from askance.cluster import frames
 from askance.cluster.connection import Connection
 from askance.cluster.frames import RAW, buckets_of, dealt, draws_of, events_of, packed, stored_names, unpacked
+from askance.cluster.parts import Parts
 from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.cluster.spellings import Evidence, Spellings
 from askance.events.batch import Batch, scoring_batch
@@ -32,6 +33,7 @@ from askance.sources.table import RawTable
 from askance.spec.schema import Schema
 
 ROWS_PER_BUCKET = 1_000_000
+Joins = Sequence[Sequence[Source]]
 
 
 class PartFacts(NamedTuple):
@@ -43,7 +45,7 @@ class PartFacts(NamedTuple):
 
 
 class Repeats(NamedTuple):
-    """The given rows that repeat an event, as far as they concern one part of the log."""
+    """A repeat is a given row that copies an earlier event. These are the ones that concern one part of the log."""
 
     askers: np.ndarray  # The numbers of this part's rows that are repeats.
     questions: np.ndarray  # Row 0 has this part's events that are repeated, and row 1 the rows that repeat them.
@@ -52,7 +54,7 @@ class Repeats(NamedTuple):
 @dataclass(frozen=True)
 class Numbering:
     names: list[str]
-    starts: np.ndarray  # Of each part, and then the end.
+    starts: np.ndarray  # The number of each part's first row, and then the total.
     old_parts: int
 
     @property
@@ -63,60 +65,20 @@ class Numbering:
         return np.searchsorted(self.starts, numbers, "right") - 1
 
     def where(self, number: int) -> str:
-        return f"{self.names[self.part_of(number)]}, row {number - self.starts[self.part_of(number)] + 1:,}"
+        part = self.part_of(number)
+        return f"{self.names[part]}, row {number - self.starts[part] + 1:,}"
 
 
 @dataclass
 class Log:
     cluster: Connection
     schema: Schema
-    parts: list[Any]  # Each a task that gives a packed frame.
+    parts: list[Any]  # Each is a task that gives a packed frame.
     numbering: Numbering
     findings: list[Finding]
     entity_type: Any
     repeats: list[Any] = field(default_factory=list)
     labels: LabelLog = NO_LABELS
-
-    @classmethod
-    def read(
-        cls,
-        cluster: Connection,
-        history: History,
-        given: list[list[Source]],
-        schema: Schema,
-        inputs: list[str],
-        joins: Sequence[Sequence[Source]],
-        may_lack: bool = False,
-    ) -> "Log":
-        """With `may_lack`, a part without some column has it blank."""
-        own, shared_joins = cluster.shared(schema), cluster.shared(joins)
-        typed = [cluster.task(_old_part, cluster.shared(part), outputs=2) for part in history.parts]
-
-        def new_part(pieces: list[Source], spellings: Any = None) -> list[Any]:
-            return cluster.task(
-                _new_part, cluster.shared(pieces), own, inputs, shared_joins, may_lack, spellings, outputs=2
-            )
-
-        typed += map(new_part, given)
-        facts = list(cluster.results([facts for _, facts in typed], "Reading"))
-        spellings = cluster.shared(Spellings.of((each.evidence for each in facts), schema))
-        for number in (again := [number for number, each in enumerate(facts) if each.evidence.is_in_doubt]):
-            typed[number] = new_part(given[number - len(history.parts)], spellings)
-        for number, each in zip(again, cluster.results([typed[number][1] for number in again], "Reading"), strict=True):
-            facts[number] = each
-        findings = [finding for part in facts for finding in part.findings]
-        if sum(finding.code == "empty-join" for finding in findings) < len(given):  # Other parts have matches.
-            findings = [finding for finding in findings if finding.code != "empty-join"]
-        types = {each.entity_type for each in facts[len(history.parts) :]}
-        numbering = Numbering([f.name for f in facts], np.cumsum([0, *(f.rows for f in facts)]), len(history.parts))
-        return cls(
-            cluster,
-            schema,
-            [part for part, _ in typed],
-            numbering,
-            summed_up(findings),
-            types.pop() if len(types) == 1 else pl.String(),
-        )
 
     @property
     def buckets(self) -> int:
@@ -131,14 +93,13 @@ class Log:
         return self.cluster.shared(self.schema)
 
     def merge(self, history: History, labels: Sequence[Source]) -> None:
-        """Find the rows that repeat an event, and whose each label is. All copies of an event meet in one bucket."""
+        """Find the rows that repeat an event, and each label's event. All copies of an event meet in one bucket."""
         cluster, schema = self.cluster, self.shared_schema
-        count = -(-self.buckets // 2)  # Ids take less room than sweeps.
-        numbering, known = cluster.shared(self.numbering), cluster.shared(history.labels)
+        count = -(-self.buckets // 2)  # Matching ids takes less memory than computing features.
+        numbering = cluster.shared(self.numbering)
+        known = cluster.shared(history.labels)
         identity = cluster.shared(Identity.of(self.schema, history.logged))
-        met = shuffled(
-            cluster, _by_identity, [(part, start, identity, schema, count) for part, start in self.started()], count
-        )
+        met = shuffled(cluster, _by_identity, [(*each, identity, schema, count) for each in self.started()], count)
         listings = [None] * count
         if labels and self.schema.delay is not None:
             listings = cluster.task(_labels_by_id, cluster.shared(labels), schema, count, outputs=count)
@@ -152,27 +113,48 @@ class Log:
         self.findings += summed_up(finding for _, findings in told for finding in findings)
 
     def events(self, names: Iterable[str], also: Sequence[str] = (), parts: range | None = None) -> list[Any]:
-        """For each part, a task that gives its events, without repeats, as a packed frame."""
-        columns, starts = [*stored_names(names, self.schema), *also], self.numbering.starts.tolist()
-        return [
-            self.cluster.task(_events, self.parts[n], starts[n], self.repeats[n], columns)
-            for n in parts or range(len(self.parts))
-        ]
+        """Return a task for each part that gives its events, without repeats, as a packed frame."""
+        columns = [*stored_names(names, self.schema), *also]
+        calls = [(*each, repeats, columns) for each, repeats in zip(self.started(), self.repeats, strict=True)]
+        return [self.cluster.task(_events, *calls[number]) for number in parts or range(len(calls))]
 
     def started(self) -> Iterable[tuple[Any, int]]:
         return zip(self.parts, self.numbering.starts.tolist(), strict=False)
 
 
+def read_log(
+    cluster: Connection, history: History, given: Parts, schema: Schema, names: list[str], joins: Joins, may_lack: bool
+) -> Log:
+    """Type every part on the workers. With `may_lack`, a column that a part lacks is read as blank."""
+    reading = cluster.shared(schema), names, cluster.shared(joins), may_lack
+    typed = [cluster.task(_old_part, cluster.shared(part), outputs=2) for part in history.parts]
+
+    def new_part(pieces: list[Source], spellings: Any = None) -> list[Any]:
+        return cluster.task(_new_part, cluster.shared(pieces), *reading, spellings, outputs=2)
+
+    typed += map(new_part, given)
+    facts = list(cluster.results([facts for _, facts in typed], "Reading"))
+    spellings = cluster.shared(Spellings.of((each.evidence for each in facts), schema))
+    for number in (again := [number for number, each in enumerate(facts) if each.evidence.is_in_doubt]):
+        typed[number] = new_part(given[number - len(history.parts)], spellings)
+    for number, each in zip(again, cluster.results([typed[number][1] for number in again], "Reading"), strict=True):
+        facts[number] = each
+    findings = [finding for part in facts for finding in part.findings]
+    if sum(finding.code == "empty-join" for finding in findings) < len(given):  # Other parts have matches.
+        findings = [finding for finding in findings if finding.code != "empty-join"]
+    types = {each.entity_type for each in facts[len(history.parts) :]}
+    numbering = Numbering([f.name for f in facts], np.cumsum([0, *(f.rows for f in facts)]), len(history.parts))
+    entity_type = types.pop() if len(types) == 1 else pl.String()
+    return Log(cluster, schema, [part for part, _ in typed], numbering, summed_up(findings), entity_type)
+
+
 def summed_up(findings: Iterable[Finding]) -> list[Finding]:
-    """The first of each kind stands for those of other parts."""
-    findings = list(findings)
-    counts, firsts = Counter(map(attrgetter("code"), findings)), {each.code: each for each in reversed(findings)}
-    more = {
-        code: f" There are {count - 1:,} more like this, in other parts or columns." for code, count in counts.items()
-    }
-    return [
-        replace(firsts[code], message=firsts[code].message + more[code] * (count > 1)) for code, count in counts.items()
-    ]
+    """Keep the first finding of each code, and say in it how many more there are."""
+    summaries = []
+    for first, *others in grouped(findings, attrgetter("code")).values():
+        more = f" There are {len(others):,} more like this, in other parts or columns." if others else ""
+        summaries.append(replace(first, message=first.message + more))
+    return summaries
 
 
 def events_in(part: bytes, start: int, repeats: Repeats, columns: Sequence[str]) -> pl.DataFrame:
@@ -186,7 +168,7 @@ def batch_of(frame: pl.DataFrame, schema: Schema, where: Any = str, entity_type:
 
 
 def plain_frame(raw: RawTable) -> pl.DataFrame:
-    """Each file has categories of its own, which would not stack."""
+    """Return the table with text for categories, since each file's own categories would not stack."""
     return pl.DataFrame(raw.columns).cast({pl.selectors.categorical(): pl.String})
 
 
@@ -204,12 +186,7 @@ def _old_part(part: Stored) -> tuple[bytes, PartFacts]:
 
 
 def _new_part(
-    pieces: list[Source],
-    schema: Schema,
-    inputs: list[str],
-    joins: Sequence[Sequence[Source]],
-    may_lack: bool,
-    spellings: Spellings | None,
+    pieces: list[Source], schema: Schema, inputs: list[str], joins: Joins, may_lack: bool, spellings: Spellings | None
 ) -> tuple[bytes, PartFacts]:
     raw = read_joined(Inputs(pieces, joins), schema)
     raw.respell(schema.types)
@@ -217,15 +194,15 @@ def _new_part(
     if evidence.is_in_doubt:
         return b"", PartFacts(raw.name, raw.rows, evidence=evidence)
     if spellings:
-        schema, raw.decimals = schema.settled(day_first=spellings.day_first), raw.decimals | spellings.decimals
+        schema = schema.settled(day_first=spellings.day_first)
+        raw.decimals = raw.decimals | spellings.decimals
     if may_lack:
         blank = pl.Series(dtype=pl.String).extend_constant(None, raw.rows)
         raw.columns = dict.fromkeys(set(schema.types) - set(schema.attributes), blank) | raw.columns
     batch = scoring_batch(raw, schema, inputs)
     typed = stored_columns({n: column for n, column in batch.events.table.columns.items() if n != schema.time})
-    raw.columns = {
-        RAW + n: raw.columns[n] for n in (schema.id, schema.label, schema.label_time, schema.as_of) if n in raw.columns
-    }
+    untyped = schema.id, schema.label, schema.label_time, schema.as_of
+    raw.columns = {RAW + name: raw.columns[name] for name in untyped if name in raw.columns}
     ids = {} if batch.events.ids is None else {"id": batch.events.ids}
     frame = pl.DataFrame({"time": batch.events.times, **ids, **typed, **plain_frame(raw).to_dict()})
     return packed(frame), PartFacts(raw.name, raw.rows, raw.findings, batch.entity_type, evidence)
@@ -240,31 +217,27 @@ def _by_identity(part: bytes, start: int, identity: Identity, schema: Schema, co
 
 def _labels_by_id(sources: Sequence[Source], schema: Schema, count: int) -> list[Source]:
     raw = read_label_file(sources, schema)
-    frame, buckets = plain_frame(raw), buckets_of(draws_of(canonical_series(raw.columns[str(schema.id)])), count)
+    frame = plain_frame(raw)
+    buckets = buckets_of(draws_of(canonical_series(raw.columns[str(schema.id)])), count)
     return [Frame(raw.name, frame[rows], is_excerpt=True) for rows in frames.rows_in_each(buckets, count)]
 
 
 def _merge(
     bundles: Bundles[bytes], listing: Source | None, known: LabelLog, numbering: Numbering, schema: Schema
 ) -> list[Any]:
-    """Each part's `Repeats`, and then the label records with the findings."""
+    """Merge one bucket's events. Return each part's `Repeats`, and then the label records with the findings."""
     frame = frames.stacked_frames(received(bundles))
     past = int(frame["number"].search_sorted(numbering.past))
     old, new = frame["number"][:past].to_numpy(), frame["number"][past:].to_numpy()
-    batch = batch_of(frame[past:], schema, partial(_where, numbering, new))
+    batch = batch_of(frame[past:], schema, lambda row: numbering.where(int(new[row])))
     merge = Merge.of(History((frame[:past],), known.among(old)), batch, [listing] if listing else [])
     numbers = np.r_[old, new[merge.new_rows]]
     questions = np.stack([numbers[merge.places], new])
     questions = questions[:, questions[0] != questions[1]]
     of_events, of_askers = (frames.rows_in_each(numbering.part_of(side), len(numbering.names)) for side in questions)
-    repeats = [
-        Repeats(questions[1, asking], questions[:, asked]) for asked, asking in zip(of_events, of_askers, strict=True)
-    ]
+    sides = zip(of_events, of_askers, strict=True)
+    repeats = [Repeats(questions[1, asking], questions[:, asked]) for asked, asking in sides]
     return [*repeats, (merge.events.labels.renumbered(numbers), batch.raw.findings)]
-
-
-def _where(numbering: Numbering, numbers: np.ndarray, row: int) -> str:
-    return numbering.where(int(numbers[row]))
 
 
 def _gathered(bundles: Bundles[Repeats]) -> Repeats:

@@ -7,16 +7,17 @@ from askance.sources.source import Source
 
 CELLS_PER_PART = 6_000_000
 _SMALLEST_CUT = 200_000  # Cells.
+Parts = list[list[Source]]
 
 
-def cut_into_parts(sources: Sequence[Source]) -> list[list[Source]]:
+def cut_into_parts(sources: Sequence[Source]) -> Parts:
     """Group small sources and split large ones, into parts of similar size that keep the order of the rows."""
     shapes = [source.shape() for source in sources]
     columns = max(1, *(width for _, width in shapes))
     most = max(CELLS_PER_PART // columns, 1)
     wanted = min(most, sum(rows for rows, _ in shapes) // 4 + 1)
     largest = min(most, max(wanted, _SMALLEST_CUT // columns))
-    parts: list[list[Source]] = []
+    parts: Parts = []
     filled = last_width = -1
     for source, (rows, width) in zip(sources, shapes, strict=True):
         even = ceil(rows / ceil(rows / largest)) if rows > 1.2 * largest else 0  # It leaves no small last piece.

@@ -14,7 +14,7 @@ from askance.cluster.entity_features import EntityFeatures
 from askance.cluster.event_features import assembled, for_given_rows
 from askance.cluster.frames import RAW, events_of, packed, unpacked
 from askance.cluster.history import sorted_times, stored_events
-from askance.cluster.log import Log, batch_of
+from askance.cluster.log import Log, batch_of, read_log
 from askance.cluster.parts import cut_into_parts
 from askance.decisions.policy import Admit
 from askance.events.entities import Activity, Roster
@@ -32,7 +32,7 @@ from askance.tasks.data import Selection
 
 @dataclass(frozen=True)
 class _Work:
-    """What each part needs to finish its rows."""
+    """Each part needs this to turn its features into output."""
 
     model: Artifact  # Without its history.
     features: FeatureSet
@@ -41,10 +41,11 @@ class _Work:
 
 
 def run_on_cluster(cluster: Connection, request: Request, output: Output) -> Iterator[pl.DataFrame]:
-    """With `remember`, the model's history is longer once the last part has been taken."""
+    """Yield the output part by part. With `remember`, the model's history grows once the last has been taken."""
     model = request.model
     history, names, labels = request.to_read()
-    log = Log.read(cluster, history, cut_into_parts(request.inputs.events), request.schema, names, request.inputs.joins)
+    given = cut_into_parts(request.inputs.events)
+    log = read_log(cluster, history, given, request.schema, names, request.inputs.joins, may_lack=False)
     if history.parts:
         log.merge(history, labels)
     work = _Work(replace(model, history=History()), request.computed, request.dtype, output)
@@ -63,14 +64,15 @@ def _of_events(log: Log, request: Request, work: _Work) -> tuple[Iterable[pl.Dat
         times = list(cluster.results([cluster.task(_landmarks, part, step) for part in log.events([])], "Checking"))
     past, new = (np.concatenate([np.empty(0, np.int64), *side]) for side in (times[:old_parts], times[old_parts:]))
     log.findings += request.check_history(log.numbering.names[old_parts], new, past, log.labels)
-    shared, swept = cluster.shared(work), for_given_rows(log, work.features.by_partition_key(), work.dtype)
+    shared = cluster.shared(work)
+    swept = for_given_rows(log, work.features.by_partition_key(), work.dtype)
     inputs = [(*part, answers, shared) for part, answers in zip(list(log.started())[old_parts:], swept, strict=True)]
     admitted: list = [None] * len(inputs)
     if (capacity := request.capacity) is not None:  # A day's reviews may lie in several parts.
-        wishes = list(cluster.results([cluster.task(_wishes, *each) for each in inputs], "Ranking reviews"))
-        priorities, days, counts = map(np.concatenate, zip(*wishes, strict=True))
+        requests = list(cluster.results([cluster.task(_review_requests, *each) for each in inputs], "Ranking reviews"))
+        priorities, days, counts = map(np.concatenate, zip(*requests, strict=True))
         fits = within_capacity(priorities, days, counts, capacity)
-        admitted = np.split(fits, np.cumsum([len(each[0]) for each in wishes])[:-1])
+        admitted = np.split(fits, np.cumsum([len(each[0]) for each in requests])[:-1])
     tasks = [cluster.task(_answers, *each, fits) for each, fits in zip(inputs, admitted, strict=True)]
     return map(unpacked, cluster.results(tasks, "Scoring")), None
 
@@ -82,7 +84,8 @@ def _landmarks(events: bytes, step: int) -> np.ndarray:
 
 
 def _finished(part: bytes, start: int, answers: list, work: _Work, admit: Admit | None) -> pl.DataFrame:
-    frame, schema = unpacked(part), work.model.schema
+    schema = work.model.schema
+    frame = unpacked(part)
     keyed: Columns = {}
     for features, own in zip(work.features.by_partition_key().values(), answers, strict=True):
         keyed |= assembled(features, own, start, frame.height, work.dtype)
@@ -92,13 +95,13 @@ def _finished(part: bytes, start: int, answers: list, work: _Work, admit: Admit 
     return work.output(work.model, selection, work.features.of_selection(selection, work.dtype, keyed), admit)
 
 
-def _wishes(part: bytes, start: int, answers: list, work: _Work) -> list[np.ndarray]:
+def _review_requests(part: bytes, start: int, answers: list, work: _Work) -> list[np.ndarray]:
     """Return what the part's reviews would ask of the capacity."""
     asked: list[np.ndarray] = []
 
-    def admit(*wishes: np.ndarray) -> np.ndarray:
-        asked.extend(wishes)
-        return np.zeros(len(wishes[0]), bool)
+    def admit(*requests: np.ndarray) -> np.ndarray:
+        asked.extend(requests)
+        return np.zeros(len(requests[0]), bool)
 
     _finished(part, start, answers, work, admit)
     return asked
@@ -109,10 +112,10 @@ def _answers(part: bytes, start: int, answers: list, work: _Work, fits: np.ndarr
 
 
 def _of_entities(log: Log, request: Request, work: _Work) -> tuple[Iterable[pl.DataFrame], Roster | None]:
-    cluster, schema, unit = log.cluster, log.schema, work.model.task.unit
-    named = cluster.results(
-        [cluster.task(_named_in, log.parts[n], log.shared_schema) for n in log.new_parts], "Listing"
-    )
+    cluster, schema = log.cluster, log.schema
+    unit = work.model.task.unit
+    tasks = [cluster.task(_named_in, log.parts[number], log.shared_schema) for number in log.new_parts]
+    named = cluster.results(tasks, "Listing")
     batch = batch_of(pl.concat(named, how="diagonal_relaxed"), schema, lambda _: "the data", log.entity_type)
     none = np.empty(0, np.int64)  # The events stay on the workers.
     merge = Merge(batch.events.take(none, batch.events.table.columns), none, none)

@@ -18,7 +18,7 @@ _MOST_PAIRS = 2000
 
 
 def shuffled(cluster: Connection, send: Callable, calls: Sequence[tuple], count: int, bulk: int = 1) -> list[list[Any]]:
-    """Each call of `send` gives `count` pieces. For each receiver, the tasks that give its `Bundles`.
+    """Return, for each receiver, the tasks that give its `Bundles`. Each call of `send` gives `count` pieces.
 
     A relay is a second trip, so pieces of `bulk` times the usual size go directly for longer.
     """
@@ -37,7 +37,7 @@ def shuffled(cluster: Connection, send: Callable, calls: Sequence[tuple], count:
 
 
 def received(bundles: Bundles[Item]) -> list[Item]:
-    """A piece from each sender, in their order."""
+    """Return the piece from each sender, in the order of the senders."""
     return list(chain.from_iterable(bundles))
 
 

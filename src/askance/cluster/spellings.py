@@ -26,7 +26,8 @@ class Evidence:
         found = cls()
         for name, column in raw.columns.items():
             if schema.types.get(name) == "time" and len(dates := days_and_months(column)):
-                found.dates[name], found.is_in_doubt = dates, True
+                found.dates[name] = dates
+                found.is_in_doubt = True
             elif schema.types.get(name) == "number" and is_text(column):
                 found.marks[name] = decimal_marks(text := column.cast(pl.String))
                 found.is_in_doubt |= bool(could_be_either(text).any())
@@ -40,7 +41,8 @@ class Spellings:
 
     @classmethod
     def of(cls, evidence: Iterable[Evidence], schema: Schema) -> "Spellings":
-        marks, dates = dict[str, set[str]](), dict[str, list[pl.Series]]()
+        marks: dict[str, set[str]] = {}
+        dates: dict[str, list[pl.Series]] = {}
         for each in evidence:
             for name, own in each.marks.items():
                 marks.setdefault(name, set()).update(own)

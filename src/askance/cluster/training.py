@@ -1,7 +1,6 @@
 """Training on a cluster: the usual training on a weighted sample, whose features come from the whole log."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
@@ -10,10 +9,9 @@ from askance.cluster.connection import Connection
 from askance.cluster.entity_features import EntityFeatures
 from askance.cluster.event_features import for_sample
 from askance.cluster.history import longest_quiet_in, stored_events
-from askance.cluster.log import Log
+from askance.cluster.log import Log, read_log
 from askance.cluster.parts import cut_into_parts
 from askance.cluster.sampling import sample_log
-from askance.events.entities import Activity
 from askance.events.history import Addition, History
 from askance.features.feature_set import FeatureSet
 from askance.features.kind import Columns, Scope
@@ -23,7 +21,6 @@ from askance.model.baseline import has_identity
 from askance.sources.inputs import Inputs
 from askance.spec.schema import Schema
 from askance.spec.spec import Spec
-from askance.tasks.data import TrainingData
 from askance.training.pipeline import train_on
 from askance.training.preparation import prepare
 from askance.training.workbench import WholeLog
@@ -33,15 +30,16 @@ def train_on_cluster(cluster: Connection, inputs: Inputs, spec: Spec, learner: L
     given = cut_into_parts(inputs.events)
     sampled = sample_log(cluster, given, inputs, Schema.stated_in(spec))
     prepared = prepare(sampled.inputs, spec.replace(id=sampled.id), sampled.counts)
-    data, numbers = prepared.data, sampled.numbers
+    data = prepared.data
+    numbers = sampled.numbers
     told = {finding.code for finding in data.findings}
     data.findings[:0] = [finding for finding in sampled.findings if finding.code not in told]
     del sampled
     columns = [name for name in data.schema.types if name not in data.schema.attributes]
-    log = Log.read(cluster, History(), given, data.schema, columns, inputs.joins, may_lack=True)
+    log = read_log(cluster, History(), given, data.schema, columns, inputs.joins, may_lack=True)
     log.merge(History(), prepared.task.unit.event_inputs(inputs, [])[1])
     if data.activity:
-        return train_on(prepared, _EntityLog(data, log), learner)
+        return train_on(prepared, _EntityLog(data, EntityFeatures(log, data.activity, data.schema)), learner)
     return train_on(prepared, _EventLog(data, log, numbers, spec.seed if "sorted-ties" in told else None), learner)
 
 
@@ -57,20 +55,19 @@ class _EventLog(WholeLog):
         return for_sample(self.log, features, sample, self.numbers[self.data.arrival[scope.rows]], self.tie_seed)
 
     def stored(self, logged: list[str]) -> tuple[Addition, np.ndarray | None]:
-        times, is_unknown = self.data.times, np.isnan(self.data.outcomes)
-        events, learnt = stored_events(self.log, logged, int(times[~is_unknown][-1]) if is_unknown[-1] else ALL_TIME)
+        is_unknown = np.isnan(self.data.outcomes)
+        learnt_until = int(self.data.times[~is_unknown][-1]) if is_unknown[-1] else ALL_TIME
+        events, learnt = stored_events(self.log, logged, learnt_until)
         return events, learnt if has_identity(self.data.schema) else None
 
     def longest_quiet(self) -> int:
         return longest_quiet_in(self.log, self.data.times)
 
 
+@dataclass
 class _EntityLog(WholeLog):
+    features: EntityFeatures
     most_frauds = np.inf
-
-    def __init__(self, data: TrainingData, log: Log) -> None:
-        super().__init__(data)
-        self.features = EntityFeatures(log, cast(Activity, data.events), data.schema)
 
     def compute(self, features: FeatureSet, scope: Scope) -> Columns:
         return self.features.compute(features, scope)
