@@ -11,19 +11,17 @@ _MOST_SPANS = 100
 class Clock:
     def __init__(self, history_end: int, longest_pause: int, saved: list | None = None) -> None:
         self.longest_pause = longest_pause
-        spans, bulk = saved or ([[history_end, history_end]], history_end)
+        spans, median = saved or ([[history_end, history_end]], history_end)
         self.spans: list[list[int]] = spans  # The times that history covers without a gap.
-        self.recent = deque([bulk] * 2, _RECENT)
-
-    def saved(self) -> list:
-        return [self.spans, self.bulk()]
+        self.recent = deque([median] * 2, _RECENT)
 
     def _span_before(self, time: int) -> int:
         return bisect_right(self.spans, time, key=itemgetter(0)) - 1
 
     def add(self, time: int) -> None:
         self.recent.append(time)
-        spans, at = self.spans, self._span_before(time)
+        spans = self.spans
+        at = self._span_before(time)
         if at < 0 or time <= spans[at][1]:
             return
         if time - spans[at][1] > self.longest_pause:
@@ -35,16 +33,17 @@ class Clock:
             spans[0][1] = spans.pop(1)[1]
 
     def gap_before(self, time: int, reach: int) -> tuple[int, int] | None:
-        """A time without events that ends within `reach` of this one."""
-        spans, at = self.spans, self._span_before(time)
+        """Return the start and end of a gap without events that ends within `reach` of this time, if there is one."""
+        spans = self.spans
+        at = self._span_before(time)
         if at >= 0 and time - spans[at][1] > self.longest_pause:
             return spans[at][1], time
         return (spans[at - 1][1], spans[at][0]) if at > 0 and time - spans[at][0] <= reach else None
 
-    def bulk(self) -> int:
-        """The median of the recent times."""
+    def median(self) -> int:
+        """Return the median of the recent times."""
         return sorted(self.recent)[len(self.recent) // 2]
 
     def now(self) -> int:
-        """The latest time that follows on from the bulk without a gap."""
-        return self.spans[max(self._span_before(self.bulk()), 0)][1]
+        """Return the latest time that follows on from the median without a gap."""
+        return self.spans[max(self._span_before(self.median()), 0)][1]

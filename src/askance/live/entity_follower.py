@@ -56,7 +56,7 @@ class EntityFollower(Follower):
         self._labels: dict[str, float] = dict(map(from_json, self.snapshot.read(_LABELS).splitlines()))
 
     def _featured(self, event: Event, unrecorded: bytes = b"") -> Featured:
-        """Its own events bear on it, and so do those that share a value with one of them."""
+        """Compute an entity's features from its own events, and from those that share a value with one of them."""
         values = [(self._entity, event.subject)]
         table = self._events.holding(values, unrecorded)[0]
         if shared := [(key, value) for key in self._shared for value in table.text((key,)).values]:

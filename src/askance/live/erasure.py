@@ -14,18 +14,19 @@ from askance.stores.snapshot import discard_snapshots
 
 
 def forget_in_state(model: Artifact, store: Store, folder: Path | None, column: str, cell: Cell) -> int:
-    """Before `forget_in_model`, since its events in the model's history may have labels here."""
+    """Erase the value from the log. Call this before `forget_in_model`, whose events may have labels here."""
     ids: Any = [] if (known := model.history.ids) is None else known.filter(events_holding(model.history, column, cell))
-    reader, read = Reader(model), cell_reader(column, model.schema.types[column], model.schema)
+    reader = Reader(model)
+    read = cell_reader(column, model.schema.types[column], model.schema)
 
-    def is_its(entry: Entry) -> bool:
+    def holds_value(entry: Entry) -> bool:
         try:
             return bool(read(reader.named_fields(entry.body).get(column)) == cell)
         except AskanceError:
             return False
 
     with store.together():
-        events = [entry for entry in store.entries() if entry.kind == "event" and is_its(entry)]
+        events = [entry for entry in store.entries() if entry.kind == "event" and holds_value(entry)]
         named = {*ids, *(entry.id for entry in events)}
         if entity := model.schema.entity:  # Its labels name entities.
             named = {cell} if column == entity else set()

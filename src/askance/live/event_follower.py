@@ -55,10 +55,11 @@ class EventFollower(Follower):
         return self.store.find("event", subject) is not None or bool(self.past.rows_of_id(subject))
 
     def label_time(self, subject: str) -> int | None:
-        """That is never before a label that it corrects."""
+        """Return when an undated label becomes known, which is never before a label that it corrects."""
         if self.schema.delay is None or not (about := self._known(subject)):
             return None
-        labels, posted = self.past.history.labels, self.store.find("label", subject)
+        labels = self.past.history.labels
+        posted = self.store.find("label", subject)
         earlier = labels.known_at[labels.events == self.past.size + about.arrival].tolist() if about.arrival < 0 else []
         earlier += [from_json(posted.body)["known_at"]] if posted else []
         earlier += [about.event.label.known_at] if about.event and about.event.label else []
@@ -92,10 +93,10 @@ class EventFollower(Follower):
             online.evict(0, -1)  # No time lies in this range.
 
     def _before_saving(self) -> list:
-        oldest, newest = self.clock.bulk() - self.reach, self.clock.now() + self.reach
+        oldest, newest = self.clock.median() - self.reach, self.clock.now() + self.reach
         for online in self.keyed:
             online.evict(oldest, newest)
-        return self.clock.saved()
+        return [self.clock.spans, self.clock.median()]
 
     def _known(self, id: str) -> _Known | None:
         if entry := self.store.find("event", id):
@@ -105,7 +106,7 @@ class EventFollower(Follower):
         return _Known(None, rows[-1] - self.past.size, self.past.times.item(rows[-1])) if rows else None
 
     def _as_remembered(self, event: Event | None, arrival: int) -> tuple[dict[str, Cell], int]:
-        """An event of the model's history keeps its time and values there."""
+        """Return an event's cells and time. One of the model's history keeps those that it has there."""
         if arrival < 0 or event is None:
             cells, time = self.past.cells(self.past.size + arrival), self.past.times.item(arrival)
         else:

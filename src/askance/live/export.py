@@ -18,40 +18,39 @@ _CALENDAR_START = 300_000_000 * SECOND  # Smaller times count from an unknown or
 
 
 def export_events(model: Artifact, store: Store) -> pl.DataFrame:
-    """Every event as it was sent, as text, with its latest label. One that was dated ahead of the clock is left out.
+    """Return every event as it was sent, as text, with its latest label, except those dated ahead of the clock.
 
-    An allowed event without one is good once the label delay has passed. One that was flagged and never reviewed, and
-    an entity without one, stay blank: nobody knows what they were.
+    An allowed event without a label is good once the label delay has passed. A flagged event that was never reviewed,
+    and an entity without a label, stay blank: nobody knows what they were.
     """
-    reader, schema, now = Reader(model), model.schema, time.time_ns()
+    schema = model.schema
+    reader = Reader(model)
+    now = time.time_ns()
     labels = {entry.id: entry for entry in store.entries() if entry.kind == "label"}
 
     def row(entry: Entry, event: Event) -> dict[str, str | None]:
         fields: dict[str, str | None] = {reader.id_field: entry.id}
-        fields |= {
-            name: spelling(value) for name, value in reader.named_fields(entry.body).items() if value is not None
-        }
+        sent = reader.named_fields(entry.body)
+        fields |= {name: spelling(value) for name, value in sent.items() if value is not None}
         fields |= {name: None for name in reader.types if name not in fields}
         if label := labels.get(event.subject):
             return fields | _label_fields(label, model)
         happened = event.time if event.time > _CALENDAR_START and schema.time_unit != "ticks" else entry.received
         was_allowed = entry.answer and from_json(entry.answer)["decision"] == "allow"
         is_good = was_allowed and not schema.entity and happened + (schema.delay or 0) <= now
-        return fields | {
-            schema.label_name: fields.get(
-                schema.label_name, model.task.target.label_word(0, schema) if is_good else None
-            )
-        }
+        fields.setdefault(schema.label_name, model.task.target.label_word(0, schema) if is_good else None)
+        return fields
 
     events = ((entry, reader.typed(entry.body, entry.id)) for entry in store.entries() if entry.kind == "event")
-    rows, frames = (row(*pair) for pair in events if not reader.is_ahead(pair[1], pair[0].received)), [pl.DataFrame()]
+    rows = (row(entry, event) for entry, event in events if not reader.is_ahead(event, entry.received))
+    frames = [pl.DataFrame()]
     while part := list(islice(rows, 50_000)):
         frames.append(pl.DataFrame(part, {name: pl.String for fields in part for name in fields}))
     return pl.concat(frames, how="diagonal")
 
 
 def export_labels(model: Artifact, store: Store) -> pl.DataFrame:
-    """Every label record, for `--labels`. They may be about events of the model's own history too."""
+    """Return every label record, for `--labels`. They may be about events of the model's own history too."""
     schema = model.schema
     name = schema.entity or Reader(model).id_field
     entries = [entry for entry in store.entries() if entry.kind == "label"]
@@ -63,7 +62,7 @@ def export_labels(model: Artifact, store: Store) -> pl.DataFrame:
 
 def _label_fields(entry: Entry, model: Artifact) -> dict[str, str | None]:
     value, known_at = from_json(entry.body).values()
-    schema = model.schema
-    word = model.task.target.label_word(value, schema)
-    when = None if known_at in (None, NO_TIME) else exact_time(known_at, schema.time_unit)
-    return {schema.label_name: word, **({schema.label_time: when} if schema.label_time else {})}
+    fields: dict[str, str | None] = {model.schema.label_name: model.task.target.label_word(value, model.schema)}
+    if name := model.schema.label_time:
+        fields[name] = None if known_at in (None, NO_TIME) else exact_time(known_at, model.schema.time_unit)
+    return fields

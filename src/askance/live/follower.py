@@ -50,7 +50,7 @@ def snapshot_name(model: Artifact, features: FeatureSet, store: Store) -> str:
 
 
 class Follower(ABC):
-    """Its state is a cache of the log. See `HistoryIndex` for what an event's `arrival` is."""
+    """A follower's state is a cache of the log. See `HistoryIndex` for what an event's `arrival` is."""
 
     reach = 0  # The longest window.
     is_quick = True  # Whether an answer takes too little time to be worth a thread.
@@ -63,7 +63,7 @@ class Follower(ABC):
         self.past = HistoryIndex(model.history, model.schema)
         self.name = snapshot_name(model, features, store)
         self.snapshot = Snapshot(folder, self.name)
-        self.position = 0  # Of the last entry of the log that it has applied.
+        self.position = 0  # The position of the last log entry that was applied.
         self._unsaved = self._erasures = self._first = 0
 
     @abstractmethod
@@ -97,7 +97,7 @@ class Follower(ABC):
         return None
 
     def start(self) -> None:
-        """Apply the part of the log that the snapshot lacks. A newcomer is refused if the log lacks its columns."""
+        """Apply the part of the log that the snapshot lacks. A new model is refused if the log lacks its columns."""
         self.rewind()
         self._erasures = int(self.store.note("erasures") or 0)
         sent: set[str] = set()
@@ -107,10 +107,8 @@ class Follower(ABC):
         if sent and (absent := [name for name in dict.fromkeys(needed) if not find_column(name, sent)]):
             self.rewind(wholly=True)
             self.snapshot.close()
-            raise AskanceError(
-                f"This model needs {', '.join(absent)}, which no logged event has. Send that with each "
-                "event for a while first, train without it, or start a new --state."
-            )
+            remedy = "Send that with each event for a while first, train without it, or start a new --state."
+            raise AskanceError(f"This model needs {', '.join(absent)}, which no logged event has. {remedy}")
 
     def catch_up(self, before: int = END, seen: Callable[[Event], object] | None = None) -> None:
         """Apply what other replicas or earlier runs have logged. `seen` is shown events that the model lacks."""
@@ -153,7 +151,7 @@ class Follower(ABC):
         return self.features_at(event, self.arrival(entry, event))
 
     def arrival(self, entry: Entry, event: Event, is_next: bool = False) -> int:
-        """It is END for an event that stays out of history, which is then warned of."""
+        """Return the event's place in the order of arrival, or END, with a warning, if it stays out of history."""
         rows = self.past.matches(event.id, event.cells, event.time)
         if rows and not self.past.identity.by_id:  # Each earlier copy in the log has taken one of them.
             key = b"\x7fcopies of %d" % rows[0]
@@ -171,7 +169,7 @@ class Follower(ABC):
         return END
 
     def follow_expiry(self) -> None:
-        """The oldest chunks that stay may hold erased entries too, so they are made again from the log."""
+        """Drop expired entries from the snapshot. The oldest chunks that stay may hold some, so they are rebuilt."""
         first = page[0].position if (page := self.store.page(0)) else self.position + 1
         if first == self._first:
             return
@@ -190,7 +188,8 @@ class Follower(ABC):
         """Go back to the last saved position, or to the start."""
         if wholly:
             self.snapshot.clear()
-        self.snapshot.unsaved, self._unsaved = {}, 0
+        self.snapshot.unsaved = {}
+        self._unsaved = 0
         try:
             self.position, facts = self.snapshot.progress()
             self._resume(facts)
@@ -217,7 +216,4 @@ class Follower(ABC):
 
 
 def _digest(*parts: bytes) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
-    return digest.hexdigest()[:12]
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]

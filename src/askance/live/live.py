@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
@@ -32,8 +32,8 @@ class UnknownIdError(FieldError):
     """A label names no event or entity."""
 
 
-class Live:
-    """One event log, followed by one or more scorers. `model.live()` makes it, and threads may share it.
+class Live(AbstractContextManager["Live"]):
+    """One or more scorers follow one event log. `model.live()` makes this object, and threads may share it.
 
     Each scorer has its own snapshot. Only the primary's answers are recorded, use up reviews and open cases.
     """
@@ -43,7 +43,7 @@ class Live:
         self.folder = folder_of(state)
         self.scorers: list[Scorer] = []  # The primary comes first.
         self._depth = 0
-        self._told: dict[str, float] = {}
+        self._quiet_until: dict[str, float] = {}
         try:
             self.take_over(model)
         except BaseException:
@@ -82,7 +82,8 @@ class Live:
         also has the values that the learner and the policy read, by name.
         """
         with self.together():
-            reader, first = self.primary.reader, dict[str, Event]()
+            reader = self.primary.reader
+            first: dict[str, Event] = {}
             typed = _each(reader.read, events)
             for event in typed:
                 _require_same(first.setdefault(event.id, event).body, event, reader)
@@ -166,9 +167,6 @@ class Live:
                 follower.snapshot.close()
             self.store.close()
 
-    def __enter__(self) -> "Live":
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.close()
 
@@ -176,7 +174,8 @@ class Live:
         return {scorer.follower for scorer in self.scorers}
 
     def _record(self, events: dict[str, Event], explain: bool, features: bool) -> dict[str, Answer]:
-        reader, follower, now = self.primary.reader, self.primary.follower, time.time_ns()
+        reader, follower = self.primary.reader, self.primary.follower
+        now = time.time_ns()
         fresh = {id: Entry("event", id, event.body, now, reader.timeline_key(event)) for id, event in events.items()}
         repeats = []
         while fresh and (taken := self.store.append(list(fresh.values()))):
@@ -215,8 +214,8 @@ class Live:
         admit = _admit_all if entry.position == END else partial(self._admit, entry.received // DAY)
         answer, expected_loss = self.primary.answer(event, featured, explain, admit)
         for warning in event.warnings + featured.warnings:
-            if time.monotonic() > self._told.get(warning.code, 0):
-                self._told[warning.code] = time.monotonic() + _QUIET_SECONDS
+            if time.monotonic() > self._quiet_until.get(warning.code, 0):
+                self._quiet_until[warning.code] = time.monotonic() + _QUIET_SECONDS
                 logger.warning("%s", warning)
         if entry.position == END:
             return answer
@@ -227,7 +226,7 @@ class Live:
         return answer if standing == own else from_json(standing)
 
     def _admit(self, today: int, priorities: np.ndarray, days: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Reviews are first come, first served, on the event's own day if it has a time."""
+        """Admit reviews first come, first served. They count on the event's own day if it has a time."""
         model = self.primary.model
         days = days if model.schema.row_time else np.full(len(days), today)
         return np.array([self.store.count_review(int(day)) for day in days]) <= (model.settings.decisions.capacity or 0)
@@ -245,14 +244,13 @@ def _each(read: Callable[[Any], Any], given: Any) -> list:
         try:
             results.append(read(item))
         except FieldError as error:
-            raise type(error)(
-                error.field, f"Item {place + 1}: {error} None of the items was recorded.", place
-            ) from None
+            message = f"Item {place + 1}: {error} None of the items was recorded."
+            raise type(error)(error.field, message, place) from None
     return results
 
 
 def _is_same(first: bytes, second: bytes) -> bool:
-    """The order of fields, one that is blank, and quotes around a number make no difference."""
+    """Compare two events. The order of fields, blank fields and quotes around a number make no difference."""
     return first == second or _filled(first) == _filled(second)
 
 

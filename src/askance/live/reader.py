@@ -18,7 +18,8 @@ from askance.decisions.rules import policy_inputs
 from askance.model.artifact import Artifact
 from askance.schema.cells import Cell, cell_reader, key_text, spelling
 
-_MOST_FIELDS, _LONGEST_ID = 10_000, 500
+_MOST_FIELDS = 10_000
+_LONGEST_ID = 500
 
 
 @dataclass(slots=True)
@@ -30,7 +31,7 @@ class Event:
     cells: dict[str, Cell]
     time: int
     warnings: tuple[Finding, ...] = ()
-    label: "Label | None" = None  # If it carries its own.
+    label: "Label | None" = None  # The label that the event itself carries.
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,15 +59,15 @@ class Reader:
         self._layout = lru_cache(maxsize=256)(self._lay_out)
 
     def read(self, given: Any) -> Event:
-        """Whatever Python objects it holds become JSON first, so that a replay of the log reads the same."""
+        """Check and type an event. Its Python objects become JSON first, so that a replay of the log reads the same."""
         if not isinstance(given, Mapping):
             raise FieldError("", "An event is an object with the training file's column names.")
-        body = as_json(given)
-        return self.typed(body, None, is_strict=True)
+        return self.typed(as_json(given), None, is_strict=True)
 
     def typed(self, body: bytes, id: str | None, is_strict: bool = False) -> Event:
-        """Events from the log are not refused: what this model cannot read in them is missing."""
-        schema, fields = self.schema, self.fields(body)
+        """Type an event's fields. Unless `is_strict`, as for the log's events, what cannot be read is missing."""
+        schema = self.schema
+        fields = self.fields(body)
         renaming, problem, warnings = self._layout(tuple(fields))
         if problem and is_strict:
             raise FieldError(*problem)
@@ -96,12 +97,12 @@ class Reader:
         return event
 
     def fields(self, body: bytes) -> dict[str, Any]:
-        """Nested objects give dotted names, as in files."""
+        """Return an event's fields. Nested objects give dotted names, as in files."""
         fields = from_json(body)
         return _flattened(fields) if body.count(b"{") > 1 else fields
 
     def named_fields(self, body: bytes) -> dict[str, Any]:
-        """Under the model's spelling of their names."""
+        """Return an event's fields under the model's spelling of their names."""
         fields = self.fields(body)
         renaming = self._layout(tuple(fields))[0]
         return {renaming.get(name, name): value for name, value in fields.items()}
@@ -111,8 +112,8 @@ class Reader:
             raise FieldError("", 'A label is an object, such as {"id": "t17", "label": true}.')
         fields = from_json(as_json(given))
         fields = {respellings(fields, ["known_at"]).get(name, name): value for name, value in fields.items()}
-        id, value = read_id(fields.get("id"), "id"), self._value(fields.get("label"))
-        if np.isnan(value):
+        id = read_id(fields.get("id"), "id")
+        if np.isnan(value := self._value(fields.get("label"))):
             raise FieldError("label", f"'label' is '{fields.get('label')}'. Send {self.target.label_hint}.")
         known_at = self._read_time(stated := fields.get("known_at", fields.get(self.schema.label_time)))
         if known_at == NO_TIME and stated not in (None, ""):
@@ -129,7 +130,7 @@ class Reader:
         return np.nan if given is None else self._read_label(given)
 
     def _carried(self, id: str, fields: dict[str, Any]) -> Label | None:
-        """As in a file, "good" here withdraws no report of fraud, and so changes nothing."""
+        """Return the label that an event carries. As in a file, "good" withdraws no report of fraud, and is ignored."""
         try:
             value = self._value(fields[str(self.schema.label)])
             known_at = self._read_time(fields.get(str(self.schema.label_time)))
@@ -138,19 +139,15 @@ class Reader:
         return Label(id, value, None if known_at == NO_TIME else known_at) if value > 0 else None
 
     def _lay_out(self, names: tuple[str, ...]) -> tuple[dict[str, str], tuple[str, str] | None, tuple[Finding, ...]]:
-        """A field that is left out is blank. That is refused for the main roles and for likely typing mistakes."""
+        """Match the names to the model's. An absent field is blank, but a main role or a likely typo is refused."""
         schema = self.schema
         if len(names) > _MOST_FIELDS:
             return {}, ("", f"An event has over {_MOST_FIELDS:,} fields. Send only the model's."), ()
-        known = [
-            *schema.types,
-            *filter(None, [self.id_field, schema.label, schema.label_time, schema.clock, schema.exposure]),
-        ]
+        roles = self.id_field, schema.label, schema.label_time, schema.clock, schema.exposure
+        known = [*schema.types, *filter(None, roles)]
         renaming = respellings(names, known)
-        present, spare = (
-            {renaming.get(name, name) for name in names},
-            [n for n in names if n not in (*known, *renaming)],
-        )
+        present = {renaming.get(name, name) for name in names}
+        spare = [name for name in names if name not in (*known, *renaming)]
         absent = [name for name in dict.fromkeys([*self.required, *self.never_blank]) if name not in present]
         for name in absent:
             hint = suggestion(name, spare) if spare else ""

@@ -24,7 +24,7 @@ _FOLLOWERS: dict[type[Unit], type[Follower]] = {PerEvent: EventFollower, PerEnti
 
 class Scorer:
     def __init__(self, model: Artifact, store: Store, folder: Path | None, others: Iterable["Scorer"]) -> None:
-        """It catches up with the log. A scorer that differs from another only in its policy shares that follower."""
+        """Catch up with the log. A scorer that differs from another only in its policy shares that one's follower."""
         schema, settings = model.schema, model.settings
         self.model = model
         self.name = model_name(model)
@@ -37,38 +37,31 @@ class Scorer:
         self._for_reasons = schema.stored([*columns, *model.feature_set.inputs, schema.amount])
         self._by_threshold = not (settings.rules or settings.allow or settings.block or settings.decisions.has_costs)
         self.reader = Reader(model)
-        shared = {other.follower.name: other.follower for other in others}
-        self.follower: Follower
-        if follower := shared.get(snapshot_name(model, self.features, store)):
-            self.follower = follower
-        else:
-            self.follower = _FOLLOWERS[type(model.task.unit)](model, self.features, store, folder)
+        wanted = snapshot_name(model, self.features, store)
+        existing = next((other.follower for other in others if other.follower.name == wanted), None)
+        self.follower: Follower = existing or _FOLLOWERS[type(model.task.unit)](model, self.features, store, folder)
+        if not existing:
             self.follower.start()
 
     def answer(self, event: Event, featured: Featured, explain: bool, admit: Admit) -> tuple[Answer, float]:
         """Return the answer and its expected loss. `admit` says whether a review fits into the day's capacity."""
-        model, row = self.model, featured.row
-        score = float(model.calibration(model.learner.raw(row.take(self._for_learner)[None])[0]))
-        answer: Answer = {
-            "id": event.shown_id,
-            "score": score,
-            "decision": "allow",
-            "reasons": None,
-            "model": self.name,
-        }
+        model = self.model
+        score = float(model.calibration(model.learner.raw(featured.row.take(self._for_learner)[None])[0]))
+        answer = Answer(id=event.shown_id, score=score, decision="allow", reasons=None, model=self.name)
         if warnings := event.warnings + featured.warnings:
             answer["warnings"] = [str(warning) for warning in warnings]
         if self._by_threshold and score < self.policy.threshold and not explain:
             return answer, 0
-        scores, columns = np.array([score]), dict(zip(self.features.kinds, row[:, None], strict=True))
+        scores = np.array([score])
+        columns = dict(zip(self.features.kinds, featured.row[:, None], strict=True))
         own, named = self._for_policy
         table = FeaturedRows(model.feature_set, featured.table(own), columns).with_scores(scores, named)
         verdicts = self.policy.decide(table, admit=admit)
         if not (explain or verdicts.actions[0] or verdicts.causes[0] >= 0):
             return answer, 0
         rows = FeaturedRows(model.feature_set, featured.table(self._for_reasons), columns)
-        told = rows.answers(model.learner, scores, verdicts, explain)
-        answer["decision"], answer["reasons"] = told["decision"][0], told["reasons"][0]
+        decided = rows.answers(model.learner, scores, verdicts, explain)
+        answer["decision"], answer["reasons"] = decided["decision"][0], decided["reasons"][0]
         costs = self.policy.costs(table)
         stake = costs.missed if costs else model.task.target.stakes(None, self.policy.amounts(rows.table))
         return answer, score * (1 if stake is None else stake.item())
