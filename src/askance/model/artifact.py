@@ -1,4 +1,4 @@
-"""All that training produces, and its way to the files of a folder and back."""
+"""The artifact, which is all that training produces, and how it maps to the files of a folder."""
 
 import json
 import os
@@ -44,7 +44,7 @@ class Artifact:
 
     @property
     def spec(self) -> Spec:
-        """The settings with every role and feature spelled out. Training with them gives this model again."""
+        """Return the settings with every role and feature spelled out. Training with them gives this model again."""
         return self.schema.as_spec(self.settings, self.feature_set.named)
 
     def policy(self) -> Policy:

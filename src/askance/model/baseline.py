@@ -12,7 +12,6 @@ from askance.basics.columns import Column, Text
 from askance.basics.matching import fingerprints
 from askance.events.history import parquet_bytes
 from askance.events.log import Events
-from askance.expressions.table import Table
 from askance.features.feature_set import FeatureSet
 from askance.metrics.binary import Curve
 from askance.metrics.drift import Reference, reference_of
@@ -24,7 +23,7 @@ from askance.tasks.targets import Predictions
 
 @dataclass(frozen=True)
 class Baseline:
-    out_of_fold: pl.DataFrame  # Out-of-sample rows: score, is_fraud and weight.
+    out_of_fold: pl.DataFrame  # Its columns are score, is_fraud and weight.
     columns: dict[str, Reference]
     typical_amount: float
     learnt: np.ndarray  # Runs of places in the history or the roster where rows have an identity; else of fingerprints.
@@ -33,7 +32,7 @@ class Baseline:
     def of(cls, data: TrainingData, features: FeatureSet, scored: Predictions) -> "Baseline":
         schema, events = data.schema, data.events.table
         texts = np.arange(events.rows)
-        if data.counts is not None:  # Positives are then too many.
+        if data.counts is not None:  # A cluster's sample has too many positives, so it is thinned.
             texts = texts[uniform_hash(texts, 0) < data.counts / data.counts.max()]
         sample = texts[:: len(texts) // 200_000 + 1]
         watched = [name for name in schema.without_roles(events.columns) if schema.types[name] != "time"]
@@ -42,13 +41,14 @@ class Baseline:
         if not has_identity(schema):
             learnt = row_fingerprints(data.events, features)[learnt]
         out_of_fold = pl.DataFrame({"score": scored.scores, "is_fraud": scored.outcomes > 0, "weight": scored.weights})
-        return cls(out_of_fold, columns, typical_amount(events, schema, sample), runs_of(np.unique(learnt)))
+        amounts = events.numbers(schema.amount, sample) if schema.amount and events.has(schema.amount) else np.empty(0)
+        typical_amount = float(np.nanmedian(amounts)) if np.isfinite(amounts).any() else 0.0
+        return cls(out_of_fold, columns, typical_amount, runs_of(np.unique(learnt)))
 
     @property
     def curve(self) -> Curve:
-        return Curve.of(
-            *(self.out_of_fold[name].cast(pl.Float64).to_numpy() for name in ("is_fraud", "score", "weight"))
-        )
+        columns = self.out_of_fold.select("is_fraud", "score", "weight").cast(pl.Float64)
+        return Curve.of(*(column.to_numpy() for column in columns))
 
     def has_learnt(self, places: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.learnt.ravel(), places, "right") % 2 == 1
@@ -62,24 +62,19 @@ class Baseline:
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "Baseline":
-        steps = pl.read_parquet(files["learnt.parquet"]).to_series()  # Steps pack small. Format 1 listed each place.
+        steps = pl.read_parquet(files["learnt.parquet"]).to_series()  # Steps compress well.
         places = steps.to_numpy().cumsum()
-        learnt = places.reshape(-1, 2) if steps.name == "runs" else runs_of(np.unique(places))
+        learnt = places.reshape(-1, 2) if steps.name == "runs" else runs_of(np.unique(places))  # As in format 1.
         return cls(pl.read_parquet(files["held.parquet"]), learnt=learnt, **json.loads(files["columns.json"]))
 
 
 def runs_of(places: np.ndarray) -> np.ndarray:
-    """Where each run of some rising whole numbers starts and stops.
+    """Return where each run of some rising whole numbers starts and stops.
 
     >>> runs_of(np.array([0, 1, 5])).tolist()
     [[0, 2], [5, 6]]
     """
     return np.stack([places[np.diff(places, prepend=-2) > 1], places[np.diff(places, append=-1) != 1] + 1], axis=1)
-
-
-def typical_amount(events: Table, schema: Schema, sample: np.ndarray) -> float:
-    amounts = events.numbers(schema.amount, sample) if schema.amount and events.has(schema.amount) else np.empty(0)
-    return float(np.nanmedian(amounts)) if np.isfinite(amounts).any() else 0.0
 
 
 def has_identity(schema: Schema) -> bool:

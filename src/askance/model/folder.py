@@ -20,13 +20,14 @@ from askance.metrics.results import TrainingResult
 FORMAT = 2
 MANIFEST = "model.json"
 _PRIVATE = "history"
-_EVENTS, _MOST_HELD = f"{_PRIVATE}/events", 300_000_000
+_EVENTS = f"{_PRIVATE}/events"
+_MOST_HELD = 300_000_000  # Bytes of events, beyond which they stay on disk.
 _SUBFOLDERS = ("learner", _PRIVATE)
 _STORED = re.compile(r"\w+-[0-9a-f]{16}\.\w+|\..*\.partial")
 
 
 class Facts(TypedDict):
-    """What model.json says beside its list of files."""
+    """These are stored in model.json beside its list of files."""
 
     spec: Mapping[str, object]
     metrics: TrainingResult
@@ -58,7 +59,7 @@ def read_folder(path: Path) -> Contents:
 
 
 def _from_format_1(files: dict[str, Stored]) -> dict[str, Stored]:
-    """It did not say what its learner is: trees, or a hurdle model of two sets of them."""
+    """Add the learner's kind, which format 1 did not state: trees, or a hurdle model of two sets of trees."""
     if "learner/fills.json" in files:
         return files | {"learner/kind.txt": b"trees"}
     kinds = {"learner/kind.txt": b"sum", "learner/chance_kind.txt": b"trees", "learner/size_kind.txt": b"trees"}
@@ -66,21 +67,19 @@ def _from_format_1(files: dict[str, Stored]) -> dict[str, Stored]:
 
 
 def require_replaceable(path: Path, remembered: Collection[str], discard_history: bool) -> None:
-    """`remembered` are the tokens of the remembered history that the new model holds too."""
+    """Refuse to overwrite what would be lost. `remembered` are the tokens of the history that the new model holds."""
     require_writable(path / MANIFEST)
     if not path.exists() or not any(entry.name != ".lock" for entry in path.iterdir()):
         return
     if not _is_model(path):
         raise AskanceError(f"{path} is not an askance model, so it is left alone. Choose a new or empty folder.")
     if not discard_history and not set(_read_manifest(path)["facts"]["remembered"]) <= set(remembered):
-        raise AskanceError(
-            f"{path} holds history that was added with --remember, and would be lost. "
-            "Choose another folder, or use --discard-history (discard_history=True in Python)."
-        )
+        remedy = "Choose another folder, or use --discard-history (discard_history=True in Python)."
+        raise AskanceError(f"{path} holds history that was added with --remember, and would be lost. {remedy}")
 
 
 def write_folder(path: Path, contents: Contents, notes: Mapping[str, str], discard_history: bool) -> None:
-    """`notes` are files for people. They are not checksummed, so that they may be edited."""
+    """Write the model. `notes` are files for people, and have no checksum, so that they may be edited."""
     require_replaceable(path, contents.facts["remembered"], discard_history)
     try:
         if path.exists():
@@ -100,7 +99,7 @@ def write_folder(path: Path, contents: Contents, notes: Mapping[str, str], disca
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """One writer at a time. A thread may take the lock again while it holds it."""
+    """Admit one writer at a time. A thread may take the lock again while it holds it."""
     from filelock import FileLock
 
     if not path.is_dir():
@@ -148,10 +147,8 @@ def _read_manifest(path: Path) -> dict[str, Any]:
         if not _is_model(path):
             raise AskanceError(f"{path} is not an askance model. Give the folder that `askance train --out` wrote.")
         manifest = json.loads((path / MANIFEST).read_bytes())
-        if manifest["format"] > FORMAT:
-            raise AskanceError(
-                f"{path} has format {manifest['format']}, and this askance reads up to {FORMAT}. Upgrade it."
-            )
+        if (found := manifest["format"]) > FORMAT:
+            raise AskanceError(f"{path} has format {found}, and this askance reads up to {FORMAT}. Upgrade it.")
         body = {part: manifest[part] for part in ("format", "files", "facts")}
         if checksum_of(json.dumps(body).encode()) == manifest["checksum"]:
             return manifest
@@ -167,9 +164,8 @@ def _read(path: Path, name: str, checksum: str, leaves_on_disk: bool) -> Stored:
     try:
         data = OnDisk(file.absolute(), checksum_of(file)) if leaves_on_disk else file.read_bytes()
     except OSError as error:
-        raise AskanceError(
-            f"Cannot read {file}: {error.strerror}. Copy the whole model folder, as its owner."
-        ) from None
+        remedy = "Copy the whole model folder, as its owner."
+        raise AskanceError(f"Cannot read {file}: {error.strerror}. {remedy}") from None
     if checksum_of(data) != checksum:
         raise _damaged(file)
     return data

@@ -25,14 +25,17 @@ def read_key(model: Artifact, column: str, value: Any) -> tuple[str, Cell]:
 
 
 def forget_in_model(model: Artifact, column: str, cell: Cell) -> int:
-    """Its events and labels go. Counts that the trees rely on stay, under a random name. Returns how many went."""
-    history, schema, text, alias = model.history, model.schema, spelling(cell), f"forgotten {secrets.token_hex(8)}"
+    """Erase the value's labels and events, and count the events. Its fitted encodings stay, under a random name."""
+    history, schema = model.history, model.schema
+    text = spelling(cell)
+    alias = f"forgotten {secrets.token_hex(8)}"
     is_gone = events_holding(history, column, cell)
     numbers = _renumbering(is_gone)
     history = replace(history, parts=_without(history, is_gone), labels=history.labels.renumbered(numbers))
     if roster := history.roster:
         is_left = np.array([column != schema.entity or name != text for name in roster.names], bool)
-        roster, numbers = roster.take(np.flatnonzero(is_left)), _renumbering(~is_left)
+        roster = roster.take(np.flatnonzero(is_left))
+        numbers = _renumbering(~is_left)
         if (own := roster.attributes.get(column)) is not None:
             roster.attributes[column] = take_or_missing(own, np.where(_holds(own, cell), -1, np.arange(len(own))))
         history = replace(history, roster=roster)
@@ -65,10 +68,10 @@ def _renumbering(is_gone: np.ndarray) -> np.ndarray:
 
 
 def _without(history: History, is_gone: np.ndarray) -> tuple[Stored, ...]:
-    parts, start = [], 0
+    parts = []
     for part in history.parts:
         frame = scan_part(part).collect()
-        gone, start = is_gone[start : start + frame.height], start + frame.height
+        gone, is_gone = np.split(is_gone, [frame.height])
         parts.append(parquet_bytes(frame.filter(~gone)) if gone.any() else part)
     return tuple(parts)
 

@@ -23,14 +23,15 @@ from askance.tasks.targets import Predictions
 
 def evaluate_model(request: Request, baseline: str | None) -> EvaluationResult:
     model, schema, labels = request.model, request.schema, request.inputs.labels
-    unit, target, policy = model.task.unit, model.task.target, model.policy()
+    unit, target = model.task.unit, model.task.target
+    policy = model.policy()
     if not target.is_labelled:
         raise AskanceError("This model was trained without labels. Train it with --label to measure it.")
     wanted = [name for name in (schema.amount, baseline) if name and name in schema.row_columns]
     request = replace(request, columns=[*filter(None, [schema.unobserved])], if_present=wanted)
     request = replace(request, inputs=unit.for_evaluation(request.inputs), merges=bool(schema.time))
     computed = compute_features(request.for_decisions())
-    table = decide(model, computed.featured(model))[0]
+    table = decide(model, computed.rows)[0]
     findings: list[Finding] = []
     truth = unit.truth(computed.batch, table, labels, findings)
     rows, counts = _rows_to_judge(model, computed, truth)
@@ -47,8 +48,8 @@ def evaluate_model(request: Request, baseline: str | None) -> EvaluationResult:
 
     own = performance(scored, policy, measured(scored.scores), policy.decide(table))
     findings += run_checks(Measurement(model.task, own["figures"], counts["positive"], counts["positive"]))
-    told = [*map(asdict, computed.batch.raw.findings), *announce(findings)]
-    result = EvaluationResult(rows=counts, figures_in_training=model.metrics["figures"], findings=told, **own)
+    all_findings = [*map(asdict, computed.batch.raw.findings), *announce(findings)]
+    result = EvaluationResult(rows=counts, figures_in_training=model.metrics["figures"], findings=all_findings, **own)
     if baseline:
         theirs = unit.numbers(computed.batch, computed.selection.own.table, labels, baseline)[rows]
         alerts = own["decisions"]["flagged"]["rows"]
@@ -83,9 +84,10 @@ def _rows_to_judge(model: Artifact, computed: Computed, truth: Truth) -> tuple[n
 
 def _keys(model: Artifact, computed: Computed, rows: np.ndarray) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Return each row's group by the first key, and whether that key is new since training."""
-    events, trained = computed.merge.events, model.metrics["rows"]["rows"]
     if not (model.schema.row_time and model.schema.keys):
         return None, None
+    events = computed.merge.events
+    trained = model.metrics["rows"]["rows"]
     codes = codes_of([events.table[part] for part in model.schema.key_columns()[0]])
     own = codes[computed.merge.places[rows]]
     return own_groups(own), ~np.isin(own, codes[:trained][events.times[:trained] != NO_TIME])

@@ -15,8 +15,9 @@ from askance.scoring.request import Request
 def monitor_model(request: Request) -> MonitoringResult:
     model = request.model
     computed = compute_features(replace(request, if_present=list(model.baseline.columns)).for_decisions())
-    table, verdicts = decide(model, computed.featured(model))
-    events, scores = computed.batch.events.table, table.numbers("score")
+    table, verdicts = decide(model, computed.rows)
+    events = computed.batch.events.table
+    scores = table.numbers("score")
     if not len(scores):
         raise AskanceError(f"{computed.batch.raw.name} has no rows. Give the rows to check.")
     usual, weights = (model.baseline.out_of_fold[name].to_numpy() for name in ("score", "weight"))
@@ -32,7 +33,8 @@ def monitor_model(request: Request) -> MonitoringResult:
 
     # Costs and rules need more than the kept scores, so the rate is compared at the policy's threshold.
     threshold = model.policy().threshold
-    before, now = float(np.average(usual >= threshold, weights=weights)), float((scores >= threshold).mean())
+    before = float(np.average(usual >= threshold, weights=weights))
+    now = float((scores >= threshold).mean())
     noise = np.sqrt(max(before, 1 / len(scores)) / len(scores))
     if not before / 2.5 <= now <= 2.5 * before and abs(now - before) > 4 * noise:
         remedy = "Look for an attack, or a change in the data."

@@ -28,10 +28,7 @@ class Computed:
     batch: Batch
     merge: Merge
     selection: Selection
-    columns: Columns
-
-    def featured(self, model: Artifact) -> FeaturedRows:
-        return FeaturedRows(model.feature_set, self.selection.own.table, self.columns)
+    rows: FeaturedRows
 
 
 # An output turns computed features into the table that was asked for, in one process or for one part of many.
@@ -41,7 +38,7 @@ Output = Callable[[Artifact, Selection, Columns, Admit | None], pl.DataFrame]
 def run_request(request: Request, output: Output) -> pl.DataFrame:
     model = request.model
     computed = compute_features(request)
-    frame = output(model, computed.selection, computed.columns, None)
+    frame = output(model, computed.selection, computed.rows.columns, None)
     if request.remember:
         addition = computed.merge.addition(model.history, computed.batch)
         model.history = model.history.remembering(addition, computed.selection.roster)
@@ -62,7 +59,7 @@ def compute_features(request: Request) -> Computed:
         columns = request.computed.of_selection(selection, request.dtype)
     batch.raw.findings += unit.findings_in(columns)
     announce(batch.raw.findings)
-    return Computed(batch, merge, selection, columns)
+    return Computed(batch, merge, selection, FeaturedRows(request.model.feature_set, selection.own.table, columns))
 
 
 def decide(model: Artifact, rows: FeaturedRows, admit: Admit | None = None) -> tuple[Table, Verdicts]:

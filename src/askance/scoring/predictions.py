@@ -12,6 +12,7 @@ from askance.decisions.costs import ACTIONS, ALLOW
 from askance.decisions.policy import Verdicts
 from askance.expressions.table import Table
 from askance.features.feature_set import FeatureSet
+from askance.features.kind import Columns
 from askance.learners.protocol import Fitted
 from askance.scoring.reasons import reasons_for
 from askance.spec.feature import Feature
@@ -23,7 +24,7 @@ _CELLS_AT_ONCE = 10_000_000
 class FeaturedRows:
     features: FeatureSet  # Those that the learner takes.
     table: Table  # The rows' own columns.
-    columns: Mapping[Feature, np.ndarray]
+    columns: Columns
 
     def matrices(self, rows: np.ndarray, title: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield some rows, which are in rising order, in pieces that each come with their matrix."""

@@ -13,24 +13,26 @@ _SHOWN = 3
 def reasons_for(
     features: FeatureSet, table: Table, rows: np.ndarray, matrix: np.ndarray, shap: np.ndarray
 ) -> list[str]:
-    named, topics = list(features.named.items()), features.topics
+    named = list(features.named.items())
+    topics = features.topics
     firsts = np.cumsum([0, *map(len, topics[:-1])])
     totals = np.add.reduceat(shap[:, np.concatenate(topics)], firsts, axis=1)
-    said: dict[tuple, str] = {}
+    phrases: dict[tuple, str] = {}
 
     def reason(place: int, column: int) -> str:
         name, feature = named[column]
-        kind, value = features.kinds[feature], float(matrix[place, column])
+        kind = features.kinds[feature]
+        value = float(matrix[place, column])
         text = kind.quote(feature, features.learnt, table, rows[place])
-        if (key := (column, repr(value), text)) not in said:
+        if (key := (column, repr(value), text)) not in phrases:
             template = kind.sentence(name, feature, value)
-            said[key] = masked(phrase(template, name, feature, value, text, features.task.schema))
-        return said[key]
+            phrases[key] = masked(phrase(template, name, feature, value, text, features.task.schema))
+        return phrases[key]
 
     def sentence(place: int, order: np.ndarray) -> str:
         least = max(0.1 * totals[place, order[0]], 1e-12)
-        told = (topics[topic] for topic in order if totals[place, topic] >= least)
-        parts = dict.fromkeys(reason(place, own.item(shap[place, own].argmax())) for own in told)
+        shown = (topics[topic] for topic in order if totals[place, topic] >= least)
+        parts = dict.fromkeys(reason(place, own.item(shap[place, own].argmax())) for own in shown)
         return "; ".join(parts) or "nothing raises this score"
 
     orders = np.argsort(-totals, axis=1, kind="stable")[:, :_SHOWN]

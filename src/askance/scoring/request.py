@@ -26,17 +26,17 @@ class Request:
     inputs: Inputs
     schema: Schema  # The model's, with what the caller said about reading these files.
     allow_gap: bool
-    features: FeatureSet  # To compute.
-    columns: Sequence[str] = ()  # To read beside those of the features.
+    features: FeatureSet  # These are computed.
+    columns: Sequence[str] = ()  # These are read beside those of the features.
     if_present: Sequence[str] = ()
     dtype: type = np.float32
     remember: bool = False
     capacity: int | None = None  # The reviews a day, where decisions are asked for.
-    merges: bool = False  # With the history, even where no feature needs that.
+    merges: bool = False  # Whether to merge with the history even where no feature needs that.
 
     @classmethod
     def of(cls, model: Artifact, data: Any, options: dict[str, Any], **fields: Any) -> "Request":
-        """It asks for the learner's features. `options` are the keyword arguments of the public call."""
+        """Ask for the learner's features. `options` are the keyword arguments of the public call."""
         inputs = Inputs.of(data, *(options.pop(name, None) for name in ("join", "labels", "entities")))
         allow_gap = options.pop("allow_gap", False) or model.settings.allow_gap
         return cls(model, inputs, model.schema.for_new_files(options), allow_gap, model.feature_set, **fields)
@@ -52,7 +52,7 @@ class Request:
 
     @property
     def names(self) -> list[str]:
-        """The columns and expressions that will be read."""
+        """Return the columns and expressions that will be read."""
         return [*self.columns, *self.features.inputs]
 
     def to_read(self) -> tuple[History, list[str], Sequence[Source]]:
@@ -65,11 +65,12 @@ class Request:
 
     @property
     def looks_back(self) -> bool:
-        """Whether any feature reads the events before a row's time."""
+        """Say whether any feature reads the events before a row's time."""
         return bool(self.schema.row_time and self.features.keyed.named)
 
     def check_history(self, name: str, times: np.ndarray, past_times: np.ndarray, labels: LabelLog) -> list[Finding]:
-        keyed, pause = self.features.keyed, self.model.history.longest_pause(self.schema)
+        keyed = self.features.keyed
+        pause = self.model.history.longest_pause(self.schema)
         times, past_times = (times, past_times) if self.looks_back else (times[:0], past_times[:0])
         labels = labels if any(map(keyed.reads_labels, keyed.kinds)) else NO_LABELS
         has_files = bool(self.to_read()[2])

@@ -23,17 +23,18 @@ Namer = Callable[[np.ndarray], list[str]]  # It gives the names of some rows.
 
 def effects(rows: FeaturedRows, learner: Fitted, outcomes: np.ndarray, strongest: list[str]) -> list[Effect]:
     """Return each strong feature's mean SHAP value by its bins. Frauds are over-sampled, so that rare values show."""
-    sides = np.flatnonzero(outcomes > 0), np.flatnonzero(outcomes == 0)
-    sample = np.sort(
-        np.concatenate([side[:: len(side) // most + 1] for side, most in zip(sides, (200, 400), strict=True)])
-    )
+    frauds, good = np.flatnonzero(outcomes > 0), np.flatnonzero(outcomes == 0)
+    sample = np.sort(np.concatenate([frauds[:: len(frauds) // 200 + 1], good[:: len(good) // 400 + 1]]))
     matrix = np.concatenate([part for _, part in rows.matrices(sample, "Explaining")])
-    shap, result = learner.contributions(matrix), []
+    shap = learner.contributions(matrix)
+    result = []
     for name in strongest[:_EFFECTS]:
-        feature, column = rows.features.named[name], list(rows.features.named).index(name)
+        feature = rows.features.named[name]
+        column = list(rows.features.named).index(name)
         values = matrix[:, column]
         if feature.is_code:
-            edges, text = np.unique(values[values <= 8]), rows.table.text(feature.by)
+            edges = np.unique(values[values <= 8])
+            text = rows.table.text(feature.by)
             shown = (cell_of(text, sample[values == code][0]) if code else "(rare)" for code in edges)
             names = [*(excerpt(value, 20) for value in shown), "(other)"]
             values = np.where(values > 8, np.nan, values)
@@ -49,9 +50,8 @@ def effects(rows: FeaturedRows, learner: Fitted, outcomes: np.ndarray, strongest
     return result
 
 
-def top_cases(
-    rows: FeaturedRows, learner: Fitted, scores: np.ndarray, outcomes: np.ndarray, names: Namer
-) -> list[TopCase]:
+def cases(rows: FeaturedRows, learner: Fitted, scores: np.ndarray, outcomes: np.ndarray, names: Namer) -> list[TopCase]:
+    """Return the rows with the highest scores, and their reasons."""
     top = np.argsort(-scores, kind="stable")[:_CASES]
     reasons = dict(zip(np.sort(top).tolist(), rows.reasons(learner, np.sort(top)), strict=True))
     return [
@@ -74,25 +74,22 @@ def percentile_ranks(rows: FeaturedRows, scored: Scored, names: Namer, strongest
         return [None if np.isnan(v) else round(100 * rank / len(known)) for v, rank in zip(own, middle, strict=True)]
 
     features = [name for name in strongest if not rows.features.named[name].is_code][:10]
-    return {
-        "entities": [excerpt(name, 14) for name in names(chosen)],
-        "features": features,
-        "ranks": [*map(ranks, features)],
-        "positive": scored.is_fraud[chosen].tolist(),
-    }
+    entities = [excerpt(name, 14) for name in names(chosen)]
+    positive = scored.is_fraud[chosen].tolist()
+    return Ranks(entities=entities, features=features, ranks=[*map(ranks, features)], positive=positive)
 
 
 def route_paths(data: TrainingData, layout: Layout) -> dict[str, list[dict[str, list]]]:
-    """The first trips of some drivers of each class, in kilometres from each trip's start, so that no home is shown."""
+    """Trace the first trips of some drivers of each class, in km from each trip's start, so that no home is shown."""
     track = layout.shared(Track.of)
 
     def route(driver: int) -> dict[str, list]:
         own = slice(track.bounds[driver], min(track.bounds[driver + 1], track.bounds[driver] + 500))
         part = Track(layout, track.rows[own], track.bounds[:0], track.seconds[own])
-        latitude, is_start = part.reading("latitude", -90, 90), np.isnan(part.seconds)
+        latitude = part.reading("latitude", -90, 90)
         steps = part.step(part.reading("longitude", -180, 360)) * np.cos(np.radians(latitude)), part.step(latitude)
         is_sound = np.hypot(*steps) * _KM_PER_DEGREE < FASTEST * part.seconds / 3600
-        starts = np.flatnonzero(is_start)
+        starts = np.flatnonzero(np.isnan(part.seconds))
 
         def path(step: np.ndarray) -> list[float | None]:
             trips = np.split(np.where(is_sound, step * _KM_PER_DEGREE, 0), starts[1:])

@@ -35,7 +35,7 @@ _USUAL = ("forest", "logistic", "outlier")
 
 
 def contenders_of(spec: Spec, learners: Sequence[str], resamplings: Sequence[str]) -> list[Contender]:
-    """Each learner with each resampling; without either, the spec's contenders or else the usual learners."""
+    """Pair each learner with each resampling. Without either, use the spec's contenders or the usual learners."""
     if spec.contenders and not learners and not resamplings:
         return [each.model_copy(update={"budget": each.budget or spec.budget}) for each in spec.contenders]
     methods = [
@@ -76,7 +76,8 @@ def _on_one_split(prepared: Prepared, methods: Iterable[tuple[Contender, Learner
         with step(f"Trying {contender.name or contender.title}"):
             result, metrics = _run(bench, contender, learner, features, curves)
         samples.append(metrics)
-        result["figures"], result["difference"] = intervals(names, metrics), intervals(names, metrics - samples[0])
+        result["figures"] = intervals(names, metrics)
+        result["difference"] = intervals(names, metrics - samples[0])
         results.append(result)
     split = describe_split(data, prepared.split)
     positives = int((data.outcomes > 0).sum()), split["reported"]["positive"]
@@ -108,15 +109,17 @@ def _run(
         "figures": {},
         "difference": {},
     }
-    test, scores = OutOfFold.joined(tested), validation.scores(models, tested)
+    test = OutOfFold.joined(tested)
+    scores = validation.scores(models, tested)
     weights = test.weights / np.bincount(test.rows)[test.rows]  # Repeated folds hold each row several times.
     of_flags = []
     if task.target.is_chance:
-        curve = validation.unseen_curve(models) or Curve.of(test.outcomes, scores, weights)
+        curve = validation.curve(models) or Curve.of(test.outcomes, scores, weights)
         threshold = Policy.of(spec, task, curve, 0).threshold
         if not contender.calibrated:
             own = [part.raw - getattr(model, "shift", 0) for part, model in zip(tested, models, strict=True)]
-            scores, threshold = Calibration(1, 0)(np.concatenate(own)), np.nextafter(0.5, 1)
+            scores = Calibration(1, 0)(np.concatenate(own))
+            threshold = np.nextafter(0.5, 1)
         result["confusion"] = confusion(test.outcomes, scores >= threshold, weights)
         of_flags = [flag_metrics(test.outcomes, scores >= threshold)]
     parts = [task.target.weighted_metrics(test.outcomes, scores, test.raw), *of_flags]
@@ -127,7 +130,6 @@ def _run(
 def _chosen(contender: Contender, features: dict[str, Feature]) -> list[Feature]:
     kept = [f for name, f in features.items() if any(fnmatchcase(name, pattern) for pattern in contender.only or ["*"])]
     if not kept:
-        raise AskanceError(
-            f"No feature matches `only` of '{contender.title}'. Some are: {', '.join(list(features)[:9])}"
-        )
+        examples = ", ".join(list(features)[:9])
+        raise AskanceError(f"No feature matches `only` of '{contender.title}'. Some are: {examples}")
     return kept

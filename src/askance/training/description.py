@@ -14,7 +14,7 @@ from askance.training.preparation import Prepared
 
 
 def describe_model(prepared: Prepared, features: FeatureSet, importance: dict[str, float]) -> ModelDescription:
-    """The findings are final here, so they are also logged."""
+    """Describe the rows, findings and inputs. The findings are final here, so they are also logged."""
     data, schema = prepared.data, prepared.task.schema
     inputs: dict[str, float] = {}  # The gain of each feature is shared out among the columns that it reads.
     for name, gain in importance.items():
@@ -36,7 +36,8 @@ def highest_first(names: Iterable[str], shares: Iterable[float]) -> dict[str, fl
 
 
 def count_rows(data: TrainingData, rows: np.ndarray) -> RowCounts:
-    outcomes, counts = data.outcomes[rows], data.counts_of(rows)
+    outcomes = data.outcomes[rows]
+    counts = data.counts_of(rows)
     labelled, positive = (round(counts[side].sum()) for side in (~np.isnan(outcomes), outcomes > 0))
     result = RowCounts(rows=round(counts.sum()), labelled=labelled, positive=positive)
     if data.schema.row_time:

@@ -43,8 +43,11 @@ def profile_data(inputs: Inputs, spec: Spec) -> tuple[Task, ProfileResult]:
         data = TrainingData(batch.schema, *own, np.full(raw.rows, np.nan), raw.findings, raw.coverage)
     else:
         data = read_training_data(inputs, spec)
-    task, events, outcomes = Task.of(data.schema), data.events, data.outcomes
-    compared, columns, by_event = dict(events.table.columns), describe_columns(events.table), outcomes
+    task = Task.of(data.schema)
+    events, outcomes = data.events, data.outcomes
+    compared = dict(events.table.columns)
+    columns = describe_columns(events.table)
+    by_event = outcomes
     if data.activity:
         counts = FeatureSet(task, spec.features).with_standard()
         counts = counts.where(lambda feature: feature.stat == "distinct" or feature.series == "events")

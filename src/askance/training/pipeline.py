@@ -1,4 +1,4 @@
-"""Training from top to bottom: prepare, plan, tune, judge on rows that no choice has seen, and fit on everything."""
+"""Training from top to bottom: prepare, plan, tune, measure on the test set, and fit on everything."""
 
 from dataclasses import replace
 from typing import cast
@@ -57,28 +57,27 @@ def train_on(prepared: Prepared, log: WholeLog, learner: Learner) -> Artifact:
     return model
 
 
-def _fit_with_labels(
-    bench: Workbench, features: FeatureSet, learner: Learner, planning: list[PlanningStep]
-) -> Artifact:
-    prepared, columns = bench.prepared, list(features.named.values())
+def _fit_with_labels(bench: Workbench, features: FeatureSet, learner: Learner, steps: list[PlanningStep]) -> Artifact:
+    prepared = bench.prepared
     spec, task, data = prepared.spec, prepared.task, prepared.data
+    columns = list(features.named.values())
     with step("Tuning"):
         validation = Validation.tuned(bench, columns, learner)
         tuning, trials = validation.tuning, validation.trials
         everything = bench.trial(bench.final, columns).fit
         features = replace(features, learnt=bench.final.learnt)
     with step("Fitting"):
-        final, *judged = in_threads(tuning.learner.fit, [everything, *(trial.fit for trial in trials)])
+        final, *test_models = in_threads(tuning.learner.fit, [everything, *(trial.fit for trial in trials)])
         importance = highest_first(features.named, final.importance(everything.matrix))
     with step("Judging"):
-        tested = validation.predict_test(judged)
-        holdout = Holdout(bench, features, OutOfFold.joined(tested), validation.scores(judged, tested))
-        unseen = OutOfFold.joined([*validation.validated, *tested])
-        calibration = calibrated(final, everything, [unseen])
-        baseline = Baseline.of(data, features, unseen.predictions(calibration(unseen.raw)))
+        tested = validation.predict_test(test_models)
+        holdout = Holdout(bench, features, OutOfFold.joined(tested), validation.scores(test_models, tested))
+        out_of_fold = OutOfFold.joined([*validation.validated, *tested])
+        calibration = calibrated(final, everything, [out_of_fold])
+        baseline = Baseline.of(data, features, out_of_fold.predictions(calibration(out_of_fold.raw)))
     with step("Reporting"):
-        policy = Policy.of(spec, task, validation.unseen_curve(judged) or baseline.curve, baseline.typical_amount)
-        result = holdout.performance(policy, judged[0], list(importance))
+        policy = Policy.of(spec, task, validation.curve(test_models) or baseline.curve, baseline.typical_amount)
+        result = holdout.performance(policy, test_models[0], list(importance))
         result["charts"]["training"] = tuning.curves | final.curves()
 
     split = describe_split(data, prepared.split)
@@ -87,7 +86,7 @@ def _fit_with_labels(
     strongest = {name: (list(features.named).index(name), features.named[name]) for name in list(importance)[:5]}
     trained = TrainedModel(data, prepared.split, bench.testing[0].fit, trials[0], strongest, bool(spec.budget))
     data.findings.extend(run_checks(trained))
-    metrics = TrainingResult(**describe_model(prepared, features, importance), split=split, **result, planning=planning)
+    metrics = TrainingResult(**describe_model(prepared, features, importance), split=split, **result, planning=steps)
     if tuning.search:
         metrics["search"] = tuning.search
     elif isinstance(tuning.learner, Stack) and isinstance(final, Sum):
@@ -96,7 +95,7 @@ def _fit_with_labels(
 
 
 def _fit_without_labels(bench: Workbench, features: FeatureSet, learner: Learner) -> Artifact:
-    """Nothing can be measured. The score only orders rows, and is 0.5 where the highest hundredth begins."""
+    """Fit without measuring anything. The score only orders rows, and is 0.5 where the highest hundredth begins."""
     prepared = bench.prepared
     examples = bench.trial(bench.final, list(features.named.values())).fit
     features = replace(features, learnt=bench.final.learnt)

@@ -33,7 +33,7 @@ class Attempt:
     loss: float
 
     def strongest(self) -> list[Feature]:
-        """The features that hold nearly all of the gain, in their own order."""
+        """Return the features that hold nearly all of the gain, in their own order."""
         shares = np.array(list(self.importance.values()))
         order = np.argsort(-shares, kind="stable")
         enough = int(np.searchsorted(np.cumsum(shares[order]), _KEPT_GAIN)) + 1

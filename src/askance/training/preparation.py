@@ -39,11 +39,11 @@ class Prepared:
     split: Split
     groups: np.ndarray  # Rows that are not independent of each other.
     left_out: dict[str, str]  # Why each column was left out by a check.
-    features: dict[str, Feature]  # Those of the spec that can be used.
+    features: dict[str, Feature]  # The spec's features that can be used.
 
 
 def prepare(inputs: Inputs, spec: Spec, counts: np.ndarray | None = None) -> Prepared:
-    """`counts` say how many rows each of the given ones stands for, if they are a sample."""
+    """Read, check and split the data. `counts` say how many rows each given one stands for, in a sample."""
     with step("Reading"):
         data = read_training_data(inputs, spec)
     if data.schema.row_id in _ANSWERS:
@@ -70,25 +70,22 @@ def prepare(inputs: Inputs, spec: Spec, counts: np.ndarray | None = None) -> Pre
 
 
 def _split(data: TrainingData, spec: Spec) -> tuple[Split, np.ndarray]:
-    schema, rows = data.schema, np.arange(data.table.rows)
+    schema = data.schema
+    rows = np.arange(data.table.rows)
     if schema.is_unlabelled:
         return Split([Fold(rows, rows[:0])], []), rows
     if schema.row_time and (split := forward_split(data.times, data.outcomes, schema.delay or 0, spec.holdout)):
         if split.gap < (schema.delay or 0):
-            message = (
-                f"The data is too short to wait {schema.label_delay} before the test set, so the gap is "
-                f"{format_duration(split.gap)}. The metrics may be a little high."
-            )
-            data.findings.append(Finding("short-gap", message))
+            problem = f"The data is too short to wait {schema.label_delay} before the test set"
+            effect = f"the gap is {format_duration(split.gap)}. The metrics may be a little high."
+            data.findings.append(Finding("short-gap", f"{problem}, so {effect}"))
         keys = [codes_of([data.table[part] for part in key]) for key in schema.key_columns()]
         return split, own_groups(max(keys, key=np.max)) if keys else rows
     for groups in unit_of(schema).groupings(data):
         if split := grouped_split(groups, data.outcomes, spec.seed, spec.holdout):
             if schema.row_time:
-                message = (
-                    "No point in time has both classes before and after it, so validation does not look forward, "
-                    "and the metrics may be too high. Add data over a longer time."
-                )
+                problem = "No point in time has both classes before and after it, so validation does not look forward"
+                message = f"{problem}, and the metrics may be too high. Add data over a longer time."
                 data.findings.append(Finding("not-forward", message))
             return split, groups
     raise AskanceError("There are too few labelled rows to set some aside for validation. Add labelled data.")
@@ -101,10 +98,12 @@ def _exclusions(data: TrainingData, sample: Sample) -> dict[str, Finding]:
 
     def examine(name: str) -> list[Finding]:
         if data.table.has(name):
-            column, times = data.table[name][sample.rows], data.times[sample.rows] if schema.row_time else None
+            column = data.table[name][sample.rows]
+            times = data.times[sample.rows] if schema.row_time else None
         elif activity and activity.table.has(name):  # An entity's last value stands for its events.
             rows = filled_rows(activity.table[name], Text(activity.seen_by(), activity.roster.names))[sample.rows]
-            column, times = take_or_missing(activity.table[name], rows), activity.times[rows] if schema.time else None
+            column = take_or_missing(activity.table[name], rows)
+            times = activity.times[rows] if schema.time else None
         else:
             raise AskanceError(f"'{name}' mixes columns of events and of entities. Use --join for the latter.")
         return run_checks(ColumnSample(name, column, data.outcomes[sample.rows] > 0, sample.weights, times, data))
@@ -123,7 +122,8 @@ def _with_speed_unit(data: TrainingData) -> Trips | None:
 
 def _usable(named: dict[str, Feature], task: Task) -> dict[str, Feature]:
     """Leave out the features that read a dropped column. History may still read one that has a role."""
-    schema, features = task.schema, FeatureSet(task, named)
+    schema = task.schema
+    features = FeatureSet(task, named)
     for name, feature in named.items():
         check_feature(name, feature, task)
         schema.stored(feature.inputs)

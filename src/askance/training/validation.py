@@ -14,7 +14,7 @@ from askance.training.workbench import Workbench
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """Raw scores of rows that the model behind them was not fitted on."""
+    """These are raw scores of rows that the model behind them was not fitted on."""
 
     raw: np.ndarray
     outcomes: np.ndarray
@@ -34,7 +34,7 @@ class OutOfFold:
 
 
 def calibrated(fitted: Fitted, examples: Examples, others: list[OutOfFold]) -> Calibration:
-    """The slope comes from out-of-sample scores. For losses, the level makes the fitted rows' totals agree."""
+    """Calibrate on out-of-fold scores. For losses, the level is set so that the fitted rows' totals agree."""
     part = OutOfFold.joined(others)
     calibration = Calibration.fit(part.raw, part.outcomes, part.weights, examples.is_loss)
     return calibration.matching(fitted.raw(examples.matrix), examples) if examples.is_loss else calibration
@@ -50,34 +50,31 @@ class Validation:
     @classmethod
     def tuned(cls, bench: Workbench, features: list[Feature], learner: Learner) -> "Validation":
         trials = [bench.trial(stage, features) for stage in bench.tuning]
-        tuning, rows = learner.tune(trials), [stage.check.rows for stage in bench.tuning]
+        tuning = learner.tune(trials)
+        rows = [stage.check.rows for stage in bench.tuning]
         validated = [OutOfFold(tuning.raw, *checked(trials), np.concatenate(rows))] if trials else []
         del trials
         return cls(bench, tuning, validated, [bench.trial(stage, features) for stage in bench.testing])
 
     def predict_test(self, models: list[Fitted]) -> list[OutOfFold]:
-        """`models` are the tuned learner's fits on the `trials`."""
+        """Score each test fold. `models` are the tuned learner's fits on the `trials`."""
         return [
             OutOfFold(fitted.raw(trial.check.matrix), *checked([trial]), stage.check.rows)
             for fitted, trial, stage in zip(models, self.trials, self.bench.testing, strict=True)
         ]
 
     def scores(self, models: list[Fitted], tested: list[OutOfFold]) -> np.ndarray:
-        """Without validation folds, each fold is calibrated on the others' rows."""
-        return np.concatenate(
-            [
-                calibrated(fitted, trial.fit, self.validated or [other.without(part.rows) for other in tested])(
-                    part.raw
-                )
-                for trial, fitted, part in zip(self.trials, models, tested, strict=True)
-            ]
-        )
+        """Return the calibrated test scores. Without validation folds, each fold is calibrated on the others' rows."""
+        scores = []
+        for trial, fitted, part in zip(self.trials, models, tested, strict=True):
+            others = self.validated or [other.without(part.rows) for other in tested]
+            scores.append(calibrated(fitted, trial.fit, others)(part.raw))
+        return np.concatenate(scores)
 
-    def unseen_curve(self, models: list[Fitted]) -> Curve | None:
-        """Return the curve for a threshold that has not seen the test set."""
+    def curve(self, models: list[Fitted]) -> Curve | None:
+        """Return the validation folds' curve, from which a threshold is set without seeing the test set."""
         if not self.validated:
             return None
         part = self.validated[0]
-        return Curve.of(
-            1.0 * (part.outcomes > 0), calibrated(models[0], self.trials[0].fit, [part])(part.raw), part.weights
-        )
+        calibration = calibrated(models[0], self.trials[0].fit, [part])
+        return Curve.of(1.0 * (part.outcomes > 0), calibration(part.raw), part.weights)

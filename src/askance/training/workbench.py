@@ -26,7 +26,7 @@ _LARGE = 3_000_000  # Events.
 
 @dataclass
 class WholeLog:
-    """All the events behind the training rows. A cluster's subclass reaches those that are not in its sample."""
+    """This holds all the events behind the training rows. A cluster's subclass reaches those outside its sample."""
 
     data: TrainingData
     most_frauds: ClassVar[float] = _MOST_FRAUDS
@@ -46,7 +46,7 @@ class WholeLog:
 
 @dataclass
 class Stage:
-    """One fold, sampled. Features that learn anything do so from the fold's `known` rows alone."""
+    """A stage is one fold, sampled. Fitted encodings learn from the fold's `known` rows alone."""
 
     known: np.ndarray
     fit: Sample
@@ -91,26 +91,26 @@ class Workbench:
             if data.losses is None or data.exposure is None:
                 return Examples(matrix, data.outcomes[sample.rows].astype(np.float64), sample.weights, categories)
             exposure = data.exposure[sample.rows]
-            return Examples(
-                matrix, data.losses[sample.rows] / exposure, sample.weights * exposure, categories, exposure
-            )
+            rates = data.losses[sample.rows] / exposure
+            return Examples(matrix, rates, sample.weights * exposure, categories, exposure)
 
         return Trial(examples(0, stage.fit), examples(1, stage.check))
 
     def columns(self, stage: Stage, side: int, features: Sequence[Feature]) -> Iterator[np.ndarray]:
-        """Computed features, for the rows to fit (side 0) or to check (1)."""
+        """Yield the computed features of the rows to fit (side 0) or to check (side 1)."""
         places = np.searchsorted(self._rows, (stage.fit, stage.check)[side].rows)
         return (stage.columns[f][side] if f in stage.columns else self._pool[f][places] for f in features)
 
     def keep_only(self, features: Collection[Feature]) -> None:
-        """Let go of what planning tried and did not choose."""
+        """Free the features that planning tried and did not choose."""
         self._pool = {feature: self._pool[feature] for feature in features if feature in self._pool}
         self.planning.clear()
 
     def compute(self, stage: Stage, wanted: Sequence[Feature]) -> None:
         data = self.prepared.data
         if self._rows is not self._every_row and not any(stage is each for each in self.planning):
-            self._rows, self._pool = self._every_row, {}
+            self._rows = self._every_row
+            self._pool = {}
         if not (missing := [f for f in wanted if f not in stage.columns and f not in self._pool]):
             return
         scope = self._scope(stage)
@@ -133,9 +133,10 @@ class Workbench:
         data = self.prepared.data
         if data.schema.row_time:
             return Scope(data.schema, data.events, self._rows)
-        known, folds = stage.known, np.full(len(data.times), -1)
-        groups, seed = self.prepared.groups, self.prepared.spec.seed
-        folds[known] = stratified_folds(groups[known], data.outcomes[known], FOLDS, seed + 1)
+        known = stage.known
+        folds = np.full(len(data.times), -1)
+        seed = self.prepared.spec.seed + 1
+        folds[known] = stratified_folds(self.prepared.groups[known], data.outcomes[known], FOLDS, seed)
         outcomes = np.where(folds >= 0, data.outcomes, np.float32(np.nan))
         return Scope(data.schema, data.events, self._rows, np.float32, folds, outcomes)
 
