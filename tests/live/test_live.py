@@ -17,7 +17,7 @@ from helpers import DAY, FORMATS, count_is, event, only, plain_log
 import askance
 from askance import AskanceError
 from askance.live.follower import Follower
-from askance.live.live import ConflictError
+from askance.live.live import ConflictError, Live
 from askance.stores.log import StoreError
 
 
@@ -303,11 +303,14 @@ def test_a_second_scorer_follows_the_log_and_leaves_no_mark(counting, state):
     events = [event(f"e{number}", number, amount=5 + number) for number in range(6)]
     with counting.live(state) as live:
         first = live.score(events[:3])
-        second = live.follow(rival)
+        live.take_over(counting, [rival])
+        second = live.scorers[1]
         first += live.score(events[3:])
         theirs = [live.answer_of(second, each) for each in events]
         assert [answer["score"] for answer in theirs] == pytest.approx(rival.score(events)["score"].to_list())
         assert {(answer["decision"], answer["model"]) for answer in theirs} == {("review", second.name)}
         assert live.score(events) == first
         assert (live.store.cases("review", 9)[0], live.store.count_review(event(0)["at"] // DAY)) == (0, 1)
-        assert second.follower.snapshot is not live.primary.follower.snapshot
+    with patch.object(Follower, "apply", autospec=True, side_effect=Follower.apply) as apply:
+        Live(counting, state, [rival]).close()
+    assert apply.call_count == (0 if isinstance(state, Path) else 12)  # On Redis, snapshots are temporary.

@@ -5,7 +5,6 @@ another column run in this process, on the graph of the values that several enti
 """
 
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -36,7 +35,7 @@ class EntityFeatures:
         self.schema = schema
         with_cutoff = np.flatnonzero(activity.roster.as_of != NO_TIME)
         self._cutoffs = log.cluster.shared(replace(activity.roster.take(with_cutoff), attributes={}))
-        self._linked = cache(self._with_links)
+        self._linked: dict[str, Activity] = {}
 
     def compute(self, features: FeatureSet, scope: Scope) -> Columns:
         columns: Columns = {}
@@ -44,7 +43,9 @@ class EntityFeatures:
             if key == self.schema.entity:
                 columns |= self._by_entity(own, scope)
                 continue
-            linked = self.activity if key in self.schema.attributes else self._linked(key)
+            if key not in self._linked:
+                self._linked[key] = self.activity if key in self.schema.attributes else self._with_links(key)
+            linked = self._linked[key]
             more = (0, len(linked.roster.names) - len(self.activity.roster.names))
             folds = None if scope.folds is None else np.pad(scope.folds, more, constant_values=-1)
             outcomes = None if scope.outcomes is None else np.pad(scope.outcomes, more, constant_values=np.nan)

@@ -1,7 +1,7 @@
 """Live scoring: append an event to the log, apply the log up to that entry, and answer."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
@@ -38,14 +38,14 @@ class Live(AbstractContextManager["Live"]):
     Each scorer has its own snapshot. Only the primary's answers are recorded, use up reviews and open cases.
     """
 
-    def __init__(self, model: Artifact, state: State = None) -> None:
+    def __init__(self, model: Artifact, state: State = None, others: Iterable[Artifact] = ()) -> None:
         self.store = open_store(state)
         self.folder = folder_of(state)
         self.scorers: list[Scorer] = []  # The primary comes first.
         self._depth = 0
         self._quiet_until: dict[str, float] = {}
         try:
-            self.take_over(model)
+            self.take_over(model, others)
         except BaseException:
             self.store.close()
             raise
@@ -54,21 +54,16 @@ class Live(AbstractContextManager["Live"]):
     def name(self) -> str:
         return self.primary.name
 
-    def follow(self, model: Artifact) -> Scorer:
-        """Add a scorer. It catches up with the log while the others go on answering."""
-        scorer = Scorer(model, self.store, self.folder, self.scorers)
+    def take_over(self, model: Artifact, others: Iterable[Artifact] = ()) -> None:
+        """Replace the scorers by a primary and some others. They catch up with the log while the old ones answer."""
+        joining: list[Scorer] = []
+        for each in (model, *others):
+            joining.append(Scorer(each, self.store, self.folder, [*self.scorers, *joining]))
         with self.store.lock:
-            self.scorers.append(scorer)
-        return scorer
-
-    def take_over(self, model: Artifact) -> None:
-        """Put another model in the primary's place, once it has caught up."""
-        scorer = Scorer(model, self.store, self.folder, self.scorers)
-        with self.store.lock:
-            self.store.note("primary", scorer.follower.name)
+            self.store.note("primary", joining[0].follower.name)
             before = self._followers()
-            self.scorers[:1] = [scorer]
-            self.primary = scorer
+            self.scorers = joining
+            self.primary = joining[0]
             for follower in before - self._followers():
                 follower.snapshot.close()
             discard_snapshots(self.folder, [follower.name for follower in self._followers()])
