@@ -129,7 +129,7 @@ def sweep_in_chunks(family, times, values, window, cuts):
         sweep_reach(times[part], window, bounds, start - first, reach_state, reach[part])
         own = memory[first:] if family.reads == "numbers" else memory
         family.sweep(
-            times[part], values[part], reach[part], window, bounds, start - first, state, own, slots, out[part]
+            (times[part], values[part], reach[part], window, bounds), (start - first, state, own), slots, out[part]
         )
     return out
 

@@ -3,22 +3,13 @@
 import numpy as np
 
 from askance.basics.kernels import kernel
-from askance.features.history.family import Family
+from askance.features.history.family import Family, SweepInput, SweepProgress
 
 
 @kernel
-def sweep(
-    times: np.ndarray,
-    values: np.ndarray,
-    reach: np.ndarray,
-    window: int,
-    bounds: np.ndarray,
-    done: int,
-    state: np.ndarray,
-    memory: np.ndarray,
-    slots: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def sweep(given: SweepInput, progress: SweepProgress, slots: np.ndarray, out: np.ndarray) -> None:
+    _, values, reach, _, bounds = given
+    done, state, _ = progress
     last = state[0]
     for key in range(len(bounds) - 1):
         for i in range(bounds[key] + (0 if key else done), bounds[key + 1]):

@@ -3,23 +3,14 @@
 import numpy as np
 
 from askance.basics.kernels import kernel
-from askance.features.history.family import Family
+from askance.features.history.family import Family, SweepInput, SweepProgress
 
 
 @kernel
-def sweep(
-    times: np.ndarray,
-    values: np.ndarray,
-    reach: np.ndarray,
-    window: int,
-    bounds: np.ndarray,
-    done: int,
-    state: np.ndarray,
-    counters: np.ndarray,
-    slots: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def sweep(given: SweepInput, progress: SweepProgress, slots: np.ndarray, out: np.ndarray) -> None:
     """`values` number each key's own values by first appearance, from 0, and pick the row of `counters`."""
+    _, values, reach, window, bounds = given
+    done, state, counters = progress
     held, seen, distinct = np.int64(state[0]), np.int64(state[1]), np.int64(state[2])
     for key in range(len(bounds) - 1):
         if key:

@@ -113,7 +113,7 @@ def _sweep_window(
     def sweep(family: Family, values: np.ndarray, slots: np.ndarray, out: np.ndarray, bounds: np.ndarray) -> None:
         memory: np.ndarray = np.empty((size, family.memory_width), family.dtype)  # Untouched pages cost nothing.
         state: np.ndarray = np.zeros(family.state_size, family.dtype)
-        family.sweep(key.times, values, reach, window, bounds, 0, state, memory, slots, out)
+        family.sweep((key.times, values, reach, window, bounds), (0, state, memory), slots, out)
 
     results: Columns = {}
     for (family, of), members in grouped(features, lambda feature: (FAMILY_OF.get(feature.stat), feature.of)).items():

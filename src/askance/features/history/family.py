@@ -2,7 +2,7 @@
 
 A family's `sweep` is one resumable function over records that are grouped by key and in time order within a key:
 
-    sweep(times, values, reach, window, bounds, done, state, memory, slots, out)
+    sweep((times, values, reach, window, bounds), (done, state, memory), slots, out)
 
 - Key k owns the records from `bounds[k]` up to `bounds[k + 1]`.
 - `reach[i]` counts the earlier records of the key that lie in record i's window.
@@ -19,6 +19,11 @@ back from the newest record, so it needs no change. The all-time window keeps no
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
+
+SweepInput = tuple[np.ndarray, np.ndarray, np.ndarray, int, np.ndarray]
+SweepProgress = tuple[int, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -11,25 +11,16 @@ import numpy as np
 from askance.basics.columns import NO_TIME
 from askance.basics.durations import SECOND
 from askance.basics.kernels import kernel
-from askance.features.history.family import Family
+from askance.features.history.family import Family, SweepInput, SweepProgress
 
 EVENT, MATURED_GOOD, MATURED_FRAUD, REPORT, WITHDRAWAL = range(5)
 KINDS = 8
 
 
 @kernel
-def sweep_counts(
-    times: np.ndarray,
-    values: np.ndarray,
-    reach: np.ndarray,
-    window: int,
-    bounds: np.ndarray,
-    done: int,
-    state: np.ndarray,
-    counted: np.ndarray,
-    slots: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def sweep_counts(given: SweepInput, progress: SweepProgress, slots: np.ndarray, out: np.ndarray) -> None:
+    _, values, reach, _, bounds = given
+    done, state, counted = progress
     at_count, at_rate = slots
     held, frauds, matured = state
     for key in range(len(bounds) - 1):
@@ -62,22 +53,13 @@ def sweep_counts(
 
 
 @kernel
-def sweep_latest(
-    times: np.ndarray,
-    values: np.ndarray,
-    reach: np.ndarray,
-    window: int,
-    bounds: np.ndarray,
-    done: int,
-    state: np.ndarray,
-    reports: np.ndarray,
-    slots: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def sweep_latest(given: SweepInput, progress: SweepProgress, slots: np.ndarray, out: np.ndarray) -> None:
     """The streak counts the standing reports since an event last matured as good.
 
     A row of `reports` is a time, the report before it (so that a withdrawal can step back) and a place among records.
     """
+    times, values, reach, _, bounds = given
+    done, state, reports = progress
     at_streak, at_since = slots
     streak, latest, good_at = state
     for key in range(len(bounds) - 1):

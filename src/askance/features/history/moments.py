@@ -12,22 +12,13 @@ import numpy as np
 
 from askance.basics.durations import ALL_TIME
 from askance.basics.kernels import kernel
-from askance.features.history.family import Family
+from askance.features.history.family import Family, SweepInput, SweepProgress
 
 
 @kernel
-def sweep(
-    times: np.ndarray,
-    values: np.ndarray,
-    reach: np.ndarray,
-    window: int,
-    bounds: np.ndarray,
-    done: int,
-    state: np.ndarray,
-    front: np.ndarray,
-    slots: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def sweep(given: SweepInput, progress: SweepProgress, slots: np.ndarray, out: np.ndarray) -> None:
+    _, values, reach, window, bounds = given
+    done, state, front = progress
     at_sum, at_mean, at_std, at_min, at_max, at_ratio, at_zscore = slots
     behind, pivot, n, total, shifted, squares, low, high = state
     for key in range(len(bounds) - 1):

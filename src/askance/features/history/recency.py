@@ -4,22 +4,13 @@ import numpy as np
 
 from askance.basics.durations import SECOND
 from askance.basics.kernels import kernel
-from askance.features.history.family import Family
+from askance.features.history.family import Family, SweepInput, SweepProgress
 
 
 @kernel
-def sweep(
-    times: np.ndarray,
-    values: np.ndarray,
-    reach: np.ndarray,
-    window: int,
-    bounds: np.ndarray,
-    done: int,
-    state: np.ndarray,
-    memory: np.ndarray,
-    slots: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def sweep(given: SweepInput, progress: SweepProgress, slots: np.ndarray, out: np.ndarray) -> None:
+    times, _, reach, _, bounds = given
+    done, state, _ = progress
     at_first, at_last, at_second_last = slots
     first, last, second_last = state
     for key in range(len(bounds) - 1):

@@ -96,17 +96,17 @@ def _compiled(edition: int) -> Callable:
                 values, front = numbers[:, column], numbers[:, memory : memory + width]
                 floats = own.view(np.float64)
                 if family == 0:
-                    moments.sweep(times, values, reach, window, bounds, done, floats, front, at, out)
+                    moments.sweep((times, values, reach, window, bounds), (done, floats, front), at, out)
                 else:
-                    change.sweep(times, values, reach, window, bounds, done, floats, front, at, out)
+                    change.sweep((times, values, reach, window, bounds), (done, floats, front), at, out)
             elif family == 1:
-                distinct.sweep(times, whole, reach, window, bounds, done, own, per_slot, at, out)
+                distinct.sweep((times, whole, reach, window, bounds), (done, own, per_slot), at, out)
             elif family == 2:
-                recency.sweep(times, whole, reach, window, bounds, done, own, per_slot, at, out)
+                recency.sweep((times, whole, reach, window, bounds), (done, own, per_slot), at, out)
             elif family == 4:
-                frauds.sweep_counts(times, whole, reach, window, bounds, done, own, per_slot, at, out)
+                frauds.sweep_counts((times, whole, reach, window, bounds), (done, own, per_slot), at, out)
             else:
-                frauds.sweep_latest(times, whole, reach, window, bounds, done, own, per_slot, at, out)
+                frauds.sweep_latest((times, whole, reach, window, bounds), (done, own, per_slot), at, out)
             for stat in range(count):
                 if targets[stat] >= 0 and len(row):
                     row[targets[stat]] = out[size - 1, stat]
