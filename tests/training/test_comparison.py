@@ -15,7 +15,7 @@ from askance.learners.learning_curve import learning_curve
 from askance.learners.logistic import Logistic
 from askance.learners.protocol import Trial
 from askance.learners.trees.random_forest import RandomForest
-from askance.metrics.flags import flag_metrics
+from askance.metrics.binary import flag_metrics
 from askance.recipes.catalogue import recipe_spec
 
 

@@ -34,8 +34,7 @@ def init(data: o.Data, out: NewSpec = Path("askance.toml"), **settings: Any) -> 
     spec = askance.init(data, out=out, **settings)
     from askance.report.text import aligned
     from askance.spec.schema import Schema
-    from askance.tasks.description import describe_roles
-    from askance.tasks.task import Task
+    from askance.tasks.task import Task, describe_roles
 
     roles = describe_roles(Task.of(Schema.stated_in(spec)), spec.title)
     command = shlex.join(["askance", "train", *data, "--spec", str(out), "--out", "model"])

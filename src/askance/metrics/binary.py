@@ -1,4 +1,4 @@
-"""How good some probabilities are, with bootstrap intervals."""
+"""How good some probabilities and some yes-or-no answers are, with bootstrap intervals."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -15,6 +15,13 @@ METRICS = {
     "recall_at_1pct_fpr": "Recall at 1% false positives",
     "log_loss": "Log loss",
     "brier": "Brier score",
+}
+FLAG_METRICS = {
+    "accuracy": "Accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "false_alarms": "False alarms",
 }
 _RESAMPLES = 200
 
@@ -121,3 +128,18 @@ def intervals(names: Iterable[str], samples: np.ndarray) -> Estimates:
         name: {"value": float(value), "low": float(min(low, value)), "high": float(max(high, value))}
         for name, value, low, high in zip(names, samples[0], lows, highs, strict=True)
     }
+
+
+def confusion(outcomes: np.ndarray, flags: np.ndarray, weights: np.ndarray) -> list[float]:
+    """Return the weights of good rows allowed, false alarms, frauds missed and frauds caught."""
+    return np.bincount(2 * (outcomes > 0) + flags, weights, 4).tolist()
+
+
+def flag_metrics(outcomes: np.ndarray, flags: np.ndarray) -> WeightedMetrics:
+    def metrics(weights: np.ndarray) -> list[float]:
+        allowed, alarms, missed, caught = confusion(outcomes, flags, weights)
+        wholes = allowed + alarms + missed + caught, caught + alarms, caught + missed, caught + (alarms + missed) / 2
+        parts = allowed + caught, caught, caught, caught
+        return [*(part / whole if whole else 0.0 for part, whole in zip(parts, wholes, strict=True)), alarms]
+
+    return metrics

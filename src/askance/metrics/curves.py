@@ -2,13 +2,15 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from askance.basics.columns import codes_of
 from askance.basics.durations import DAY
 from askance.expressions.table import Table
 from askance.metrics.binary import Curve
-from askance.metrics.groups import within_capacity
+from askance.metrics.groups import own_groups, within_capacity
 from askance.metrics.results import Charts, Quality
 from askance.schema.times import describe_time
 from askance.spec.schema import Schema
@@ -35,6 +37,14 @@ class Scored:
     @property
     def is_fraud(self) -> np.ndarray:
         return self.outcomes > 0
+
+
+def first_keys(table: Table, schema: Schema, rows: np.ndarray, known: np.ndarray) -> tuple[Any, Any]:
+    """Return the rows' groups by the first key and whether the `known` rows lack each, or None without a key."""
+    if not (schema.row_time and schema.keys):
+        return None, None
+    codes = codes_of([table[part] for part in schema.key_columns()[0]])
+    return own_groups(codes[rows]), ~np.isin(codes[rows], codes[known], kind="table")
 
 
 def curves(scored: Scored, schema: Schema, threshold: float, savings: np.ndarray | None) -> Charts:

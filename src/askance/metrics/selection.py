@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from askance.basics.errors import AskanceError, suggestion
-from askance.metrics.binary import METRICS, Curve, binary_metrics
-from askance.metrics.flags import FLAG_METRICS, flag_metrics
+from askance.metrics.binary import FLAG_METRICS, METRICS, Curve, binary_metrics, flag_metrics
 from askance.metrics.losses import LOSS_METRICS, loss_metrics
 
 ORDER_METRICS = ("roc_auc", "average_precision", "recall_at_1pct_fpr", "gini")  # They need only a ranking.

@@ -9,8 +9,7 @@ from askance.checks.trust import TRUST_CODES
 from askance.metrics.results import Backtest, Estimates, RowCounts, SearchResult, TrainingResult
 from askance.metrics.selection import TITLES
 from askance.model.artifact import Artifact
-from askance.tasks.description import describe_roles
-from askance.tasks.task import Task
+from askance.tasks.task import Task, describe_roles
 
 Rows = list[list[str]]
 _STRONGEST = 8

@@ -6,8 +6,7 @@ from askance.report import plots
 from askance.report.page import Card, render
 from askance.report.performance import NO_PROBLEM, curve_cards, decision_cards, findings_card, tiles
 from askance.report.text import UNMEASURED, search_rows, split_rows
-from askance.tasks.description import describe_roles
-from askance.tasks.task import Task
+from askance.tasks.task import Task, describe_roles
 
 _MOST_INPUTS = 40
 

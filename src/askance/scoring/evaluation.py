@@ -4,13 +4,12 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from askance.basics.columns import NO_TIME, codes_of
+from askance.basics.columns import NO_TIME
 from askance.basics.errors import AskanceError, Finding, announce
 from askance.checks.registry import run_checks
 from askance.checks.subjects import Measurement
 from askance.decisions.backtest import caught_by, performance
-from askance.metrics.curves import Scored
-from askance.metrics.groups import own_groups
+from askance.metrics.curves import Scored, first_keys
 from askance.metrics.results import EvaluationResult, Measured
 from askance.metrics.selection import ORDER_METRICS
 from askance.model.artifact import Artifact
@@ -40,7 +39,10 @@ def evaluate_model(request: Request, baseline: str | None) -> EvaluationResult:
     outcomes, weights = truth.rates[rows], truth.exposure[rows]
     amounts = target.stakes(outcomes * weights, policy.amounts(table))
     times = computed.selection.own.times[rows] if schema.row_time else None
-    scored = Scored(table, outcomes, weights, np.ones(len(rows)), amounts, times, *_keys(model, computed, rows))
+    log = computed.merge.events
+    trained = np.flatnonzero(log.times[: model.metrics["rows"]["rows"]] != NO_TIME)
+    keys = first_keys(log.table, schema, computed.selection.places[rows], trained)
+    scored = Scored(table, outcomes, weights, np.ones(len(rows)), amounts, times, *keys)
     groups = np.arange(len(rows)) if scored.keys is None else scored.keys
 
     def measured(ranking: np.ndarray) -> Measured:
@@ -80,14 +82,3 @@ def _rows_to_judge(model: Artifact, computed: Computed, truth: Truth) -> tuple[n
             f"{counts['unlabelled']:,} have no mature label. The rest lack one class. Give newer labelled data."
         )
     return rows, counts
-
-
-def _keys(model: Artifact, computed: Computed, rows: np.ndarray) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """Return each row's group by the first key, and whether that key is new since training."""
-    if not (model.schema.row_time and model.schema.keys):
-        return None, None
-    events = computed.merge.events
-    trained = model.metrics["rows"]["rows"]
-    codes = codes_of([events.table[part] for part in model.schema.key_columns()[0]])
-    own = codes[computed.merge.places[rows]]
-    return own_groups(own), ~np.isin(own, codes[:trained][events.times[:trained] != NO_TIME])

@@ -9,8 +9,7 @@ import polars as pl
 
 from askance.basics.numbers import number
 from askance.events.labels.words import label_meaning
-from askance.metrics.binary import METRICS, WeightedMetrics, binary_metrics, measure
-from askance.metrics.flags import FLAG_METRICS
+from askance.metrics.binary import FLAG_METRICS, METRICS, WeightedMetrics, binary_metrics, measure
 from askance.metrics.losses import LOSS_METRICS, loss_curves, loss_metrics, measure_losses
 from askance.metrics.results import Measured
 from askance.schema.cells import cell_reader, spelling

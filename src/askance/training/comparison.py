@@ -17,8 +17,7 @@ from askance.learners.calibration import Calibration
 from askance.learners.choice import coded_for, learner_for
 from askance.learners.learning_curve import learning_curve
 from askance.learners.protocol import Learner
-from askance.metrics.binary import Curve, bootstrap, intervals
-from askance.metrics.flags import FLAG_METRICS, confusion, flag_metrics
+from askance.metrics.binary import FLAG_METRICS, Curve, bootstrap, confusion, flag_metrics, intervals
 from askance.metrics.results import ComparisonResult, ContenderResult, SplitComparison
 from askance.sources.inputs import Inputs
 from askance.spec.feature import Feature

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from askance.basics.columns import Text, codes_of
+from askance.basics.columns import Text
 from askance.decisions.backtest import performance
 from askance.decisions.policy import Policy
 from askance.decisions.rules import policy_inputs
 from askance.features.feature_set import FeatureSet
 from askance.features.profiles.layout import layout_of
 from askance.learners.protocol import Fitted
-from askance.metrics.curves import Scored
-from askance.metrics.groups import own_groups
+from askance.metrics.curves import Scored, first_keys
 from askance.metrics.results import Performance
 from askance.metrics.splits import FOLDS
 from askance.scoring.predictions import FeaturedRows
@@ -43,15 +42,11 @@ class Holdout:
         rows = predicted.rows[first]
         counts = np.concatenate([stage.check.weights for stage in stages])
         table = everyone.with_scores(self.scores[first], policy_inputs(prepared.spec, self.features)[1])
-        keys = is_new = None
-        if schema.row_time and schema.keys:
-            codes = codes_of([data.table[part] for part in schema.key_columns()[0]])
-            keys = own_groups(codes[rows])
-            is_new = ~np.isin(codes[rows], codes[stages[0].known], kind="table")
         amounts = policy.amounts(table) if data.losses is None else data.losses[rows]
         times = data.times[rows] if schema.row_time else None
         outcomes, weights = predicted.outcomes[first], predicted.weights[first]
-        scored = Scored(table, outcomes, weights, counts, amounts, times, keys, is_new)
+        keys = first_keys(data.table, schema, rows, stages[0].known)
+        scored = Scored(table, outcomes, weights, counts, amounts, times, *keys)
         result = performance(scored, policy, measured, policy.decide(table, counts))
 
         def names(chosen: np.ndarray) -> list[str]:

@@ -20,8 +20,7 @@ from askance.sources.table import RawTable
 from askance.spec.schema import Schema
 from askance.spec.spec import Spec
 from askance.tasks.data import TrainingData
-from askance.tasks.description import describe_roles
-from askance.tasks.task import Task, read_training_data
+from askance.tasks.task import Task, describe_roles, read_training_data
 from askance.training.preparation import prepare
 
 
