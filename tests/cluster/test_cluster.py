@@ -18,9 +18,8 @@ import askance
 from askance import AskanceError
 from askance.basics.files import OnDisk
 from askance.cluster.connection import Connection
-from askance.cluster.parts import cut_into_parts
 from askance.cluster.shuffle import received, shuffled
-from askance.sources.inputs import sources_of
+from askance.sources.inputs import cut_into_parts, sources_of
 from askance.sources.table import read_table
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -215,7 +214,7 @@ def test_an_unreachable_scheduler_is_a_quick_clear_error(run, saved_model, monke
 
 @pytest.mark.parametrize("name", ["log.csv", "log.parquet", "log.jsonl"])
 def test_a_large_file_is_cut_between_rows(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("askance.cluster.parts.CELLS_PER_PART", 700)
+    monkeypatch.setattr("askance.sources.inputs.CELLS_PER_PART", 700)
     log, path, spec = plain_log().with_columns(note=pl.format('a "{}"\nb,\nc', "id")), tmp_path / name, schema_of()
     getattr(log, {"csv": "write_csv", "parquet": "write_parquet", "jsonl": "write_ndjson"}[name[4:]])(path)
     parts = [pl.DataFrame(read_table(part, spec).columns) for part in cut_into_parts(sources_of(path))]
@@ -224,7 +223,7 @@ def test_a_large_file_is_cut_between_rows(tmp_path, monkeypatch, name):
 
 
 def test_a_title_as_wide_as_the_table_is_no_header(tmp_path, monkeypatch):
-    monkeypatch.setattr("askance.cluster.parts.CELLS_PER_PART", 700)
+    monkeypatch.setattr("askance.sources.inputs.CELLS_PER_PART", 700)
     (tmp_path / "log.csv").write_text("Report,,,,,page 1\n" + plain_log().write_csv())
     assert len(cut_into_parts(sources_of(tmp_path / "log.csv"))) == 1
 
@@ -232,7 +231,7 @@ def test_a_title_as_wide_as_the_table_is_no_header(tmp_path, monkeypatch):
 @pytest.mark.parametrize("in_one_file", [True, False])
 def test_spellings_are_settled_from_the_whole_input(cluster, model, cards, tmp_path, monkeypatch, in_one_file):
     """Some parts have only amounts like 1.250, and only days up to the 12th."""
-    monkeypatch.setattr("askance.cluster.parts.CELLS_PER_PART", 700)
+    monkeypatch.setattr("askance.sources.inputs.CELLS_PER_PART", 700)
     new = cards[1].with_columns(
         pl.col("paid_at").dt.strftime("%d/%m/%Y %H:%M:%S"),
         amount=pl.when(pl.int_range(pl.len()) < 200).then(pl.lit("12,34")).otherwise(pl.lit("1.250")),

@@ -16,7 +16,6 @@ from askance.basics.text import canonical_series
 from askance.cluster import frames
 from askance.cluster.connection import Connection
 from askance.cluster.frames import RAW, buckets_of, dealt, draws_of, events_of, packed, stored_names, unpacked
-from askance.cluster.parts import Parts
 from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.cluster.spellings import Evidence, Spellings
 from askance.events.batch import Batch, scoring_batch
@@ -27,7 +26,7 @@ from askance.events.labels.log import NO_LABELS, LabelLog
 from askance.events.labels.tables import read_label_file
 from askance.events.merging import Merge
 from askance.sources.frames import Frame
-from askance.sources.inputs import Inputs
+from askance.sources.inputs import Inputs, Parts
 from askance.sources.source import Source
 from askance.sources.table import RawTable
 from askance.spec.schema import Schema

@@ -14,14 +14,13 @@ from askance.basics.text import canonical_series
 from askance.cluster.connection import Connection
 from askance.cluster.frames import draws_of
 from askance.cluster.log import Joins, plain_frame, summed_up
-from askance.cluster.parts import Parts
 from askance.events.joins import read_joined
 from askance.events.labels.tables import read_label_file
 from askance.events.labels.words import label_words, may_be_positive
 from askance.metrics.sampling import uniform_hash
 from askance.schema.roles import settle_roles
 from askance.sources.frames import Frame
-from askance.sources.inputs import Inputs
+from askance.sources.inputs import Inputs, Parts
 from askance.sources.source import Source
 from askance.sources.table import RawTable
 from askance.spec.schema import Schema

@@ -15,7 +15,6 @@ from askance.cluster.event_features import assembled, for_given_rows
 from askance.cluster.frames import RAW, events_of, packed, unpacked
 from askance.cluster.history import sorted_times, stored_events
 from askance.cluster.log import Log, batch_of, read_log
-from askance.cluster.parts import cut_into_parts
 from askance.decisions.policy import Admit
 from askance.events.entities import Activity, Roster
 from askance.events.history import PREFIX, History
@@ -26,6 +25,7 @@ from askance.metrics.groups import within_capacity
 from askance.model.artifact import Artifact
 from askance.scoring.pipeline import Output
 from askance.scoring.request import Request
+from askance.sources.inputs import cut_into_parts
 from askance.spec.schema import Schema
 from askance.tasks.data import Selection
 

@@ -10,7 +10,6 @@ from askance.cluster.entity_features import EntityFeatures
 from askance.cluster.event_features import for_sample
 from askance.cluster.history import longest_quiet_in, stored_events
 from askance.cluster.log import Log, read_log
-from askance.cluster.parts import cut_into_parts
 from askance.cluster.sampling import sample_log
 from askance.events.history import Addition, History
 from askance.features.feature_set import FeatureSet
@@ -18,7 +17,7 @@ from askance.features.kind import Columns, Scope
 from askance.learners.protocol import Learner
 from askance.model.artifact import Artifact
 from askance.model.baseline import has_identity
-from askance.sources.inputs import Inputs
+from askance.sources.inputs import Inputs, cut_into_parts
 from askance.spec.schema import Schema
 from askance.spec.spec import Spec
 from askance.training.pipeline import train_on

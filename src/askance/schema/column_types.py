@@ -14,8 +14,7 @@ from askance.basics.names import hints_at
 from askance.basics.numbers import narrowed, read_numbers
 from askance.basics.text import MISSING_NUMBER, is_text, read_text, sample_of
 from askance.expressions.table import Table
-from askance.schema.clock import read_clock
-from askance.schema.times import TimeStyle, guess_unit, localised, looks_like_dates, read_times
+from askance.schema.times import TimeStyle, guess_unit, localised, looks_like_dates, read_clock, read_times
 from askance.sources.table import RawTable
 from askance.spec.roles import ColumnType
 from askance.spec.schema import Schema

@@ -11,9 +11,8 @@ from askance.basics.names import find_column, hints_at, require_column
 from askance.basics.numbers import read_numbers
 from askance.basics.text import is_text, read_text, sample_of
 from askance.expressions.syntax import parse
-from askance.schema.clock import is_clock
 from askance.schema.column_types import guess_type
-from askance.schema.times import TimeStyle, guess_unit, read_times, settle_day_first
+from askance.schema.times import TimeStyle, guess_unit, is_clock, read_times, settle_day_first
 from askance.sources.table import RawTable
 from askance.spec.roles import ColumnType, split_key
 from askance.spec.schema import Schema

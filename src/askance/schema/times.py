@@ -11,7 +11,7 @@ import polars as pl
 from askance.basics.columns import NO_TIME
 from askance.basics.durations import DAY, HOUR, MINUTE, SECOND
 from askance.basics.errors import AskanceError
-from askance.basics.text import MISSING_NUMBER, is_text
+from askance.basics.text import MISSING_NUMBER, is_text, sample_of
 from askance.spec.roles import TimeUnit
 from askance.spec.schema import Schema
 
@@ -27,13 +27,16 @@ _DATE = (
     r"\d{1,2}[- ]?[A-Za-z]{3,9}\.?[- ,]*\d{2,4}|[A-Za-z]{3,9}\.? \d{1,2}(st|nd|rd|th)?,? \d{4}"
 )
 _DAY_AND_MONTH = r"^(\d{1,2})[-/.](\d{1,2})[-/.]\d{2,4}"
-_CLOCKS = [
+_CLOCK_FORMATS = [
     *(f"{gap}%H:%M{seconds}{zone}" for zone in ("", "%#z") for seconds in (":%S%.f", "") for gap in " T"),
     *("", " %H:%M:%S%.f %#z", " %I:%M:%S%.f %p", " %I:%M %p"),
     *(", %H:%M:%S%.f", ", %I:%M:%S %p", ", %I:%M %p"),
     *(":%H:%M:%S%.f", ":%H:%M:%S %#z"),
 ]
 _NAMED_MONTHS = ["%d %B {}", "%d-%B-{}", "%d%B{}", "%B %d, {}", "%B %d {}", "%a, %d %B {}", "%A, %B %d, {}"]
+# Excel writes a time of day as one on its day zero.
+_DAY_ZERO = "(?:1899-12-3[01][ T]|1900-01-00[ T])?"
+_CLOCK = rf"(?i)^\s*{_DAY_ZERO}(\d\d?)[:h](\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?\s*$"
 
 
 @dataclass(frozen=True)
@@ -206,7 +209,7 @@ def _date_formats(day_first: bool | None) -> list[str]:
 
 def strptime_formats(day_first: bool | None) -> list[str]:
     """List the formats of files for Python's `strptime`, except those that need an unknown order of day and month."""
-    formats = (date + clock.replace("%#z", "%z") for date in _date_formats(day_first) for clock in _CLOCKS)
+    formats = (date + clock.replace("%#z", "%z") for date in _date_formats(day_first) for clock in _CLOCK_FORMATS)
     formats = (each for each in formats if day_first is not None or not each.startswith("%m"))
     formats = (each.replace("%.f", fraction) for each in formats for fraction in ("", ".%f"))
     return list(dict.fromkeys(each.replace("%B", month) for each in formats for month in ("%B", "%b")))
@@ -220,7 +223,7 @@ def _by_formats(words: pl.Series, style: TimeStyle) -> np.ndarray:
         probe = words.gather(unread[:: len(unread) // 200 + 1])
         if not _fits_any(probe, date, exact=False):
             continue
-        for clock in _CLOCKS:
+        for clock in _CLOCK_FORMATS:
             if len(unread) and _fits_any(probe, date + clock):
                 times[unread] = _read(words.gather(unread), date + clock, style.timezone)
                 unread = unread[times[unread] == NO_TIME]
@@ -245,3 +248,24 @@ def _read(words: pl.Series, format: str, timezone: str, exact: bool = True) -> n
 
 def _fits_any(words: pl.Series, format: str, exact: bool = True) -> bool:
     return bool((_read(words, format, "UTC", exact) != NO_TIME).any())
+
+
+def is_clock(series: pl.Series) -> bool:
+    if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Duration, pl.Null):
+        return False
+    fits = sample_of(series).head(500).cast(pl.String).str.contains(_CLOCK)
+    return fits.sum() > 0.9 * len(fits)
+
+
+def read_clock(series: pl.Series) -> np.ndarray:
+    """Return nanoseconds since midnight, or NO_TIME. A number is a fraction of a day."""
+    if series.dtype.is_numeric():
+        fraction = series.cast(pl.Float64).to_numpy()
+        nanoseconds = np.round(np.nan_to_num(fraction) * DAY, -6).astype(np.int64)
+        return np.where((fraction >= 0) & (fraction < 1), nanoseconds, NO_TIME)
+    *numbers, half = series.cast(pl.String).str.extract_groups(_CLOCK).struct.unnest()
+    hour, minute, second = (part.str.replace(",", ".").cast(pl.Float64).to_numpy() for part in numbers)
+    is_afternoon = half.is_in(["p", "P"]).fill_null(False).to_numpy()
+    hour = np.where(half.is_not_null().to_numpy(), hour % 12 + 12 * is_afternoon, hour)
+    total = np.round(hour * HOUR + minute * MINUTE + np.nan_to_num(second) * SECOND, -3)
+    return np.where((total <= DAY) & (minute < 60), np.nan_to_num(total).astype(np.int64), NO_TIME)

@@ -1,7 +1,8 @@
-"""The sources of one job, opened from the arguments that a user gives."""
+"""From the arguments that users give to the sources of one job, and to parts that a cluster's workers can read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 from askance.basics.errors import AskanceError
@@ -10,6 +11,9 @@ from askance.sources.frames import Frame
 from askance.sources.source import Source
 
 SOURCES: list[type[Source]] = [File, Frame]  # The first that opens an argument takes it.
+CELLS_PER_PART = 6_000_000
+_SMALLEST_CUT = 200_000  # Cells.
+Parts = list[list[Source]]
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,25 @@ def listed(sources: Any) -> list[Any]:
     """Return one source or several as a list. A list of dicts is one source."""
     several = isinstance(sources, list | tuple) and not (sources and isinstance(sources[0], dict))
     return list(sources) if several else [] if sources is None else [sources]
+
+
+def cut_into_parts(sources: Sequence[Source]) -> Parts:
+    """Group small sources and split large ones, into parts of similar size that keep the order of the rows."""
+    shapes = [source.shape() for source in sources]
+    columns = max(1, *(width for _, width in shapes))
+    most = max(CELLS_PER_PART // columns, 1)
+    wanted = min(most, sum(rows for rows, _ in shapes) // 4 + 1)
+    largest = min(most, max(wanted, _SMALLEST_CUT // columns))
+    parts: Parts = []
+    filled = last_width = -1
+    for source, (rows, width) in zip(sources, shapes, strict=True):
+        even = ceil(rows / ceil(rows / largest)) if rows > 1.2 * largest else 0  # It leaves no small last piece.
+        for piece in source.split(even) if even else [source]:
+            size = piece.shape()[0] if even else rows
+            if width != last_width or filled + size > wanted:  # A part cannot tell which of its rows lacked a column.
+                parts.append([])
+                filled = 0
+            parts[-1].append(piece)
+            filled += size
+            last_width = width
+    return parts

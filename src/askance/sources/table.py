@@ -10,8 +10,7 @@ import polars as pl
 
 from askance.basics.errors import AskanceError, Finding, counted
 from askance.basics.names import header_form, is_unnamed, require_column, respellings
-from askance.sources.formats.limits import LONGEST_CELL, cell_too_long, require_few_columns
-from askance.sources.formats.sheet import Hints, Sheet
+from askance.sources.formats.sheet import LONGEST_CELL, Hints, Sheet, cell_too_long, require_few_columns
 from askance.sources.memory import require_memory_for
 from askance.sources.source import Source
 from askance.sources.tidying import blank_shifted_rows, event_rows

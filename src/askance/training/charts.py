@@ -8,7 +8,7 @@ from askance.basics.durations import SECOND, format_duration
 from askance.basics.masking import excerpt
 from askance.basics.numbers import number
 from askance.features.profiles.layout import Layout
-from askance.features.profiles.track import FASTEST, Track
+from askance.features.profiles.trips import FASTEST, Track
 from askance.learners.protocol import Fitted
 from askance.metrics.curves import Scored, decile_edges
 from askance.metrics.results import Effect, Ranks, TopCase

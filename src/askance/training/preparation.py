@@ -15,7 +15,7 @@ from askance.events.entities import filled_rows
 from askance.expressions.table import sources
 from askance.features.feature_set import FeatureSet
 from askance.features.profiles.layout import Layout
-from askance.features.profiles.track import Track, guess_speed_unit
+from askance.features.profiles.trips import Track, guess_speed_unit
 from askance.features.registry import check_feature
 from askance.metrics.groups import own_groups
 from askance.metrics.sampling import Sample, row_draws, sample_rows

@@ -9,7 +9,7 @@ from askance.features.history.family import Family, SweepInput, SweepProgress
 @kernel
 def sweep(given: SweepInput, progress: SweepProgress, slots: np.ndarray, out: np.ndarray) -> None:
     """`values` number each key's own values by first appearance, from 0, and pick the row of `counters`."""
-    _, values, reach, window, bounds = given
+    _, values, reach, _, bounds = given
     done, state, counters = progress
     held, seen, distinct = np.int64(state[0]), np.int64(state[1]), np.int64(state[2])
     for key in range(len(bounds) - 1):

@@ -14,8 +14,16 @@ from askance.basics.names import hints_at
 from askance.basics.numbers import decimal_marks
 from askance.sources.formats.content import Content, chunks_of, head_of, opened
 from askance.sources.formats.formulas import as_before_neutralising
-from askance.sources.formats.limits import LONGEST_CELL, cell_too_long, require_few_columns
-from askance.sources.formats.sheet import HEAD_ROWS, Hints, Sheet, cut_off, find_header
+from askance.sources.formats.sheet import (
+    HEAD_ROWS,
+    LONGEST_CELL,
+    Hints,
+    Sheet,
+    cell_too_long,
+    cut_off,
+    find_header,
+    require_few_columns,
+)
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 1000

@@ -9,8 +9,7 @@ import polars as pl
 
 from askance.basics.errors import AskanceError
 from askance.sources.formats.content import Content, head_of
-from askance.sources.formats.limits import DEEPEST_JSON, require_few_columns
-from askance.sources.formats.sheet import Sheet, cut_off
+from askance.sources.formats.sheet import DEEPEST_JSON, Sheet, cut_off, require_few_columns
 
 _SPACE = re.compile(r"\s*")
 

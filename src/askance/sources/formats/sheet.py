@@ -1,4 +1,4 @@
-"""The hints that every reader takes, the sheet that it returns, and the search for a header row."""
+"""What every reader shares: its hints, the sheet that it returns, the limits, and the search for a header row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,11 +6,16 @@ from pathlib import Path
 
 import polars as pl
 
-from askance.basics.errors import Finding
+from askance.basics.errors import AskanceError, Finding
 from askance.basics.names import header_form
 
 HEAD_ROWS = 60
 _FORMATS = {"pq": "parquet", "ndjson": "jsonl", **{name: name for name in ("parquet", "jsonl", "json", "tsv", "csv")}}
+MOST_COLUMNS = 10_000
+LONGEST_CELL = 1_000_000  # Bytes.
+DEEPEST_JSON = 32
+LARGEST_WORKBOOK = 2_000_000_000  # Bytes, unpacked.
+MOST_WORKBOOK_CELLS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -65,3 +70,13 @@ def find_header(rows: Sequence[Sequence[str | None]], hints: Hints) -> int:
         if filled[number] and is_words(number) and (is_set_apart or max(filled[number]) > max(filled[header])):
             return number
     return header
+
+
+def require_few_columns(name: str, count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise AskanceError(f"{name} has over {MOST_COLUMNS:,} columns, which is the limit. Keep those that matter.")
+
+
+def cell_too_long(where: str) -> AskanceError:
+    remedy = "Shorten it, or close its quote."
+    return AskanceError(f"{where} has a cell of over {LONGEST_CELL:,} bytes, which is the limit. {remedy}")

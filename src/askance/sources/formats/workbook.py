@@ -11,8 +11,15 @@ import polars as pl
 from askance.basics.errors import AskanceError, Finding
 from askance.basics.names import find_column
 from askance.sources.formats.content import Content
-from askance.sources.formats.limits import LARGEST_WORKBOOK, MOST_WORKBOOK_CELLS, require_few_columns
-from askance.sources.formats.sheet import HEAD_ROWS, Hints, Sheet, find_header
+from askance.sources.formats.sheet import (
+    HEAD_ROWS,
+    LARGEST_WORKBOOK,
+    MOST_WORKBOOK_CELLS,
+    Hints,
+    Sheet,
+    find_header,
+    require_few_columns,
+)
 
 
 def read_workbook(name: str, content: Content, archive: zipfile.ZipFile, chosen: str | None, hints: Hints) -> Sheet:
