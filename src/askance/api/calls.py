@@ -12,9 +12,7 @@ from askance.basics.errors import AskanceError, announce
 from askance.basics.files import replacing
 from askance.sources.files import is_path
 from askance.sources.inputs import Inputs, listed
-from askance.spec.schema import Schema
-from askance.spec.spec import Spec
-from askance.spec.toml_file import read_spec, spec_text
+from askance.spec import Schema, Spec, read_spec, spec_text
 
 if TYPE_CHECKING:  # Each call imports what it needs, so that `history` does not wait for LightGBM.
     from askance.api.model import Model

@@ -20,9 +20,7 @@ from askance.scoring.evaluation import evaluate_model
 from askance.scoring.monitoring import monitor_model
 from askance.scoring.pipeline import for_features, for_scores, run_request, shap_values
 from askance.scoring.request import Request
-from askance.spec.policy import POLICY
-from askance.spec.spec import Spec
-from askance.spec.toml_file import private_text, read_spec, spec_text
+from askance.spec import POLICY, Spec, private_text, read_spec, spec_text
 
 if TYPE_CHECKING:
     from askance.live.live import Live

@@ -9,7 +9,7 @@ from askance.basics.durations import DAY, format_duration
 from askance.basics.errors import AskanceError, Finding
 from askance.checks.subjects import NewRows
 from askance.schema.times import describe_time
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 
 def unused_labels(rows: NewRows) -> Iterator[Finding]:

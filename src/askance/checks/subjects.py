@@ -11,8 +11,7 @@ from askance.learners.protocol import Trial
 from askance.metrics.results import Estimates
 from askance.metrics.sampling import Sample
 from askance.metrics.splits import Split
-from askance.spec.feature import Feature
-from askance.spec.schema import Schema
+from askance.spec import Feature, Schema
 from askance.tasks.data import TrainingData
 from askance.tasks.task import Task
 

@@ -22,7 +22,7 @@ from askance.features.kind import Columns, Scope
 from askance.features.links import MOST_SHARERS, Links
 from askance.features.profiles.context import neighbours
 from askance.features.profiles.layout import Layout, layout_of
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 _FACTS = ("gap", "is_first", "is_last")  # What `neighbours` returns for each event.
 

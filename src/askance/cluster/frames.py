@@ -17,7 +17,7 @@ from askance.events.labels.log import NO_LABELS, LabelLog
 from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.metrics.sampling import uniform_hash
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 RAW = "raw:"
 

@@ -12,7 +12,7 @@ from askance.cluster.log import Log
 from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.events.history import Addition, joins_history, longest_quiet, parquet_bytes
 from askance.model.baseline import runs_of
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 
 def stored_events(log: Log, logged: list[str], learnt_until: int = NO_TIME) -> tuple[Addition, np.ndarray]:

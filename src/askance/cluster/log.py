@@ -29,7 +29,7 @@ from askance.sources.frames import Frame
 from askance.sources.inputs import Inputs, Parts
 from askance.sources.source import Source
 from askance.sources.table import RawTable
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 ROWS_PER_BUCKET = 1_000_000
 Joins = Sequence[Sequence[Source]]

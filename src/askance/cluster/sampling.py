@@ -23,7 +23,7 @@ from askance.sources.frames import Frame
 from askance.sources.inputs import Inputs, Parts
 from askance.sources.source import Source
 from askance.sources.table import RawTable
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 MOST_OTHERS, MOST_POSITIVES = 800_000, 2_000_000
 _MOST_CELLS = 100_000_000

@@ -26,7 +26,7 @@ from askance.model.artifact import Artifact
 from askance.scoring.pipeline import Output
 from askance.scoring.request import Request
 from askance.sources.inputs import cut_into_parts
-from askance.spec.schema import Schema
+from askance.spec import Schema
 from askance.tasks.data import Selection
 
 

@@ -12,7 +12,7 @@ from askance.basics.numbers import could_be_either, decimal_marks
 from askance.basics.text import is_text
 from askance.schema.times import days_and_months, settle_day_first
 from askance.sources.table import RawTable
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 
 @dataclass

@@ -18,8 +18,7 @@ from askance.learners.protocol import Learner
 from askance.model.artifact import Artifact
 from askance.model.baseline import has_identity
 from askance.sources.inputs import Inputs, cut_into_parts
-from askance.spec.schema import Schema
-from askance.spec.spec import Spec
+from askance.spec import Schema, Spec
 from askance.training.pipeline import train_on
 from askance.training.preparation import prepare
 from askance.training.workbench import WholeLog

@@ -13,7 +13,7 @@ from askance.expressions.syntax import quote
 from askance.expressions.table import Table
 from askance.metrics.binary import Curve
 from askance.metrics.groups import within_capacity
-from askance.spec.policy import Decisions, PolicySettings
+from askance.spec import Decisions, PolicySettings
 from askance.tasks.task import Task
 
 NO_DAY = -1e9

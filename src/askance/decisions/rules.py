@@ -12,9 +12,7 @@ from askance.expressions.syntax import parse
 from askance.expressions.table import Table
 from askance.features.feature_set import FeatureSet
 from askance.features.registry import kinds_for
-from askance.spec.feature import Feature, named
-from askance.spec.policy import PolicySettings
-from askance.spec.schema import Schema
+from askance.spec import Feature, PolicySettings, Schema, named
 
 
 @dataclass(frozen=True)

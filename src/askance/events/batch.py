@@ -16,7 +16,7 @@ from askance.events.log import Events
 from askance.schema.column_types import type_table
 from askance.schema.roles import settle_roles
 from askance.sources.table import RawTable
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 
 @dataclass(frozen=True)

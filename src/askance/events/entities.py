@@ -15,7 +15,7 @@ from askance.expressions.table import Table
 from askance.schema.column_types import read_column
 from askance.sources.source import Source
 from askance.sources.table import RawTable, read_table
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 
 @dataclass(frozen=True)

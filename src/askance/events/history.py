@@ -18,7 +18,7 @@ from askance.events.entities import Roster
 from askance.events.labels.log import NO_LABELS, LabelLog
 from askance.events.log import Events
 from askance.expressions.table import Table
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 PREFIX = "column:"  # Keeps the user's names apart from ours.
 _ROWS_AT_ONCE = 500_000

@@ -12,7 +12,7 @@ from askance.basics.errors import AskanceError
 from askance.basics.matching import fingerprints, match_rows, rows_by_key
 from askance.events.log import Events
 from askance.expressions.table import Table
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 
 @dataclass(frozen=True)

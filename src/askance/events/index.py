@@ -13,7 +13,7 @@ from askance.events.history import History
 from askance.events.identity import Identity
 from askance.events.labels.log import NO_LABELS, LabelLog
 from askance.schema.cells import Cell, cell_of, is_blank, one_row
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 POSTED_LABEL = struct.Struct("3q")  # The event's arrival, when the label is known, and whether it is fraud.
 _NO_ROWS = np.empty(0, np.int64)

@@ -9,7 +9,7 @@ from askance.basics.names import find_column, header_form
 from askance.basics.text import canonical_series
 from askance.sources.inputs import Inputs
 from askance.sources.table import RawTable, read_table, stack
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 
 def read_joined(inputs: Inputs, schema: Schema) -> RawTable:

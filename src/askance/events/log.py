@@ -10,7 +10,7 @@ import polars as pl
 from askance.basics.columns import time_order
 from askance.events.labels.log import NO_LABELS, LabelLog
 from askance.expressions.table import Table
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 
 @dataclass(frozen=True)

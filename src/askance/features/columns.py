@@ -14,7 +14,7 @@ from askance.expressions.syntax import quote
 from askance.features.kind import Cells, Columns, FeatureKind, Learnt, Online, Proposal, Records, Scope
 from askance.features.survey import Survey
 from askance.features.wording import literal
-from askance.spec.feature import Feature
+from askance.spec import Feature
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 

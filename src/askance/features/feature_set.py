@@ -13,7 +13,7 @@ from askance.events.index import HistoryIndex
 from askance.features.kind import Columns, FeatureKind, Folds, Learnt, Online, Records, Scope
 from askance.features.online import Recomputed, RelatedEvents
 from askance.features.registry import feature_kind, kinds_for
-from askance.spec.feature import Feature, named
+from askance.spec import Feature, named
 from askance.tasks.data import Selection, TrainingData
 from askance.tasks.task import Task
 

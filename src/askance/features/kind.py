@@ -14,8 +14,7 @@ from askance.events.log import Events
 from askance.expressions.table import Table, sources
 from askance.features.survey import Survey
 from askance.schema.cells import Cell
-from askance.spec.feature import Feature
-from askance.spec.schema import Schema
+from askance.spec import Feature, Schema
 from askance.tasks.data import TrainingData
 from askance.tasks.per_entity import PerEntity
 from askance.tasks.per_event import PerEvent

@@ -13,8 +13,7 @@ from askance.events.entities import Activity
 from askance.features.kind import Columns, FeatureKind, Learnt, Proposal, Scope
 from askance.features.profiles.layout import Layout, Pairs, layout_of
 from askance.features.survey import Survey
-from askance.spec.feature import Feature
-from askance.spec.schema import Schema
+from askance.spec import Feature, Schema
 from askance.tasks.per_entity import PerEntity
 
 _TOO_FEW = "too few {nouns} for {name}"

@@ -19,8 +19,7 @@ from askance.expressions.syntax import clock_columns, parse
 from askance.expressions.table import Table
 from askance.features.kind import Cells, Columns, Online, Records, Scope
 from askance.schema.cells import Cell, cell_of, key_text, one_row
-from askance.spec.feature import Feature
-from askance.spec.schema import Schema
+from askance.spec import Feature, Schema
 
 
 class Formulas:

@@ -8,7 +8,7 @@ from askance.features.history.kind import HistoryKind
 from askance.features.kind import FeatureKind
 from askance.features.links import LinkKind
 from askance.features.profiles.kind import ProfileKind
-from askance.spec.feature import Feature
+from askance.spec import Feature
 from askance.tasks.task import Task
 
 KINDS: list[FeatureKind] = [ColumnKind(), HistoryKind(), ProfileKind(), LinkKind(), EncodingKind()]

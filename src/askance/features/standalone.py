@@ -20,9 +20,7 @@ from askance.schema.column_types import read_column
 from askance.schema.roles import with_clock_apart, with_time_style
 from askance.sources.inputs import sources_of
 from askance.sources.table import read_table
-from askance.spec.feature import named
-from askance.spec.roles import ColumnType, split_key
-from askance.spec.schema import Schema
+from askance.spec import ColumnType, Schema, named, split_key
 
 
 def history_frame(data: Any, schema: Schema, stats: Names, values: Names, distinct: Names) -> pl.DataFrame:

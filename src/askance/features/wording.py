@@ -7,8 +7,7 @@ import numpy as np
 from askance.basics.durations import SECOND, format_duration
 from askance.basics.masking import excerpt
 from askance.basics.numbers import number, share
-from askance.spec.feature import Feature
-from askance.spec.schema import Schema
+from askance.spec import Feature, Schema
 
 _UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week"}
 _NOUNS = "payment transaction order click bid transfer purchase login claim booking withdrawal"

@@ -14,9 +14,8 @@ from askance.learners.resampling import Resampled
 from askance.learners.search import Search
 from askance.learners.stack import Assisted, Stack
 from askance.learners.storage import member
-from askance.spec.feature import Feature
-from askance.spec.learning import Method, Range
-from askance.spec.learning import Search as SearchSettings
+from askance.spec import Feature, Method, Range
+from askance.spec import Search as SearchSettings
 
 LEARNERS = {
     "auto": "trees.boosting.Boosting",

@@ -16,7 +16,7 @@ from askance.learners.protocol import Examples, Fitted, Learner, Trial, Tuning, 
 from askance.learners.stack import blended
 from askance.metrics.results import SearchTry
 from askance.metrics.selection import LOWER_IS_BETTER, metric_named
-from askance.spec.learning import Search as Settings
+from askance.spec import Search as Settings
 
 _BLEND_STEPS = 8
 

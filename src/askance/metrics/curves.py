@@ -13,7 +13,7 @@ from askance.metrics.binary import Curve
 from askance.metrics.groups import own_groups, within_capacity
 from askance.metrics.results import Charts, Quality
 from askance.schema.times import describe_time
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 _POINTS = 150
 _PERIODS = 10

@@ -9,7 +9,7 @@ from askance.expressions.table import Table
 from askance.metrics.binary import Curve
 from askance.metrics.curves import decile_edges, periods
 from askance.metrics.results import ByClass, ColumnSummary, Distribution, RowCounts
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 _SAMPLE = 20_000
 _CHARTED, _CORRELATED, _SCATTERED = 12, 15, 5

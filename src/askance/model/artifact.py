@@ -18,9 +18,7 @@ from askance.learners.storage import restore, store
 from askance.metrics.results import TrainingResult
 from askance.model.baseline import Baseline
 from askance.model.folder import Contents, Facts
-from askance.spec.schema import Schema
-from askance.spec.spec import Spec
-from askance.spec.toml_file import private_settings
+from askance.spec import Schema, Spec, private_settings
 from askance.tasks.task import Task
 
 

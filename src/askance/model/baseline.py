@@ -16,7 +16,7 @@ from askance.features.feature_set import FeatureSet
 from askance.metrics.binary import Curve
 from askance.metrics.drift import Reference, reference_of
 from askance.metrics.sampling import uniform_hash
-from askance.spec.schema import Schema
+from askance.spec import Schema
 from askance.tasks.data import TrainingData
 from askance.tasks.targets import Predictions
 

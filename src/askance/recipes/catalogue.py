@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from askance.basics.errors import AskanceError, suggestion
-from askance.spec.spec import Spec
-from askance.spec.toml_file import read_spec
+from askance.spec import Spec, read_spec
 
 
 def recipe_spec(name: str) -> Spec:

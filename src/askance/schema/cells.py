@@ -22,8 +22,7 @@ from askance.expressions.table import Table
 from askance.schema.column_types import read_column
 from askance.schema.times import EARLIEST, LATEST, scale_of, strptime_formats
 from askance.sources.table import RawTable
-from askance.spec.roles import ColumnType
-from askance.spec.schema import Schema
+from askance.spec import ColumnType, Schema
 
 Cell = Any  # Text or None; a float, NaN if missing; or a time as an int, NO_TIME if missing.
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")

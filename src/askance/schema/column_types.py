@@ -16,8 +16,7 @@ from askance.basics.text import MISSING_NUMBER, is_text, read_text, sample_of
 from askance.expressions.table import Table
 from askance.schema.times import TimeStyle, guess_unit, localised, looks_like_dates, read_clock, read_times
 from askance.sources.table import RawTable
-from askance.spec.roles import ColumnType
-from askance.spec.schema import Schema
+from askance.spec import ColumnType, Schema
 
 _MOST_STRAYS = 0.05
 _ROUNDED = r"^[1-9][.,][0-9]{1,5}E\+[0-9]{2}$"  # How Excel saves a long number.

@@ -14,8 +14,7 @@ from askance.expressions.syntax import parse
 from askance.schema.column_types import guess_type
 from askance.schema.times import TimeStyle, guess_unit, is_clock, read_times, settle_day_first
 from askance.sources.table import RawTable
-from askance.spec.roles import ColumnType, split_key
-from askance.spec.schema import Schema
+from askance.spec import ColumnType, Schema, split_key
 
 _MOST_KEYS = 3
 _TOKEN = r"@|^[0-9]{1,3}(\.[0-9]{1,3}){3}$|^[\w*:-]*[0-9][\w*:-]*$"

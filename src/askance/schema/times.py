@@ -12,8 +12,7 @@ from askance.basics.columns import NO_TIME
 from askance.basics.durations import DAY, HOUR, MINUTE, SECOND
 from askance.basics.errors import AskanceError
 from askance.basics.text import MISSING_NUMBER, is_text, sample_of
-from askance.spec.roles import TimeUnit
-from askance.spec.schema import Schema
+from askance.spec import Schema, TimeUnit
 
 _SCALES = {"days": DAY, "excel": DAY, "hours": HOUR, "minutes": MINUTE, "s": SECOND, "ms": 10**6, "us": 1000, "ns": 1}
 _EPOCH_START, _EPOCH_END = 3e8 * SECOND, 4.2e9 * SECOND  # 1979 to 2103

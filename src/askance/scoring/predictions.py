@@ -15,7 +15,7 @@ from askance.features.feature_set import FeatureSet
 from askance.features.kind import Columns
 from askance.learners.protocol import Fitted
 from askance.scoring.reasons import reasons_for
-from askance.spec.feature import Feature
+from askance.spec import Feature
 
 _CELLS_AT_ONCE = 10_000_000
 

@@ -17,7 +17,7 @@ from askance.features.feature_set import FeatureSet
 from askance.model.artifact import Artifact
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 
 @dataclass(frozen=True)

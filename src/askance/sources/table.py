@@ -14,8 +14,7 @@ from askance.sources.formats.sheet import LONGEST_CELL, Hints, Sheet, cell_too_l
 from askance.sources.memory import require_memory_for
 from askance.sources.source import Source
 from askance.sources.tidying import blank_shifted_rows, event_rows
-from askance.spec.roles import split_key
-from askance.spec.schema import Schema
+from askance.spec import Schema, split_key
 
 
 class Coverage(TypedDict):

@@ -13,7 +13,7 @@ from askance.events.labels.losses import outcomes_of
 from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.sources.table import Coverage
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 
 @dataclass(frozen=True)

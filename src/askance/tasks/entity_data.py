@@ -20,7 +20,7 @@ from askance.schema.column_types import guess_type
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
 from askance.sources.table import RawTable
-from askance.spec.schema import Schema
+from askance.spec import Schema
 from askance.tasks.data import TrainingData
 from askance.tasks.entity_roles import settle_entity_roles
 

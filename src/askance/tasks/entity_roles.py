@@ -7,8 +7,7 @@ from askance.basics.errors import AskanceError
 from askance.basics.names import hints_at, require_column
 from askance.events.entities import Activity
 from askance.expressions.table import Table, sources
-from askance.spec.roles import Trips
-from askance.spec.schema import Schema
+from askance.spec import Schema, Trips
 
 _RANGES = {
     "latitude": (-90, 90),

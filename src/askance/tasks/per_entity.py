@@ -20,8 +20,7 @@ from askance.schema.column_types import read_column
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
 from askance.sources.table import RawTable
-from askance.spec.feature import Feature
-from askance.spec.schema import Schema
+from askance.spec import Feature, Schema
 from askance.tasks.data import Selection, TrainingData, Truth
 from askance.tasks.entity_data import read_entity_data, read_entity_labels, read_exposure, read_labels_of_entities
 from askance.tasks.unit import Unit

@@ -20,7 +20,7 @@ from askance.metrics.groups import groupings
 from askance.schema.column_types import read_column
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
-from askance.spec.schema import Schema
+from askance.spec import Schema
 from askance.tasks.data import Selection, TrainingData, Truth
 from askance.tasks.unit import Unit
 

@@ -13,7 +13,7 @@ from askance.metrics.binary import FLAG_METRICS, METRICS, WeightedMetrics, binar
 from askance.metrics.losses import LOSS_METRICS, loss_curves, loss_metrics, measure_losses
 from askance.metrics.results import Measured
 from askance.schema.cells import cell_reader, spelling
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 
 class Predictions(NamedTuple):

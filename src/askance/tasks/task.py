@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from askance.sources.inputs import Inputs
-from askance.spec.schema import Schema
-from askance.spec.spec import Spec
+from askance.spec import Schema, Spec
 from askance.tasks.data import TrainingData
 from askance.tasks.per_entity import PerEntity
 from askance.tasks.per_event import PerEvent

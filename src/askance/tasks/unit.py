@@ -13,8 +13,7 @@ from askance.events.merging import Merge
 from askance.expressions.table import Table
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
-from askance.spec.feature import Feature
-from askance.spec.schema import Schema
+from askance.spec import Feature, Schema
 from askance.tasks.data import Selection, TrainingData, Truth
 
 

@@ -20,9 +20,7 @@ from askance.learners.protocol import Learner
 from askance.metrics.binary import FLAG_METRICS, Curve, bootstrap, confusion, flag_metrics, intervals
 from askance.metrics.results import ComparisonResult, ContenderResult, SplitComparison
 from askance.sources.inputs import Inputs
-from askance.spec.feature import Feature
-from askance.spec.learning import Contender, Method
-from askance.spec.spec import Spec
+from askance.spec import Contender, Feature, Method, Spec
 from askance.tasks.task import Task
 from askance.training.description import describe_split
 from askance.training.planner import plan_features

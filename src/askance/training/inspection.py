@@ -17,8 +17,7 @@ from askance.metrics.results import ProfileResult
 from askance.schema.roles import settle_roles
 from askance.sources.inputs import Inputs
 from askance.sources.table import RawTable
-from askance.spec.schema import Schema
-from askance.spec.spec import Spec
+from askance.spec import Schema, Spec
 from askance.tasks.data import TrainingData
 from askance.tasks.task import Task, describe_roles, read_training_data
 from askance.training.preparation import prepare

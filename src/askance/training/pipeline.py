@@ -23,7 +23,7 @@ from askance.metrics.results import PlanningStep, TrainingResult
 from askance.model.artifact import Artifact
 from askance.model.baseline import Baseline
 from askance.sources.inputs import Inputs
-from askance.spec.spec import Spec
+from askance.spec import Spec
 from askance.tasks.targets import Predictions
 from askance.training.description import describe_model, describe_split, highest_first
 from askance.training.holdout import Holdout

@@ -18,7 +18,7 @@ from askance.features.survey import Survey
 from askance.learners.calibration import calibrated_loss
 from askance.learners.trees.boosting import Boosting
 from askance.metrics.results import PlanningStep
-from askance.spec.feature import Feature, named
+from askance.spec import Feature, named
 from askance.training.workbench import Workbench
 
 _MOST_FEATURES = 100

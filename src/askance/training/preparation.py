@@ -21,9 +21,7 @@ from askance.metrics.groups import own_groups
 from askance.metrics.sampling import Sample, row_draws, sample_rows
 from askance.metrics.splits import Fold, Split, forward_split, grouped_split, require_both_classes
 from askance.sources.inputs import Inputs
-from askance.spec.feature import Feature
-from askance.spec.roles import Trips
-from askance.spec.spec import Spec
+from askance.spec import Feature, Spec, Trips
 from askance.tasks.data import TrainingData
 from askance.tasks.task import Task, read_training_data, unit_of
 

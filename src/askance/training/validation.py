@@ -7,7 +7,7 @@ import numpy as np
 from askance.learners.calibration import Calibration
 from askance.learners.protocol import Examples, Fitted, Learner, Trial, Tuning, checked
 from askance.metrics.binary import Curve
-from askance.spec.feature import Feature
+from askance.spec import Feature
 from askance.tasks.targets import Predictions
 from askance.training.workbench import Workbench
 

@@ -14,7 +14,7 @@ from askance.features.kind import Columns, Scope
 from askance.learners.protocol import Examples, Trial
 from askance.metrics.sampling import Sample, row_draws, sample_rows
 from askance.metrics.splits import FOLDS, Fold, stratified_folds
-from askance.spec.feature import Feature, named
+from askance.spec import Feature, named
 from askance.tasks.data import TrainingData
 from askance.training.preparation import Prepared
 

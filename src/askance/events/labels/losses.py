@@ -6,7 +6,7 @@ from askance.basics.errors import AskanceError, Finding, counted
 from askance.basics.numbers import read_numbers
 from askance.schema.column_types import read_column
 from askance.sources.table import RawTable
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 _MOST_CLASSES = 4  # A few whole numbers may be the codes of classes, so those are asked about.
 

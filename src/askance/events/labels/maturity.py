@@ -7,7 +7,7 @@ from askance.basics.columns import NO_TIME
 from askance.basics.errors import AskanceError, Finding, counted
 from askance.schema.column_types import time_style
 from askance.schema.times import describe_time, read_times
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 _EVIDENCE = 8.0  # Log-likelihood ratio; about as unlikely as seeing no fraud where 8 were due.
 

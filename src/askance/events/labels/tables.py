@@ -18,7 +18,7 @@ from askance.events.labels.words import are_usual, label_words, looks_like_label
 from askance.schema.column_types import guess_type, read_column
 from askance.sources.source import Source
 from askance.sources.table import RawTable, read_table
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from askance.basics.columns import Text
 from askance.expressions import text_parts
 from askance.expressions.syntax import quote
 from askance.features.survey import Survey
-from askance.spec.feature import Feature
+from askance.spec import Feature
 
 _MANY_VALUES = 12
 _PARTS = ("email_domain", "ip_prefix", "card_bin", "version", "first_word")

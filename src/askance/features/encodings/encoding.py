@@ -15,7 +15,7 @@ from askance.expressions.table import Table
 from askance.features.encodings.tally import Tally
 from askance.features.kind import Folds, Learnt
 from askance.metrics.splits import FOLDS
-from askance.spec.feature import Feature
+from askance.spec import Feature
 from askance.tasks.data import TrainingData
 
 _BLOCKS = 16

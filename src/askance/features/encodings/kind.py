@@ -20,8 +20,7 @@ from askance.features.encodings.tally import Tally
 from askance.features.kind import Cells, Columns, FeatureKind, Folds, Learnt, Online, Proposal, Records, Scope
 from askance.features.survey import Survey
 from askance.schema.cells import cell_of, key_text
-from askance.spec.feature import Feature
-from askance.spec.schema import Schema
+from askance.spec import Feature, Schema
 from askance.tasks.data import TrainingData
 
 

@@ -13,8 +13,7 @@ from askance.expressions.syntax import quote
 from askance.features.history.engine import FAMILY_OF, STATS
 from askance.features.survey import Survey
 from askance.metrics.sampling import uniform_hash
-from askance.spec.feature import Feature
-from askance.spec.schema import Schema
+from askance.spec import Feature, Schema
 
 Key = tuple[str, ...]
 Names = Sequence[str]

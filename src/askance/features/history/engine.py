@@ -18,7 +18,7 @@ from askance.features.history.grouping import Grouping, gather
 from askance.features.history.label_records import timeline_of
 from askance.features.history.window import sweep_reach
 from askance.features.kind import Columns
-from askance.spec.feature import Feature
+from askance.spec import Feature
 
 _WORTH_NARROWING = 1000  # Events.
 FAMILIES = (moments.FAMILY, distinct.FAMILY, recency.FAMILY, change.FAMILY, frauds.COUNTS, frauds.LATEST)

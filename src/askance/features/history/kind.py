@@ -11,8 +11,7 @@ from askance.features.history.engine import FAMILY_OF, LABEL_STATS, STATS, WHOLE
 from askance.features.history.online import KeyHistory
 from askance.features.kind import Columns, FeatureKind, Learnt, Online, Proposal, Records, Scope
 from askance.features.survey import Survey
-from askance.spec.feature import Feature
-from askance.spec.schema import Schema
+from askance.spec import Feature, Schema
 from askance.tasks.per_event import PerEvent
 
 _NO_USUAL = "no usual {of} for this {key} {when}"

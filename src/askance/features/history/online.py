@@ -17,7 +17,7 @@ from askance.features.history.engine import reads
 from askance.features.history.resuming import Sweeps
 from askance.features.history.stream import LabelStream, Stream
 from askance.features.kind import Cells, Online, Records
-from askance.spec.feature import Feature
+from askance.spec import Feature
 
 Tokens = tuple[int, ...]
 _MOST_CACHED = 200_000

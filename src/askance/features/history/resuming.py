@@ -16,7 +16,7 @@ from askance.basics.matching import grouped
 from askance.features.history import change, distinct, frauds, moments, recency
 from askance.features.history.engine import FAMILIES, FAMILY_OF, reads
 from askance.features.history.window import sweep_reach
-from askance.spec.feature import Feature
+from askance.spec import Feature
 
 _REACH = -1  # In place of a family's number, which is its place in FAMILIES.
 _HEAD = 8  # The fields of a step that come before its targets.

@@ -9,9 +9,7 @@ from askance.basics.masking import excerpt
 from askance.expressions.syntax import quote
 from askance.features.profiles.summaries import OF_COUNTS
 from askance.features.survey import Survey
-from askance.spec.feature import Feature
-from askance.spec.roles import Trips
-from askance.spec.schema import Schema
+from askance.spec import Feature, Schema, Trips
 
 _SPREAD = ("mean", "std", "min", "p10", "median", "p90", "max")
 _MANY_COLUMNS = 20

@@ -5,7 +5,7 @@ import numpy as np
 from askance.basics.columns import NO_TIME
 from askance.basics.kernels import kernel, read_only
 from askance.features.profiles.layout import Layout, Pairs, Series
-from askance.spec.feature import Feature
+from askance.spec import Feature
 
 
 def neighbours(layout: Layout, by: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

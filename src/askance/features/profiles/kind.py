@@ -16,8 +16,7 @@ from askance.features.profiles.layout import Layout, Pairs, Series, layout_of
 from askance.features.profiles.summaries import OF_COUNTS, OF_NUMBERS, summarise, summarise_counts
 from askance.features.survey import Survey
 from askance.features.wording import literal
-from askance.spec.feature import Feature
-from askance.spec.schema import Schema
+from askance.spec import Feature, Schema
 from askance.tasks.per_entity import PerEntity
 
 Maker = Callable[[Layout, Feature], Series]

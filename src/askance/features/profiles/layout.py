@@ -13,7 +13,7 @@ from askance.basics.kernels import kernel
 from askance.basics.matching import rows_by_key
 from askance.events.entities import Activity
 from askance.events.log import Events
-from askance.spec.schema import Schema
+from askance.spec import Schema
 
 Shared = TypeVar("Shared")
 

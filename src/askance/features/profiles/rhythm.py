@@ -6,7 +6,7 @@ from askance.basics.columns import NO_TIME
 from askance.basics.durations import parse_duration
 from askance.features.history.window import sweep_reach
 from askance.features.profiles.layout import Layout, Series
-from askance.spec.feature import Feature
+from askance.spec import Feature
 
 
 def events(layout: Layout, feature: Feature) -> Series:

@@ -10,8 +10,7 @@ from askance.basics.durations import SECOND, parse_duration
 from askance.basics.kernels import kernel
 from askance.expressions.syntax import quote
 from askance.features.profiles.layout import Layout, Series
-from askance.spec.feature import Feature
-from askance.spec.roles import Trips
+from askance.spec import Feature, Trips
 
 _STANDING = 3  # km/h
 _LONG_DRIVE = 2 * 3600
