@@ -28,11 +28,11 @@ _FACTS = ("gap", "is_first", "is_last")  # What `neighbours` returns for each ev
 
 
 class EntityFeatures:
-    def __init__(self, log: Log, activity: Activity, schema: Schema) -> None:
+    def __init__(self, log: Log, activity: Activity) -> None:
         """The activity has the whole roster, and at most a sample of the events."""
         self.log = log
         self.activity = activity
-        self.schema = schema
+        self.schema = log.schema
         with_cutoff = np.flatnonzero(activity.roster.as_of != NO_TIME)
         self._cutoffs = log.cluster.shared(replace(activity.roster.take(with_cutoff), attributes={}))
         self._linked: dict[str, Activity] = {}

@@ -10,13 +10,14 @@ from askance.basics.files import Spool
 from askance.cluster.frames import unpacked
 from askance.cluster.log import Log
 from askance.cluster.shuffle import Bundles, received, shuffled
-from askance.events.history import Addition, joins_history, longest_quiet, parquet_bytes
+from askance.events.history import joins_history, longest_quiet, parquet_bytes
+from askance.events.labels.log import LabelLog
 from askance.model.baseline import runs_of
 from askance.spec import Schema
 
 
-def stored_events(log: Log, logged: list[str], learnt_until: int = NO_TIME) -> tuple[Addition, np.ndarray]:
-    """Return the new events, and the runs of their places whose times are no later than `learnt_until`."""
+def stored_events(log: Log, logged: list[str], learnt_until: int = NO_TIME) -> tuple[list, LabelLog, np.ndarray]:
+    """Return the new events' parts, all labels, and the runs of new places with times up to `learnt_until`."""
     cluster, labels = log.cluster, log.labels
     about = cluster.shared(labels.events)
     events = log.events(logged, ["id"], log.new_parts)
@@ -31,7 +32,7 @@ def stored_events(log: Log, logged: list[str], learnt_until: int = NO_TIME) -> t
         places[records] = start + found
         runs.append(start + own_runs)
         start += rows
-    return Addition(parts, replace(labels, events=places)[places >= 0]), np.concatenate(runs)
+    return parts, replace(labels, events=places)[places >= 0], np.concatenate(runs)
 
 
 def longest_quiet_in(log: Log, sample: np.ndarray) -> int:

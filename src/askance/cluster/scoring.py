@@ -53,7 +53,8 @@ def run_on_cluster(cluster: Connection, request: Request, output: Output) -> Ite
     announce(log.findings)
     yield from frames
     if request.remember:
-        model.history = history.remembering(stored_events(log, history.logged)[0], roster)
+        parts, records, _ = stored_events(log, history.logged)
+        model.history = history.remembering(parts, records, roster)
 
 
 def _of_events(log: Log, request: Request, work: _Work) -> tuple[Iterable[pl.DataFrame], Roster | None]:
@@ -121,7 +122,7 @@ def _of_entities(log: Log, request: Request, work: _Work) -> tuple[Iterable[pl.D
     merge = Merge(batch.events.take(none, batch.events.table.columns), none, none)
     selection = unit.select(request.inputs, batch, request.model.history, merge, request.names)
     scope = Scope(schema, selection.log, selection.places, work.dtype)
-    keyed = EntityFeatures(log, cast(Activity, scope.events), schema).compute(work.features, scope)
+    keyed = EntityFeatures(log, cast(Activity, scope.events)).compute(work.features, scope)
     columns = work.features.of_selection(selection, work.dtype, keyed)
     log.findings += [*batch.raw.findings, *unit.findings_in(columns)]
     return [work.output(work.model, selection, columns, None)], selection.roster

@@ -1,6 +1,6 @@
 """Training on a cluster: the usual training on a weighted sample, whose features come from the whole log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from askance.cluster.event_features import for_sample
 from askance.cluster.history import longest_quiet_in, stored_events
 from askance.cluster.log import Log, read_log
 from askance.cluster.sampling import sample_log
-from askance.events.history import Addition, History
+from askance.events.history import History
 from askance.features.feature_set import FeatureSet
 from askance.features.kind import Columns, Scope
 from askance.learners.protocol import Learner
@@ -37,7 +37,7 @@ def train_on_cluster(cluster: Connection, inputs: Inputs, spec: Spec, learner: L
     log = read_log(cluster, History(), given, data.schema, columns, inputs.joins, may_lack=True)
     log.merge(History(), prepared.task.unit.event_inputs(inputs, [])[1])
     if data.activity:
-        return train_on(prepared, _EntityLog(data, EntityFeatures(log, data.activity, data.schema)), learner)
+        return train_on(prepared, _EntityLog(data, EntityFeatures(log, data.activity)), learner)
     return train_on(prepared, _EventLog(data, log, numbers, spec.seed if "sorted-ties" in told else None), learner)
 
 
@@ -52,14 +52,13 @@ class _EventLog(WholeLog):
         sample = self.data.table.select(features.partition_keys).take(scope.rows)
         return for_sample(self.log, features, sample, self.numbers[self.data.arrival[scope.rows]], self.tie_seed)
 
-    def stored(self, logged: list[str]) -> tuple[Addition, np.ndarray | None]:
+    def store_in(self, model: Artifact) -> None:
         is_unknown = np.isnan(self.data.outcomes)
         learnt_until = int(self.data.times[~is_unknown][-1]) if is_unknown[-1] else ALL_TIME
-        events, learnt = stored_events(self.log, logged, learnt_until)
-        return events, learnt if has_identity(self.data.schema) else None
-
-    def longest_quiet(self) -> int:
-        return longest_quiet_in(self.log, self.data.times)
+        parts, labels, learnt = stored_events(self.log, model.feature_set.logged_columns(), learnt_until)
+        model.history = History.initial(parts, labels, longest_quiet_in(self.log, self.data.times), None, model.schema)
+        if has_identity(model.schema):  # The baseline has places in the sample, and needs those in the whole log.
+            model.baseline = replace(model.baseline, learnt=learnt)
 
 
 @dataclass
@@ -70,5 +69,6 @@ class _EntityLog(WholeLog):
     def compute(self, features: FeatureSet, scope: Scope) -> Columns:
         return self.features.compute(features, scope)
 
-    def stored(self, logged: list[str]) -> tuple[Addition, np.ndarray | None]:
-        return stored_events(self.features.log, logged)[0], None
+    def store_in(self, model: Artifact) -> None:
+        parts, labels, _ = stored_events(self.features.log, model.feature_set.logged_columns())
+        model.history = History.initial(parts, labels, 0, self.data.roster, model.schema)

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,13 +24,6 @@ PREFIX = "column:"  # Keeps the user's names apart from ours.
 _ROWS_AT_ONCE = 500_000
 
 
-class Addition(NamedTuple):
-    """An addition holds new events in stored form, and the label records of the whole history that they end."""
-
-    parts: Sequence[Stored]
-    labels: LabelLog
-
-
 @dataclass(frozen=True)
 class History:
     """Events are numbered in order of arrival: the training data, then what was remembered."""
@@ -42,18 +35,18 @@ class History:
     roster: Roster | None = None
 
     @classmethod
-    def initial(cls, events: Addition, longest_quiet: int, roster: Roster | None, schema: Schema) -> "History":
-        """Return a new model's history. Both arguments are of the whole log, even where the learner saw a sample."""
-        labels = NO_LABELS if schema.delay is None else events.labels.about_frauds().without_repeats()
-        return cls(tuple(events.parts), labels, longest_quiet, (), roster)
+    def initial(cls, parts: Sequence, labels: LabelLog, quiet: int, roster: Roster | None, schema: Schema) -> "History":
+        """Return a new model's history. It is of the whole log, even where the learner saw a sample."""
+        labels = NO_LABELS if schema.delay is None else labels.about_frauds().without_repeats()
+        return cls(tuple(parts), labels, quiet, (), roster)
 
-    def remembering(self, events: Addition, roster: Roster | None) -> "History":
-        """Return this history with some scored rows and their labels. Rows that add nothing leave it as it is."""
-        labels = events.labels.without_repeats()
-        if not events.parts and labels.same_as(self.labels) and roster is None:
+    def remembering(self, parts: Sequence[Stored], labels: LabelLog, roster: Roster | None) -> "History":
+        """Append scored rows, given the labels of old and new events. Rows that add nothing leave it as it is."""
+        labels = labels.without_repeats()
+        if not parts and labels.same_as(self.labels) and roster is None:
             return self
         tokens = (*self.remembered, secrets.token_hex(8))
-        return History((*self.parts, *events.parts), labels, self.longest_quiet, tokens, roster)
+        return History((*self.parts, *parts), labels, self.longest_quiet, tokens, roster)
 
     def _read(self, name: str) -> pl.Series:
         """Read a single column, since text takes several times as much memory until it is encoded."""
@@ -124,18 +117,13 @@ def longest_quiet(times: np.ndarray) -> int:
     return int(np.diff(times).max(initial=0))
 
 
-def stored_parts(events: Events, logged: Iterable[str], rows: np.ndarray) -> list[bytes]:
+def stored_parts(events: Events, logged: list[str], rows: np.ndarray) -> list[bytes]:
     """Write some rows as the Parquet parts of a history."""
-    columns = {PREFIX + name: events.table[name] for name in logged}
-    texts = {name: column.value_series() for name, column in columns.items() if isinstance(column, Text)}
 
     def part(rows: np.ndarray) -> bytes:
-        stored: dict[str, Any] = {"time": pl.Series(events.times[rows])}
-        if events.ids is not None:
-            stored["id"] = events.ids.gather(rows)
-        for name, column in columns.items():
-            stored[name] = texts[name].gather(column.codes[rows]) if isinstance(column, Text) else column[rows]
-        return parquet_bytes(pl.DataFrame(stored))
+        ids = {} if events.ids is None else {"id": events.ids.gather(rows)}
+        columns = stored_columns({name: events.table[name][rows] for name in logged})
+        return parquet_bytes(pl.DataFrame({"time": events.times[rows], **ids, **columns}))
 
     return in_threads(part, [rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE)])
 

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from askance.events.batch import Batch
-from askance.events.history import Addition, History, joins_history, stored_parts
+from askance.events.entities import Roster
+from askance.events.history import History, joins_history, stored_parts
 from askance.events.identity import Identity, find_repeats
 from askance.events.labels.log import LabelLog
 from askance.events.labels.tables import combined_labels, label_column, label_file, read_label_file
@@ -43,12 +44,11 @@ class Merge:
             events = replace(events, labels=(history.labels + arrived).about_frauds())
         return cls(events, places, new_rows)
 
-    def addition(self, history: History, batch: Batch) -> Addition:
-        """Return what remembering these rows adds to the history."""
+    def remembered_in(self, history: History, batch: Batch, roster: Roster | None) -> History:
+        """Return the history with the new rows and their labels."""
         is_kept = joins_history(self.events.times, batch.schema)
-        labels = self.events.labels.renumbered(np.where(is_kept, np.cumsum(is_kept) - 1, -1))
-        rows = self.new_rows[is_kept[len(history.times) :]]
-        return Addition(stored_parts(batch.events, history.logged, rows), labels)
+        parts = stored_parts(batch.events, history.logged, self.new_rows[is_kept[len(history.times) :]])
+        return history.remembering(parts, self.events.labels.among(np.flatnonzero(is_kept)), roster)
 
 
 def _new_labels(batch: Batch, files: Sequence[Source], places: np.ndarray, ids: Any, times: np.ndarray) -> LabelLog:

@@ -30,17 +30,16 @@ def forget_in_model(model: Artifact, column: str, cell: Cell) -> int:
     text = spelling(cell)
     alias = f"forgotten {secrets.token_hex(8)}"
     is_gone = events_holding(history, column, cell)
-    numbers = _renumbering(is_gone)
-    history = replace(history, parts=_without(history, is_gone), labels=history.labels.renumbered(numbers))
+    is_left = ~is_gone  # Of the events or, where there is a roster, of the entities.
+    history = replace(history, parts=_without(history, is_gone), labels=history.labels.among(np.flatnonzero(is_left)))
     if roster := history.roster:
         is_left = np.array([column != schema.entity or name != text for name in roster.names], bool)
         roster = roster.take(np.flatnonzero(is_left))
-        numbers = _renumbering(~is_left)
         if (own := roster.attributes.get(column)) is not None:
             roster.attributes[column] = take_or_missing(own, np.where(_holds(own, cell), -1, np.arange(len(own))))
         history = replace(history, roster=roster)
     learnt = model.baseline.learnt
-    learnt = np.r_[0, np.cumsum(numbers >= 0)][learnt] if has_identity(schema) else learnt
+    learnt = np.r_[0, np.cumsum(is_left)][learnt] if has_identity(schema) else learnt
     references = {n: _renamed(each, text, alias) if n == column else each for n, each in model.baseline.columns.items()}
     model.history = history
     model.baseline = replace(model.baseline, learnt=learnt, columns=references)
@@ -61,10 +60,6 @@ def _holds(column: Any, cell: Cell) -> np.ndarray:
     if isinstance(column, Text):
         return (column.value_series() == cell).fill_null(False).to_numpy()[column.codes]
     return column.astype(type(cell)) == cell
-
-
-def _renumbering(is_gone: np.ndarray) -> np.ndarray:
-    return np.where(is_gone, -1, np.cumsum(~is_gone) - 1)
 
 
 def _without(history: History, is_gone: np.ndarray) -> tuple[Stored, ...]:

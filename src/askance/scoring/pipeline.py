@@ -40,8 +40,7 @@ def run_request(request: Request, output: Output) -> pl.DataFrame:
     computed = compute_features(request)
     frame = output(model, computed.selection, computed.rows.columns, None)
     if request.remember:
-        addition = computed.merge.addition(model.history, computed.batch)
-        model.history = model.history.remembering(addition, computed.selection.roster)
+        model.history = computed.merge.remembered_in(model.history, computed.batch, computed.selection.roster)
     return frame
 
 

@@ -50,9 +50,7 @@ def train_on(prepared: Prepared, log: WholeLog, learner: Learner) -> Artifact:
     else:
         model = _fit_without_labels(bench, features, learner)
     del bench  # Its matrices need not be held while the history is written.
-    events, learnt = log.stored(features.logged_columns())
-    model.history = History.initial(events, log.longest_quiet(), prepared.data.roster, task.schema)
-    model.baseline = model.baseline if learnt is None else replace(model.baseline, learnt=learnt)
+    log.store_in(model)
     model.metrics = masked_data(model.metrics)
     return model
 

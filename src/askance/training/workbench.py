@@ -7,13 +7,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from askance.events.history import Addition, longest_quiet, stored_parts
+from askance.events.history import History, longest_quiet, stored_parts
 from askance.events.log import Events
 from askance.features.feature_set import FeatureSet, stacked
 from askance.features.kind import Columns, Scope
 from askance.learners.protocol import Examples, Trial
 from askance.metrics.sampling import Sample, row_draws, sample_rows
 from askance.metrics.splits import FOLDS, Fold, stratified_folds
+from askance.model.artifact import Artifact
 from askance.spec import Feature, named
 from askance.tasks.data import TrainingData
 from askance.training.preparation import Prepared
@@ -35,13 +36,11 @@ class WholeLog:
         """Compute keyed features for the scope's training rows."""
         return features.run(scope)
 
-    def stored(self, logged: list[str]) -> tuple[Addition, np.ndarray | None]:
-        """Return the events as a history stores them, and the runs of them that were learnt from, if those differ."""
-        events = self.data.events
-        return Addition(stored_parts(events, logged, np.arange(len(events.times))), events.labels), None
-
-    def longest_quiet(self) -> int:
-        return longest_quiet(self.data.times)
+    def store_in(self, model: Artifact) -> None:
+        """Make the events the model's history."""
+        data, events = self.data, self.data.events
+        parts = stored_parts(events, model.feature_set.logged_columns(), np.arange(len(events.times)))
+        model.history = History.initial(parts, events.labels, longest_quiet(data.times), data.roster, data.schema)
 
 
 @dataclass
