@@ -1,7 +1,7 @@
 """Scores and features on a cluster, part by part in the order of the input. The steps are `scoring/pipeline.py`'s."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -19,25 +19,13 @@ from askance.decisions.policy import Admit
 from askance.events.entities import Activity, Roster
 from askance.events.history import PREFIX, History
 from askance.events.merging import Merge
-from askance.features.feature_set import FeatureSet
 from askance.features.kind import Columns, Scope
 from askance.metrics.groups import within_capacity
-from askance.model.artifact import Artifact
 from askance.scoring.pipeline import Output
 from askance.scoring.request import Request
-from askance.sources.inputs import cut_into_parts
+from askance.sources.inputs import Inputs, cut_into_parts
 from askance.spec import Schema
 from askance.tasks.data import Selection
-
-
-@dataclass(frozen=True)
-class _Work:
-    """Each part needs this to turn its features into output."""
-
-    model: Artifact  # Without its history.
-    features: FeatureSet
-    dtype: type
-    output: Output
 
 
 def run_on_cluster(cluster: Connection, request: Request, output: Output) -> Iterator[pl.DataFrame]:
@@ -48,8 +36,7 @@ def run_on_cluster(cluster: Connection, request: Request, output: Output) -> Ite
     log = read_log(cluster, history, given, request.schema, names, request.inputs.joins, may_lack=False)
     if history.parts:
         log.merge(history, labels)
-    work = _Work(replace(model, history=History()), request.computed, request.dtype, output)
-    frames, roster = (_of_entities if request.schema.entity else _of_events)(log, request, work)
+    frames, roster = (_of_entities if request.schema.entity else _of_events)(log, request, output)
     announce(log.findings)
     yield from frames
     if request.remember:
@@ -57,7 +44,7 @@ def run_on_cluster(cluster: Connection, request: Request, output: Output) -> Ite
         model.history = history.remembering(parts, records, roster)
 
 
-def _of_events(log: Log, request: Request, work: _Work) -> tuple[Iterable[pl.DataFrame], Roster | None]:
+def _of_events(log: Log, request: Request, output: Output) -> tuple[Iterable[pl.DataFrame], Roster | None]:
     cluster, old_parts = log.cluster, log.numbering.old_parts
     times = []
     if request.looks_back:
@@ -65,9 +52,10 @@ def _of_events(log: Log, request: Request, work: _Work) -> tuple[Iterable[pl.Dat
         times = list(cluster.results([cluster.task(_landmarks, part, step) for part in log.events([])], "Checking"))
     past, new = (np.concatenate([np.empty(0, np.int64), *side]) for side in (times[:old_parts], times[old_parts:]))
     log.findings += request.check_history(log.numbering.names[old_parts], new, past, log.labels)
-    shared = cluster.shared(work)
-    swept = for_given_rows(log, work.features.by_partition_key(), work.dtype)
-    inputs = [(*part, answers, shared) for part, answers in zip(list(log.started())[old_parts:], swept, strict=True)]
+    for_workers = replace(request, model=replace(request.model, history=History()), inputs=Inputs([]))
+    shared = cluster.shared(for_workers), cluster.shared(output)
+    swept = for_given_rows(log, request.computed.by_partition_key(), request.dtype)
+    inputs = [(*part, answers, *shared) for part, answers in zip(list(log.started())[old_parts:], swept, strict=True)]
     admitted: list = [None] * len(inputs)
     if (capacity := request.capacity) is not None:  # A day's reviews may lie in several parts.
         requests = list(cluster.results([cluster.task(_review_requests, *each) for each in inputs], "Ranking reviews"))
@@ -84,19 +72,21 @@ def _landmarks(events: bytes, step: int) -> np.ndarray:
     return times[(np.diff(steps, prepend=NO_TIME // 2) != 0) | (np.diff(steps, append=NO_TIME // 2) != 0)]
 
 
-def _finished(part: bytes, start: int, answers: list, work: _Work, admit: Admit | None) -> pl.DataFrame:
-    schema = work.model.schema
+def _finished(
+    part: bytes, start: int, answers: list, request: Request, output: Output, admit: Admit | None
+) -> pl.DataFrame:
+    schema = request.model.schema
     frame = unpacked(part)
     keyed: Columns = {}
-    for features, own in zip(work.features.by_partition_key().values(), answers, strict=True):
-        keyed |= assembled(features, own, start, frame.height, work.dtype)
+    for features, own in zip(request.computed.by_partition_key().values(), answers, strict=True):
+        keyed |= assembled(features, own, start, frame.height, request.dtype)
     events = events_of(frame, schema)
     ids = {schema.id: frame[RAW + schema.id]} if schema.id else {}
     selection = Selection(ids, events, events, np.arange(frame.height))
-    return work.output(work.model, selection, work.features.of_selection(selection, work.dtype, keyed), admit)
+    return output(request.model, selection, request.computed.of_selection(selection, request.dtype, keyed), admit)
 
 
-def _review_requests(part: bytes, start: int, answers: list, work: _Work) -> list[np.ndarray]:
+def _review_requests(part: bytes, start: int, answers: list, request: Request, output: Output) -> list[np.ndarray]:
     """Return what the part's reviews would ask of the capacity."""
     asked: list[np.ndarray] = []
 
@@ -104,28 +94,30 @@ def _review_requests(part: bytes, start: int, answers: list, work: _Work) -> lis
         asked.extend(requests)
         return np.zeros(len(requests[0]), bool)
 
-    _finished(part, start, answers, work, admit)
+    _finished(part, start, answers, request, output, admit)
     return asked
 
 
-def _answers(part: bytes, start: int, answers: list, work: _Work, fits: np.ndarray | None) -> bytes:
-    return packed(_finished(part, start, answers, work, None if fits is None else lambda *_: fits))
+def _answers(
+    part: bytes, start: int, answers: list, request: Request, output: Output, fits: np.ndarray | None
+) -> bytes:
+    return packed(_finished(part, start, answers, request, output, None if fits is None else lambda *_: fits))
 
 
-def _of_entities(log: Log, request: Request, work: _Work) -> tuple[Iterable[pl.DataFrame], Roster | None]:
+def _of_entities(log: Log, request: Request, output: Output) -> tuple[Iterable[pl.DataFrame], Roster | None]:
     cluster, schema = log.cluster, log.schema
-    unit = work.model.task.unit
+    unit = request.model.task.unit
     tasks = [cluster.task(_named_in, log.parts[number], log.shared_schema) for number in log.new_parts]
     named = cluster.results(tasks, "Listing")
     batch = batch_of(pl.concat(named, how="diagonal_relaxed"), schema, lambda _: "the data", log.entity_type)
     none = np.empty(0, np.int64)  # The events stay on the workers.
     merge = Merge(batch.events.take(none, batch.events.table.columns), none, none)
     selection = unit.select(request.inputs, batch, request.model.history, merge, request.names)
-    scope = Scope(schema, selection.log, selection.places, work.dtype)
-    keyed = EntityFeatures(log, cast(Activity, scope.events)).compute(work.features, scope)
-    columns = work.features.of_selection(selection, work.dtype, keyed)
+    scope = Scope(schema, selection.log, selection.places, request.dtype)
+    keyed = EntityFeatures(log, cast(Activity, scope.events)).compute(request.computed, scope)
+    columns = request.computed.of_selection(selection, request.dtype, keyed)
     log.findings += [*batch.raw.findings, *unit.findings_in(columns)]
-    return [work.output(work.model, selection, columns, None)], selection.roster
+    return [output(request.model, selection, columns, None)], selection.roster
 
 
 def _named_in(part: bytes, schema: Schema) -> pl.DataFrame:
