@@ -3,23 +3,24 @@
 import numpy as np
 
 from askance.decisions.costs import ACTIONS, ALLOW, BLOCK
-from askance.decisions.policy import Policy, Verdicts
+from askance.decisions.policy import Policy
 from askance.decisions.rules import Hits
 from askance.metrics.curves import Scored, curves
 from askance.metrics.results import Backtest, Catch, Measured, Performance, RuleCatch
 
 
-def performance(scored: Scored, policy: Policy, measured: Measured, verdicts: Verdicts) -> Performance:
+def performance(scored: Scored, policy: Policy, measured: Measured) -> Performance:
     """Put the metrics of some labelled rows together with their backtest and their curves."""
     savings = None if scored.amounts is None else scored.amounts * scored.is_fraud
     if costs := policy.costs(scored.table):  # Flagged rows are reviewed or, without reviews, blocked.
         blocking = np.nan_to_num(costs.wrong_block, posinf=0) * ~scored.is_fraud
         savings = costs.missed * scored.is_fraud - np.where(np.isfinite(costs.review), costs.review, blocking)
     charts = curves(scored, policy.task.schema, policy.threshold, savings)
-    return {**measured, "decisions": backtest(scored, policy, verdicts), "charts": charts}
+    return {**measured, "decisions": backtest(scored, policy), "charts": charts}
 
 
-def backtest(scored: Scored, policy: Policy, verdicts: Verdicts) -> Backtest:
+def backtest(scored: Scored, policy: Policy) -> Backtest:
+    verdicts = policy.decide(scored.table, scored.counts)
     weights, is_fraud, amounts = scored.counts, scored.is_fraud, scored.amounts
 
     def tally(rows: np.ndarray) -> Catch:

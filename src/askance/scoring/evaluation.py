@@ -16,7 +16,6 @@ from askance.model.artifact import Artifact
 from askance.model.baseline import has_identity, row_fingerprints
 from askance.scoring.pipeline import Computed, compute_features, decide
 from askance.scoring.request import Request
-from askance.tasks.data import Truth
 from askance.tasks.targets import Predictions
 
 
@@ -32,11 +31,12 @@ def evaluate_model(request: Request, baseline: str | None) -> EvaluationResult:
     computed = compute_features(request.for_decisions())
     table = decide(model, computed.rows)[0]
     findings: list[Finding] = []
-    truth = unit.truth(computed.batch, table, labels, findings)
-    rows, counts = _rows_to_judge(model, computed, truth)
+    values, exposure = unit.truth(computed.batch, table, labels, findings)
+    rates = values / np.where(exposure > 0, exposure, np.nan)
+    rows, counts = _rows_to_judge(model, computed, rates)
 
     table = table.take(rows)
-    outcomes, weights = truth.rates[rows], truth.exposure[rows]
+    outcomes, weights = rates[rows], exposure[rows]
     amounts = target.stakes(outcomes * weights, policy.amounts(table))
     times = computed.selection.own.times[rows] if schema.row_time else None
     log = computed.merge.events
@@ -48,7 +48,7 @@ def evaluate_model(request: Request, baseline: str | None) -> EvaluationResult:
     def measured(ranking: np.ndarray) -> Measured:
         return target.measure(Predictions(outcomes, scored.scores, ranking, weights), groups, model.settings.seed)
 
-    own = performance(scored, policy, measured(scored.scores), policy.decide(table))
+    own = performance(scored, policy, measured(scored.scores))
     findings += run_checks(Measurement(model.task, own["figures"], counts["positive"], counts["positive"]))
     all_findings = [*map(asdict, computed.batch.raw.findings), *announce(findings)]
     result = EvaluationResult(rows=counts, figures_in_training=model.metrics["figures"], findings=all_findings, **own)
@@ -66,16 +66,16 @@ def evaluate_model(request: Request, baseline: str | None) -> EvaluationResult:
     return result
 
 
-def _rows_to_judge(model: Artifact, computed: Computed, truth: Truth) -> tuple[np.ndarray, dict[str, int]]:
+def _rows_to_judge(model: Artifact, computed: Computed, rates: np.ndarray) -> tuple[np.ndarray, dict[str, int]]:
     """Return the labelled rows that the model has not learnt from, and how many rows there are of each sort."""
     if has_identity(model.schema):
         places = model.task.unit.stored_places(computed.selection, model.history, model.schema)
     else:
         places = row_fingerprints(computed.batch.events, model.feature_set)
     is_new = ~model.baseline.has_learnt(places)
-    rows = np.flatnonzero(is_new & ~np.isnan(truth.outcomes))
+    rows = np.flatnonzero(is_new & ~np.isnan(rates))
     counts = {"given": len(is_new), "trained_on": int((~is_new).sum()), "unlabelled": int(is_new.sum()) - len(rows)}
-    counts |= {"judged": len(rows), "positive": int((truth.outcomes[rows] > 0).sum())}
+    counts |= {"judged": len(rows), "positive": int((rates[rows] > 0).sum())}
     if counts["positive"] in (0, len(rows)):
         raise AskanceError(
             f"Of {counts['given']:,} {model.task.nouns[0]}, the model was trained on {counts['trained_on']:,} and "

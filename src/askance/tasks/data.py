@@ -9,7 +9,6 @@ import polars as pl
 from askance.basics.errors import Finding
 from askance.events.entities import Activity, Roster
 from askance.events.labels.log import NO_LABELS, LabelLog
-from askance.events.labels.losses import outcomes_of
 from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.sources.table import Coverage
@@ -68,15 +67,3 @@ class Selection:
     log: Events
     places: np.ndarray  # Each row's place in the log or, for entities, in its roster.
     roster: Roster | None = None  # Every entity that is now known.
-
-
-@dataclass(frozen=True)
-class Truth:
-    outcomes: np.ndarray  # 1, 0, or NaN for a row that cannot be judged.
-    rates: np.ndarray  # The same, or losses per unit of exposure.
-    exposure: np.ndarray
-
-    @classmethod
-    def of(cls, values: np.ndarray, exposure: np.ndarray) -> "Truth":
-        rates = values / np.where(exposure > 0, exposure, np.nan)
-        return cls(outcomes_of(rates), rates, exposure)

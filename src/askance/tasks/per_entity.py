@@ -21,9 +21,9 @@ from askance.sources.inputs import Inputs
 from askance.sources.source import Source
 from askance.sources.table import RawTable
 from askance.spec import Feature, Schema
-from askance.tasks.data import Selection, TrainingData, Truth
+from askance.tasks.data import Selection, TrainingData
 from askance.tasks.entity_data import read_entity_data, read_entity_labels, read_exposure, read_labels_of_entities
-from askance.tasks.unit import Unit
+from askance.tasks.unit import Truth, Unit
 
 _EVENTS = Feature("count", series="events")
 
@@ -80,7 +80,7 @@ class PerEntity(Unit):
             require_column(schema.exposure, columns, tables[-1][0].name, "the exposure")
         values = read_labels_of_entities(tables, roster, schema)[1]
         exposure = read_exposure(tables, roster, schema, np.ones(batch.raw.rows, bool))
-        return Truth.of(values[entities.codes].astype(np.float64), exposure[entities.codes])
+        return values[entities.codes].astype(np.float64), exposure[entities.codes]
 
     def numbers(self, batch: Batch, scored: Table, labels: Sequence[Source], name: str) -> np.ndarray:
         tables = _labelled_tables(batch, labels)

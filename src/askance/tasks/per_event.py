@@ -21,8 +21,8 @@ from askance.schema.column_types import read_column
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
 from askance.spec import Schema
-from askance.tasks.data import Selection, TrainingData, Truth
-from askance.tasks.unit import Unit
+from askance.tasks.data import Selection, TrainingData
+from askance.tasks.unit import Truth, Unit
 
 
 class PerEvent(Unit):
@@ -75,7 +75,7 @@ class PerEvent(Unit):
         exposure = np.ones(raw.rows)
         if schema.exposure:
             exposure = read_amounts(raw, raw.require(schema.exposure, "the exposure"), schema)
-        return Truth.of(outcomes * (1.0 if losses is None else losses), exposure)
+        return outcomes * (1.0 if losses is None else losses), exposure
 
     def numbers(self, batch: Batch, scored: Table, labels: Sequence[Source], name: str) -> np.ndarray:
         if name in batch.events.table.columns:

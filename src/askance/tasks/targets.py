@@ -38,9 +38,7 @@ class Target:
     chance: ClassVar[float] = 0.5  # What the first metric is for a random ranking.
     label_schema: ClassVar[dict[str, object]] = {"type": ["boolean", "integer", "string"]}  # Of a posted label.
     label_hint: ClassVar[str] = "true or false"
-
-    def weighted_metrics(self, outcomes: np.ndarray, scores: np.ndarray, ranking: np.ndarray) -> WeightedMetrics:
-        return binary_metrics(outcomes, scores, ranking)
+    weighted_metrics: Callable[..., WeightedMetrics] = staticmethod(binary_metrics)
 
     def measure(self, scored: Predictions, groups: np.ndarray, seed: int) -> Measured:
         return {"figures": measure(*scored, groups, seed)}
@@ -91,9 +89,7 @@ class Loss(Target):
     chance = 0
     label_schema: ClassVar = {"type": "number", "minimum": 0}
     label_hint = "a loss from 0 up"
-
-    def weighted_metrics(self, outcomes: np.ndarray, scores: np.ndarray, ranking: np.ndarray) -> WeightedMetrics:
-        return loss_metrics(outcomes, scores, ranking)
+    weighted_metrics = staticmethod(loss_metrics)
 
     def measure(self, scored: Predictions, groups: np.ndarray, seed: int) -> Measured:
         lorenz, deciles = loss_curves(*scored)

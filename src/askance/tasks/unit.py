@@ -14,7 +14,9 @@ from askance.expressions.table import Table
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
 from askance.spec import Feature, Schema
-from askance.tasks.data import Selection, TrainingData, Truth
+from askance.tasks.data import Selection, TrainingData
+
+Truth = tuple[np.ndarray, np.ndarray]  # Outcomes or losses, with NaN where they are unknown; and exposures.
 
 
 class Unit(ABC):

@@ -90,11 +90,11 @@ def _run(
     for stage in (*bench.tuning, *bench.testing):
         bench.compute(stage, features)
     started = time.perf_counter()
-    validation = Validation.tuned(bench, features, learner)
+    validation = Validation(bench, features, learner)
     tuning, trials = validation.tuning, validation.trials
     models = in_threads(tuning.learner.fit, [trial.fit for trial in trials])
     fitted_at = time.perf_counter()
-    tested = validation.predict_test(models)
+    validation.predict_test(models)
     result: ContenderResult = {
         "name": contender.name or contender.title,
         "features": len(features),
@@ -106,15 +106,15 @@ def _run(
         "figures": {},
         "difference": {},
     }
-    test = OutOfFold.joined(tested)
-    scores = validation.scores(models, tested)
+    test = OutOfFold.joined(validation.tested)
+    scores = validation.scores()
     weights = test.weights / np.bincount(test.rows)[test.rows]  # Repeated folds hold each row several times.
     of_flags = []
     if task.target.is_chance:
-        curve = validation.curve(models) or Curve.of(test.outcomes, scores, weights)
+        curve = validation.curve() or Curve.of(test.outcomes, scores, weights)
         threshold = Policy.of(spec, task, curve, 0).threshold
         if not contender.calibrated:
-            own = [part.raw - getattr(model, "shift", 0) for part, model in zip(tested, models, strict=True)]
+            own = [part.raw - getattr(model, "shift", 0) for part, model in zip(validation.tested, models, strict=True)]
             scores = Calibration(1, 0)(np.concatenate(own))
             threshold = np.nextafter(0.5, 1)
         result["confusion"] = confusion(test.outcomes, scores >= threshold, weights)

@@ -26,7 +26,7 @@ from askance.sources.inputs import Inputs
 from askance.spec import Spec
 from askance.tasks.targets import Predictions
 from askance.training.description import describe_model, describe_split, highest_first
-from askance.training.holdout import Holdout
+from askance.training.holdout import on_test_set
 from askance.training.planner import plan_features
 from askance.training.preparation import Prepared, prepare
 from askance.training.validation import OutOfFold, Validation, calibrated
@@ -60,7 +60,7 @@ def _fit_with_labels(bench: Workbench, features: FeatureSet, learner: Learner, s
     spec, task, data = prepared.spec, prepared.task, prepared.data
     columns = list(features.named.values())
     with step("Tuning"):
-        validation = Validation.tuned(bench, columns, learner)
+        validation = Validation(bench, columns, learner)
         tuning, trials = validation.tuning, validation.trials
         everything = bench.trial(bench.final, columns).fit
         features = replace(features, learnt=bench.final.learnt)
@@ -68,14 +68,13 @@ def _fit_with_labels(bench: Workbench, features: FeatureSet, learner: Learner, s
         final, *test_models = in_threads(tuning.learner.fit, [everything, *(trial.fit for trial in trials)])
         importance = highest_first(features.named, final.importance(everything.matrix))
     with step("Judging"):
-        tested = validation.predict_test(test_models)
-        holdout = Holdout(bench, features, OutOfFold.joined(tested), validation.scores(test_models, tested))
-        out_of_fold = OutOfFold.joined([*validation.validated, *tested])
+        validation.predict_test(test_models)
+        out_of_fold = OutOfFold.joined([*validation.validated, *validation.tested])
         calibration = calibrated(final, everything, [out_of_fold])
         baseline = Baseline.of(data, features, out_of_fold.predictions(calibration(out_of_fold.raw)))
     with step("Reporting"):
-        policy = Policy.of(spec, task, validation.curve(test_models) or baseline.curve, baseline.typical_amount)
-        result = holdout.performance(policy, test_models[0], list(importance))
+        policy = Policy.of(spec, task, validation.curve() or baseline.curve, baseline.typical_amount)
+        result = on_test_set(validation, features, policy, list(importance))
         result["charts"]["training"] = tuning.curves | final.curves()
 
     split = describe_split(data, prepared.split)

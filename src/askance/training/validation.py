@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from askance.learners.calibration import Calibration
-from askance.learners.protocol import Examples, Fitted, Learner, Trial, Tuning, checked
+from askance.learners.protocol import Examples, Fitted, Learner, checked
 from askance.metrics.binary import Curve
 from askance.spec import Feature
 from askance.tasks.targets import Predictions
@@ -40,41 +40,37 @@ def calibrated(fitted: Fitted, examples: Examples, others: list[OutOfFold]) -> C
     return calibration.matching(fitted.raw(examples.matrix), examples) if examples.is_loss else calibration
 
 
-@dataclass(frozen=True)
 class Validation:
-    bench: Workbench
-    tuning: Tuning
-    validated: list[OutOfFold]  # Empty where the split has no validation folds.
-    trials: list[Trial]  # The test folds.
-
-    @classmethod
-    def tuned(cls, bench: Workbench, features: list[Feature], learner: Learner) -> "Validation":
+    def __init__(self, bench: Workbench, features: list[Feature], learner: Learner) -> None:
+        """Tune the learner. Where the split has no validation folds, nothing is `validated`."""
         trials = [bench.trial(stage, features) for stage in bench.tuning]
-        tuning = learner.tune(trials)
         rows = [stage.check.rows for stage in bench.tuning]
-        validated = [OutOfFold(tuning.raw, *checked(trials), np.concatenate(rows))] if trials else []
+        self.bench = bench
+        self.tuning = learner.tune(trials)
+        self.validated = [OutOfFold(self.tuning.raw, *checked(trials), np.concatenate(rows))] if trials else []
         del trials
-        return cls(bench, tuning, validated, [bench.trial(stage, features) for stage in bench.testing])
+        self.trials = [bench.trial(stage, features) for stage in bench.testing]
 
-    def predict_test(self, models: list[Fitted]) -> list[OutOfFold]:
-        """Score each test fold. `models` are the tuned learner's fits on the `trials`."""
-        return [
+    def predict_test(self, models: list[Fitted]) -> None:
+        """Score each test fold, which the methods below need. `models` are the tuned learner's fits on the `trials`."""
+        self.models = models
+        self.tested = [
             OutOfFold(fitted.raw(trial.check.matrix), *checked([trial]), stage.check.rows)
             for fitted, trial, stage in zip(models, self.trials, self.bench.testing, strict=True)
         ]
 
-    def scores(self, models: list[Fitted], tested: list[OutOfFold]) -> np.ndarray:
+    def scores(self) -> np.ndarray:
         """Return the calibrated test scores. Without validation folds, each fold is calibrated on the others' rows."""
         scores = []
-        for trial, fitted, part in zip(self.trials, models, tested, strict=True):
-            others = self.validated or [other.without(part.rows) for other in tested]
+        for trial, fitted, part in zip(self.trials, self.models, self.tested, strict=True):
+            others = self.validated or [other.without(part.rows) for other in self.tested]
             scores.append(calibrated(fitted, trial.fit, others)(part.raw))
         return np.concatenate(scores)
 
-    def curve(self, models: list[Fitted]) -> Curve | None:
+    def curve(self) -> Curve | None:
         """Return the validation folds' curve, from which a threshold is set without seeing the test set."""
         if not self.validated:
             return None
         part = self.validated[0]
-        calibration = calibrated(models[0], self.trials[0].fit, [part])
+        calibration = calibrated(self.models[0], self.trials[0].fit, [part])
         return Curve.of(1.0 * (part.outcomes > 0), calibration(part.raw), part.weights)
