@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from askance.basics.errors import Finding, counted
+from askance.basics.matching import fingerprints
 from askance.checks.subjects import SplitData
-from askance.metrics.groups import duplicate_codes
 
 
 def duplicates_across(subject: SplitData) -> Iterator[Finding]:
@@ -17,7 +17,7 @@ def duplicates_across(subject: SplitData) -> Iterator[Finding]:
     fit, check = (rows[data.outcomes[rows] > 0] for rows in (split.test[0].fit, split.test[0].check))
     rows = np.concatenate([fit, check])
     names = [name for name, kind in data.schema.types.items() if kind != "time" and name not in data.schema.drop]
-    codes = duplicate_codes((data.table[name][rows] for name in names), len(rows))
+    codes = fingerprints((data.table[name][rows] for name in names), len(rows))
     copies = int(np.isin(codes[len(fit) :], codes[: len(fit)]).sum())
     by_chance = 1 - len(np.unique(codes[: len(fit)])) / len(fit)
     if copies >= 3 and copies / len(check) > 0.05 + 3 * by_chance:

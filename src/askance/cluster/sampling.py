@@ -9,7 +9,7 @@ import polars as pl
 
 from askance.basics.errors import AskanceError, Finding
 from askance.basics.matching import match_rows
-from askance.basics.names import find_column, require_column
+from askance.basics.names import find_column
 from askance.basics.text import canonical_series
 from askance.cluster.connection import Connection
 from askance.cluster.frames import draws_of
@@ -131,7 +131,7 @@ def _take(pieces: list[Source], number: int, rule: _Rule) -> tuple[_Taken, np.nd
         draws = uniform_hash(np.arange(raw.rows) + (number << 32), _SEED)
         is_positive = _positives(raw, schema, unlabelled=False)
         if schema.id:
-            ids = canonical_series(raw.columns[require_column(schema.id, raw.columns, raw.name, "the id")])
+            ids = canonical_series(raw.columns[raw.require(schema.id, "the id")])
             draws = np.where(ids.is_null().to_numpy(), draws, draws_of(ids, _SEED))
             is_positive |= ids.is_in(reported.implode()).fill_null(False).to_numpy()
         capacity = max(rate_of_positives * raw.rows, 50_000)
@@ -150,7 +150,7 @@ def _take(pieces: list[Source], number: int, rule: _Rule) -> tuple[_Taken, np.nd
 
 def _of_entities(raw: RawTable, schema: Schema, rate: float) -> np.ndarray:
     """Mark every event of a few entities and, for the others, each row that first says something new of them."""
-    names = canonical_series(raw.columns[require_column(str(schema.entity), raw.columns, raw.name, "the entity")])
+    names = canonical_series(raw.columns[raw.require(str(schema.entity), "the entity")])
     roles = schema.label_name, schema.as_of or "as_of", schema.exposure
     label, as_of, exposure = (name and find_column(name, raw.columns) for name in roles)
     facts = pl.DataFrame({"": names, **{name: raw.columns[name] for name in (label, as_of, exposure) if name}})

@@ -88,17 +88,13 @@ class FeatureSet:
         parts = [kind.fit(features, data, rows, folds) for kind, features in self._by_kind.items()]
         return replace(self, learnt={feature: state for part in parts for feature, state in part.items()})
 
-    def assemble(self, own: Scope, keyed: Columns) -> Columns:
-        """Complete the `keyed` features, which were run where the log is, with those of the rows' own columns."""
-        return keyed | self.rowwise.run(own)
-
     def of_selection(self, selection: Selection, dtype: type, keyed: Columns | None = None) -> Columns:
         """Compute every feature for some rows to score. A cluster gives the keyed ones, which its workers have run."""
         own = Scope(self.task.schema, selection.own, np.arange(len(selection.own.times)), dtype)
         if keyed is None:
             log = selection.log.about(selection.places, self.partition_keys)
             keyed = self.keyed.run(replace(own, events=log, rows=selection.places))
-        return self.assemble(own, keyed)
+        return keyed | self.rowwise.run(own)
 
     def run(self, scope: Scope) -> Columns:
         """Have each kind compute its features on one scope, which must hold all that they read."""
@@ -119,10 +115,6 @@ class FeatureSet:
             part = self.where(set(features).__contains__)
             found.append(Recomputed(part.run, part.inputs, places, RelatedEvents(keys, past, log)))
         return found
-
-    def matrix(self, columns: Mapping[Feature, np.ndarray], rows: np.ndarray | slice, count: int) -> np.ndarray:
-        """Stack `count` rows of computed features, as the learner takes them."""
-        return stacked((columns[feature][rows] for feature in self.named.values()), count, len(self.named))
 
     def series(self, columns: Mapping[Feature, np.ndarray]) -> dict[str, pl.Series]:
         """Return computed features by name, as users get them."""

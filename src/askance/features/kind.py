@@ -11,7 +11,7 @@ import polars as pl
 from askance.basics.numbers import LARGEST
 from askance.events.index import HistoryIndex
 from askance.events.log import Events
-from askance.expressions.table import Table, sources
+from askance.expressions.table import Table
 from askance.features.survey import Survey
 from askance.schema.cells import Cell
 from askance.spec import Feature, Schema
@@ -145,7 +145,7 @@ class FeatureKind(ABC):
 
     def topic(self, feature: Feature, schema: Schema) -> Hashable:
         """Features of one topic tell one story, so their SHAP values add up and the strongest speaks for them."""
-        return tuple(sources(feature.inputs, {*schema.types, *schema.derived}, {}))
+        return tuple(schema.mentioned(feature.inputs))
 
     def quote(self, feature: Feature, learnt: Learnt, table: Table, row: int) -> str:
         """Return what a reason shows of the row itself, as its {text}."""

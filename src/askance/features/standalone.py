@@ -8,7 +8,7 @@ import polars as pl
 from askance.basics.columns import NO_TIME, Column
 from askance.basics.errors import AskanceError, announce
 from askance.basics.kernels import in_parallel
-from askance.basics.names import find_column, require_column
+from askance.basics.names import find_column
 from askance.events.labels.tables import label_column, settle_label_settings
 from askance.events.log import Events
 from askance.expressions.table import Table
@@ -25,16 +25,12 @@ from askance.spec import ColumnType, Schema, named, split_key
 
 def history_frame(data: Any, schema: Schema, stats: Names, values: Names, distinct: Names) -> pl.DataFrame:
     raw = read_table(sources_of(data), schema, distinct)
-
-    def real(name: str, purpose: str) -> str:
-        return require_column(name, raw.columns, raw.name, purpose)
-
     schema = with_clock_apart(raw, schema)
-    time = real(str(schema.time), "the time")
+    time = raw.require(str(schema.time), "the time")
     spellings = [find_column(key, raw.columns) or key for key in schema.keys or []]
-    keys = [tuple(real(part, "a key") for part in split_key(key, raw.columns)) for key in spellings]
-    values = [real(name, "in values") for name in values]
-    distinct = [real(name, "in distinct") for name in distinct]
+    keys = [tuple(raw.require(part, "a key") for part in split_key(key, raw.columns)) for key in spellings]
+    values = [raw.require(name, "in values") for name in values]
+    distinct = [raw.require(name, "in distinct") for name in distinct]
     features = named(history_features(keys, schema.windows or [], stats, values, distinct), {})
     for stat in stats:
         if not any(feature.stat == stat for feature in features.values()):
@@ -45,11 +41,11 @@ def history_frame(data: Any, schema: Schema, stats: Names, values: Names, distin
     types |= {**dict.fromkeys(values, "number"), time: "time"}
     columns: list[Column] = in_parallel(lambda name: read_column(raw, name, types[name], schema), types, raw.rows)
     table = Table(dict(zip(types, columns, strict=True)), raw.rows)
-    events = Events(table, table.times(time))
+    events = Events.of(table, schema)
     if LABEL_STATS.intersection(stats):
         if not schema.label or not (schema.label_delay or schema.label_time):
             raise AskanceError("Fraud statistics need label=, and label_delay= or label_time= to say when it is known.")
-        schema = schema.settled(label=real(schema.label, "the label"))
+        schema = schema.settled(label=raw.require(schema.label, "the label"))
         carried = label_column(raw, schema, np.arange(raw.rows))
         assert carried is not None
         schema = settle_label_settings(schema, [carried], events.times, raw)

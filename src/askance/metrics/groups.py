@@ -12,7 +12,7 @@ _LARGEST_SHARE = 0.15  # A bigger group would be most of a fold.
 
 def groupings(keys: list[np.ndarray], columns: Iterable[Column], rows: int) -> Iterator[np.ndarray]:
     """Yield groupings, strictest first: all keys and duplicates, each key alone, duplicates alone, single rows."""
-    duplicates = duplicate_codes(columns, rows)
+    duplicates = factorize(fingerprints(columns, rows))[0]
     finest_first = sorted(keys, key=lambda codes: -codes.max(initial=0))
     for chosen in [*([keys] if len(keys) > 1 else []), *([key] for key in finest_first), []]:
         groups = _connected([duplicates, *chosen])
@@ -24,10 +24,6 @@ def groupings(keys: list[np.ndarray], columns: Iterable[Column], rows: int) -> I
 def own_groups(codes: np.ndarray) -> np.ndarray:
     """A row without a key is a group of its own."""
     return np.where(codes >= 0, codes, codes.max(initial=0) + np.cumsum(codes < 0))
-
-
-def duplicate_codes(columns: Iterable[Column], rows: int) -> np.ndarray:
-    return factorize(fingerprints(columns, rows))[0]
 
 
 def _connected(labellings: list[np.ndarray]) -> np.ndarray:

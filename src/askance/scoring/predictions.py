@@ -11,7 +11,7 @@ from askance.basics.progress import step
 from askance.decisions.costs import ACTIONS, ALLOW
 from askance.decisions.policy import Verdicts
 from askance.expressions.table import Table
-from askance.features.feature_set import FeatureSet
+from askance.features.feature_set import FeatureSet, stacked
 from askance.features.kind import Columns
 from askance.learners.protocol import Fitted
 from askance.scoring.reasons import reasons_for
@@ -28,12 +28,13 @@ class FeaturedRows:
 
     def matrices(self, rows: np.ndarray, title: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield some rows, which are in rising order, in pieces that each come with their matrix."""
-        size = _CELLS_AT_ONCE // len(self.features.named)
+        columns = [self.columns[feature] for feature in self.features.named.values()]
+        size = _CELLS_AT_ONCE // len(columns)
         with step(title, -(-len(rows) // size)) as advance:
             for start in range(0, len(rows), size):
                 part = rows[start : start + size]
                 which = slice(part[0], part[-1] + 1) if len(rows) == self.table.rows and part[0] == start else part
-                yield part, self.features.matrix(self.columns, which, len(part))
+                yield part, stacked((column[which] for column in columns), len(part), len(columns))
                 advance()
 
     def raw(self, learner: Fitted) -> np.ndarray:

@@ -101,5 +101,9 @@ class Schema(Roles):
         """List the stored columns behind some columns or expressions. Roles that are switched off are passed over."""
         return sources(filter(None, names), self.types, self.derived)
 
+    def mentioned(self, names: Iterable[str]) -> list[str]:
+        """List the stored or derived columns that some expressions name, without looking behind the derived ones."""
+        return sources(names, {*self.types, *self.derived}, {})
+
     def sentinels(self, column: str) -> list[str]:
         return [*self.missing.get("*", []), *self.missing.get(column, [])]

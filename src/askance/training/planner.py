@@ -10,7 +10,6 @@ import numpy as np
 from askance.basics.errors import AskanceError
 from askance.basics.kernels import in_threads
 from askance.basics.progress import step
-from askance.expressions.table import sources
 from askance.features.feature_set import standard_features
 from askance.features.kind import Proposal
 from askance.features.registry import feature_kind, kinds_for
@@ -111,6 +110,6 @@ def _ranked_columns(survey: Survey, attempts: list[Attempt]) -> list[str]:
     merit = dict.fromkeys(survey.columns, 0.0)
     for attempt in attempts:
         for feature, gain in attempt.importance.items():
-            for name in merit.keys() & sources(feature.inputs, {*survey.schema.types, *survey.schema.derived}, {}):
+            for name in merit.keys() & survey.schema.mentioned(feature.inputs):
                 merit[name] += gain
     return sorted(merit, key=lambda name: -merit[name])

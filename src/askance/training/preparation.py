@@ -12,7 +12,6 @@ from askance.basics.progress import step
 from askance.checks.registry import run_checks
 from askance.checks.subjects import ColumnSample, SplitData, TypedLog
 from askance.events.entities import filled_rows
-from askance.expressions.table import sources
 from askance.features.feature_set import FeatureSet
 from askance.features.profiles.layout import Layout
 from askance.features.profiles.trips import Track, guess_speed_unit
@@ -129,6 +128,6 @@ def _usable(named: dict[str, Feature], task: Task) -> dict[str, Feature]:
 
     def is_usable(feature: Feature) -> bool:
         dropped = set(schema.drop) - (with_roles if features.keys_of(feature) else set())
-        return dropped.isdisjoint(sources(feature.inputs, {*schema.types, *schema.derived}, {}))
+        return dropped.isdisjoint(schema.mentioned(feature.inputs))
 
     return dict(features.where(is_usable).named)

@@ -124,7 +124,7 @@ class Workbench:
         for sample, folds in ((stage.fit, scope.folds), (stage.check, None)):
             places = np.searchsorted(self._rows, sample.rows)
             from_log = {feature: values[places] for feature, values in keyed.items()}
-            columns = features.assemble(Scope(data.schema, own, sample.rows, folds=folds), from_log)
+            columns = from_log | features.rowwise.run(Scope(data.schema, own, sample.rows, folds=folds))
             for feature, column in columns.items():
                 stage.columns.setdefault(feature, []).append(column)
 
