@@ -27,6 +27,8 @@ from askance.sources.inputs import Inputs, cut_into_parts
 from askance.spec import Schema
 from askance.tasks.data import Selection
 
+_Work = tuple[Request, Output]  # The request is without its sources and the model's history.
+
 
 def run_on_cluster(cluster: Connection, request: Request, output: Output) -> Iterator[pl.DataFrame]:
     """Yield the output part by part. With `remember`, the model's history grows once the last has been taken."""
@@ -53,9 +55,9 @@ def _of_events(log: Log, request: Request, output: Output) -> tuple[Iterable[pl.
     past, new = (np.concatenate([np.empty(0, np.int64), *side]) for side in (times[:old_parts], times[old_parts:]))
     log.findings += request.check_history(log.numbering.names[old_parts], new, past, log.labels)
     for_workers = replace(request, model=replace(request.model, history=History()), inputs=Inputs([]))
-    shared = cluster.shared(for_workers), cluster.shared(output)
+    shared = cluster.shared((for_workers, output))
     swept = for_given_rows(log, request.computed.by_partition_key(), request.dtype)
-    inputs = [(*part, answers, *shared) for part, answers in zip(list(log.started())[old_parts:], swept, strict=True)]
+    inputs = [(*part, answers, shared) for part, answers in zip(list(log.started())[old_parts:], swept, strict=True)]
     admitted: list = [None] * len(inputs)
     if (capacity := request.capacity) is not None:  # A day's reviews may lie in several parts.
         requests = list(cluster.results([cluster.task(_review_requests, *each) for each in inputs], "Ranking reviews"))
@@ -72,9 +74,8 @@ def _landmarks(events: bytes, step: int) -> np.ndarray:
     return times[(np.diff(steps, prepend=NO_TIME // 2) != 0) | (np.diff(steps, append=NO_TIME // 2) != 0)]
 
 
-def _finished(
-    part: bytes, start: int, answers: list, request: Request, output: Output, admit: Admit | None
-) -> pl.DataFrame:
+def _finished(part: bytes, start: int, answers: list, work: _Work, admit: Admit | None) -> pl.DataFrame:
+    request, output = work
     schema = request.model.schema
     frame = unpacked(part)
     keyed: Columns = {}
@@ -86,7 +87,7 @@ def _finished(
     return output(request.model, selection, request.computed.of_selection(selection, request.dtype, keyed), admit)
 
 
-def _review_requests(part: bytes, start: int, answers: list, request: Request, output: Output) -> list[np.ndarray]:
+def _review_requests(part: bytes, start: int, answers: list, work: _Work) -> list[np.ndarray]:
     """Return what the part's reviews would ask of the capacity."""
     asked: list[np.ndarray] = []
 
@@ -94,14 +95,12 @@ def _review_requests(part: bytes, start: int, answers: list, request: Request, o
         asked.extend(requests)
         return np.zeros(len(requests[0]), bool)
 
-    _finished(part, start, answers, request, output, admit)
+    _finished(part, start, answers, work, admit)
     return asked
 
 
-def _answers(
-    part: bytes, start: int, answers: list, request: Request, output: Output, fits: np.ndarray | None
-) -> bytes:
-    return packed(_finished(part, start, answers, request, output, None if fits is None else lambda *_: fits))
+def _answers(part: bytes, start: int, answers: list, work: _Work, fits: np.ndarray | None) -> bytes:
+    return packed(_finished(part, start, answers, work, None if fits is None else lambda *_: fits))
 
 
 def _of_entities(log: Log, request: Request, output: Output) -> tuple[Iterable[pl.DataFrame], Roster | None]:

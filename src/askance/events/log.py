@@ -24,7 +24,7 @@ class Events:
 
     @classmethod
     def of(cls, table: Table, schema: Schema, labels: LabelLog = NO_LABELS) -> "Events":
-        times = table.times(str(schema.time)) if schema.time in table.columns else np.zeros(table.rows, np.int64)
+        times = np.asarray(table[schema.time]) if schema.time in table.columns else np.zeros(table.rows, np.int64)
         return cls(table, times, labels, schema.delay or 0)
 
     @cached_property

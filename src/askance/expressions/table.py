@@ -57,9 +57,6 @@ class Table:
             self._texts[names] = joined_text([self[name] for name in names])
         return self._texts[names]
 
-    def times(self, name: str) -> np.ndarray:
-        return np.asarray(self[name])
-
     def select(self, names: Iterable[str]) -> "Table":
         """Return a table of the stored columns behind some names or expressions."""
         columns = {name: self.columns[name] for name in sources(names, self.columns, self.derived)}

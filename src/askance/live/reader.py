@@ -113,7 +113,7 @@ class Reader:
         fields = from_json(as_json(given))
         fields = {respellings(fields, ["known_at"]).get(name, name): value for name, value in fields.items()}
         id = read_id(fields.get("id"), "id")
-        if np.isnan(value := self._value(fields.get("label"))):
+        if np.isnan(value := self._read_label(fields.get("label"))):
             raise FieldError("label", f"'label' is '{fields.get('label')}'. Send {self.target.label_hint}.")
         known_at = self._read_time(stated := fields.get("known_at", fields.get(self.schema.label_time)))
         if known_at == NO_TIME and stated not in (None, ""):
@@ -126,13 +126,10 @@ class Reader:
     def timeline_key(self, event: Event) -> str | None:
         return key_text([event.cells[part] for part in self.timeline_parts]) or None
 
-    def _value(self, given: Any) -> float:
-        return np.nan if given is None else self._read_label(given)
-
     def _carried(self, id: str, fields: dict[str, Any]) -> Label | None:
         """Return the label that an event carries. As in a file, "good" withdraws no report of fraud, and is ignored."""
         try:
-            value = self._value(fields[str(self.schema.label)])
+            value = self._read_label(fields[str(self.schema.label)])
             known_at = self._read_time(fields.get(str(self.schema.label_time)))
         except FieldError:
             return None
