@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from askance.metrics.binary import measure
+from askance.metrics.binary import Predictions, measure
 from askance.metrics.sampling import sample_rows
 
 
@@ -22,7 +22,7 @@ def test_metrics_equal_scikit_learns(seed, digits):
         "log_loss": metrics.log_loss(outcomes, scores, sample_weight=weights),
         "brier": metrics.brier_score_loss(outcomes, scores, sample_weight=weights),
     }
-    figures = measure(outcomes, scores, scores, weights, np.arange(600), 0)
+    figures = measure(Predictions(outcomes, scores, scores, weights), np.arange(600), 0)["figures"]
     assert {name: figure["value"] for name, figure in figures.items()} == pytest.approx(expected)
 
 
@@ -32,7 +32,8 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
     outcomes = (random.random(300) < scores).astype(float)
 
     def width(groups):
-        auc = measure(outcomes.repeat(9), scores.repeat(9), scores.repeat(9), np.ones(2700), groups, 0)["roc_auc"]
+        scored = Predictions(outcomes.repeat(9), scores.repeat(9), scores.repeat(9), np.ones(2700))
+        auc = measure(scored, groups, 0)["figures"]["roc_auc"]
         return auc["high"] - auc["low"]
 
     assert width(np.arange(300).repeat(9)) == pytest.approx(3 * width(np.arange(2700)), rel=0.3)

@@ -9,6 +9,7 @@ from sklearn.metrics import mean_tweedie_deviance
 
 import askance
 from askance import AskanceError
+from askance.metrics.binary import Predictions
 from askance.metrics.losses import loss_curves, measure_losses
 
 
@@ -56,7 +57,7 @@ def test_metrics_equal_independent_answers():
         """Over all pairs of rows."""
         return (np.outer(weights * rates, weights) * np.sign(np.subtract.outer(scores, scores))).sum()
 
-    figures = measure_losses(rates, expected, expected, weights, np.arange(300), 0)
+    figures = measure_losses(Predictions(rates, expected, expected, weights), np.arange(300), 0)["figures"]
     assert figures["gini"]["value"] == pytest.approx(concordance(expected) / concordance(rates))
     assert figures["deviance"]["value"] == pytest.approx(
         mean_tweedie_deviance(rates, expected, sample_weight=weights, power=1.5)
@@ -65,7 +66,7 @@ def test_metrics_equal_independent_answers():
 
 def test_lorenz_and_lift_on_paper():
     scores, rates = np.arange(10.0, 0, -1), np.array([6.0, 3, 0, 0, 0, 0, 0, 0, 0, 1])
-    lorenz, deciles = loss_curves(rates, scores, scores, np.ones(10))
+    lorenz, deciles = loss_curves(Predictions(rates, scores, scores, np.ones(10)))
     assert [decile["lift"] for decile in deciles] == pytest.approx(rates)
     assert [decile["predicted"] for decile in deciles] == pytest.approx(scores)
     assert lorenz[::50] == pytest.approx([0, 0.9, 1])

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from askance.basics.kernels import in_parallel
-from askance.metrics.results import Estimates
+from askance.metrics.results import Estimates, Measured
 
 METRICS = {
     "roc_auc": "ROC AUC",
@@ -26,6 +26,13 @@ FLAG_METRICS = {
 _RESAMPLES = 200
 
 WeightedMetrics = Callable[[np.ndarray], list[float]]  # The metrics under some weights of the rows.
+
+
+class Predictions(NamedTuple):
+    outcomes: np.ndarray
+    scores: np.ndarray
+    ranking: np.ndarray  # It differs from the scores only where folds were calibrated apart.
+    weights: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -90,13 +97,12 @@ def binary_metrics(outcomes: np.ndarray, probabilities: np.ndarray, ranking: np.
     return metrics
 
 
-def measure(
-    outcomes: np.ndarray, scores: np.ndarray, ranking: np.ndarray, weights: np.ndarray, groups: np.ndarray, seed: int
-) -> Estimates:
+def measure(scored: Predictions, groups: np.ndarray, seed: int) -> Measured:
+    outcomes, scores, ranking, weights = scored
     metrics = binary_metrics(outcomes, scores, ranking)
     rate = float(np.average(outcomes, weights=weights))
     chance = [0.5, rate, 0.01, float(-rate * np.log(rate) - (1 - rate) * np.log(1 - rate)), rate * (1 - rate)]
-    return with_intervals(dict(zip(METRICS, chance, strict=True)), metrics, weights, groups, seed)
+    return {"figures": with_intervals(dict(zip(METRICS, chance, strict=True)), metrics, weights, groups, seed)}
 
 
 def with_intervals(

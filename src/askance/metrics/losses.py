@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from askance.metrics.binary import WeightedMetrics, with_intervals
-from askance.metrics.results import Estimates
+from askance.metrics.binary import Predictions, WeightedMetrics, with_intervals
+from askance.metrics.results import Measured
 
 LOSS_METRICS = {
     "gini": "Normalised Gini",
@@ -42,18 +42,18 @@ def loss_metrics(rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray) -
     return metrics
 
 
-def measure_losses(
-    rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray, weights: np.ndarray, groups: np.ndarray, seed: int
-) -> Estimates:
+def measure_losses(scored: Predictions, groups: np.ndarray, seed: int) -> Measured:
+    rates, expected, ranking, weights = scored
     metrics = loss_metrics(rates, expected, ranking)
     flat = np.average(tweedie_deviances(rates, np.average(rates, weights=weights)), weights=weights)
-    return with_intervals(dict(zip(LOSS_METRICS, [0, flat, 1], strict=True)), metrics, weights, groups, seed)
+    figures = with_intervals(dict(zip(LOSS_METRICS, [0, flat, 1], strict=True)), metrics, weights, groups, seed)
+    lorenz, deciles = loss_curves(scored)
+    return {"figures": figures, "lorenz": lorenz, "deciles": deciles}
 
 
-def loss_curves(
-    rates: np.ndarray, expected: np.ndarray, ranking: np.ndarray, weights: np.ndarray
-) -> tuple[list[float], list[dict[str, float]]]:
+def loss_curves(scored: Predictions) -> tuple[list[float], list[dict[str, float]]]:
     """Return the Lorenz curve at each hundredth of exposure, and each tenth's rates, highest scores first."""
+    rates, expected, ranking, weights = scored
     levels = _levels(ranking)
     exposure, losses = _lorenz(levels, rates, weights)
     predicted = _lorenz(levels, expected, weights)[1]

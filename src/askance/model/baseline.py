@@ -13,12 +13,11 @@ from askance.basics.matching import fingerprints
 from askance.events.history import parquet_bytes
 from askance.events.log import Events
 from askance.features.feature_set import FeatureSet
-from askance.metrics.binary import Curve
+from askance.metrics.binary import Curve, Predictions
 from askance.metrics.drift import Reference, reference_of
 from askance.metrics.sampling import uniform_hash
 from askance.spec import Schema
 from askance.tasks.data import TrainingData
-from askance.tasks.targets import Predictions
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from askance.basics.errors import AskanceError, Finding, announce
 from askance.checks.registry import run_checks
 from askance.checks.subjects import Measurement
 from askance.decisions.backtest import caught_by, performance
+from askance.metrics.binary import Predictions
 from askance.metrics.curves import Scored, first_keys
 from askance.metrics.results import EvaluationResult, Measured
 from askance.metrics.selection import ORDER_METRICS
@@ -16,7 +17,6 @@ from askance.model.artifact import Artifact
 from askance.model.baseline import has_identity, row_fingerprints
 from askance.scoring.pipeline import Computed, compute_features, decide
 from askance.scoring.request import Request
-from askance.tasks.targets import Predictions
 
 
 def evaluate_model(request: Request, baseline: str | None) -> EvaluationResult:

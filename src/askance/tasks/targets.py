@@ -2,25 +2,18 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
 from askance.basics.numbers import number
 from askance.events.labels.words import label_meaning
-from askance.metrics.binary import FLAG_METRICS, METRICS, WeightedMetrics, binary_metrics, measure
-from askance.metrics.losses import LOSS_METRICS, loss_curves, loss_metrics, measure_losses
+from askance.metrics.binary import FLAG_METRICS, METRICS, Predictions, WeightedMetrics, binary_metrics, measure
+from askance.metrics.losses import LOSS_METRICS, loss_metrics, measure_losses
 from askance.metrics.results import Measured
 from askance.schema.cells import cell_reader, spelling
 from askance.spec import Schema
-
-
-class Predictions(NamedTuple):
-    outcomes: np.ndarray
-    scores: np.ndarray
-    ranking: np.ndarray  # It differs from the scores only where folds were calibrated apart.
-    weights: np.ndarray
 
 
 class Target:
@@ -39,9 +32,7 @@ class Target:
     label_schema: ClassVar[dict[str, object]] = {"type": ["boolean", "integer", "string"]}  # Of a posted label.
     label_hint: ClassVar[str] = "true or false"
     weighted_metrics: Callable[..., WeightedMetrics] = staticmethod(binary_metrics)
-
-    def measure(self, scored: Predictions, groups: np.ndarray, seed: int) -> Measured:
-        return {"figures": measure(*scored, groups, seed)}
+    measure: Callable[[Predictions, np.ndarray, int], Measured] = staticmethod(measure)  # With groups and a seed.
 
     def stakes(self, losses: Any, amounts: np.ndarray | None) -> Any:
         """Return the money that flagging each positive row would save."""
@@ -90,10 +81,7 @@ class Loss(Target):
     label_schema: ClassVar = {"type": "number", "minimum": 0}
     label_hint = "a loss from 0 up"
     weighted_metrics = staticmethod(loss_metrics)
-
-    def measure(self, scored: Predictions, groups: np.ndarray, seed: int) -> Measured:
-        lorenz, deciles = loss_curves(*scored)
-        return {"figures": measure_losses(*scored, groups, seed), "lorenz": lorenz, "deciles": deciles}
+    measure = staticmethod(measure_losses)
 
     def stakes(self, losses: Any, amounts: np.ndarray | None) -> Any:
         return losses

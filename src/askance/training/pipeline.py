@@ -19,12 +19,12 @@ from askance.learners.choice import coded_for
 from askance.learners.protocol import Learner
 from askance.learners.stack import Stack
 from askance.learners.sums import Sum
+from askance.metrics.binary import Predictions
 from askance.metrics.results import PlanningStep, TrainingResult
 from askance.model.artifact import Artifact
 from askance.model.baseline import Baseline
 from askance.sources.inputs import Inputs
 from askance.spec import Spec
-from askance.tasks.targets import Predictions
 from askance.training.description import describe_model, describe_split, highest_first
 from askance.training.holdout import on_test_set
 from askance.training.planner import plan_features

@@ -6,9 +6,8 @@ import numpy as np
 
 from askance.learners.calibration import Calibration
 from askance.learners.protocol import Examples, Fitted, Learner, checked
-from askance.metrics.binary import Curve
+from askance.metrics.binary import Curve, Predictions
 from askance.spec import Feature
-from askance.tasks.targets import Predictions
 from askance.training.workbench import Workbench
 
 
