@@ -9,7 +9,7 @@ from askance.basics.columns import NO_TIME, Column
 from askance.basics.errors import AskanceError, announce
 from askance.basics.kernels import in_parallel
 from askance.basics.names import find_column
-from askance.events.labels.tables import label_column, settle_label_settings
+from askance.events.labels.tables import LabelRows, settle_label_settings
 from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.features.feature_set import feature_series
@@ -46,8 +46,7 @@ def history_frame(data: Any, schema: Schema, stats: Names, values: Names, distin
         if not schema.label or not (schema.label_delay or schema.label_time):
             raise AskanceError("Fraud statistics need label=, and label_delay= or label_time= to say when it is known.")
         schema = schema.settled(label=raw.require(schema.label, "the label"))
-        carried = label_column(raw, schema, np.arange(raw.rows))
-        assert carried is not None
+        carried = LabelRows(raw, np.arange(raw.rows), schema)
         schema = settle_label_settings(schema, [carried], events.times, raw)
         events = Events.of(table, schema, carried.log(schema, schema.positive, events.times, raw.findings))
     untimed = np.flatnonzero(events.times == NO_TIME)

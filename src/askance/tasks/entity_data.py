@@ -13,8 +13,8 @@ from askance.events.batch import training_batch
 from askance.events.entities import Activity, Roster, agreed, conflicts, read_entity_file, read_roster, rename_clashes
 from askance.events.joins import read_joined
 from askance.events.labels.losses import outcomes_of, read_amounts, settle_target, without_exposure
-from askance.events.labels.tables import refuse_unnamed_label, with_usual_label
-from askance.events.labels.words import label_words, positive_among, read_outcomes, settle_positive
+from askance.events.labels.tables import LabelRows, refuse_unnamed_label, with_usual_label
+from askance.events.labels.words import label_words, positive_among, settle_positive
 from askance.events.log import Events
 from askance.schema.column_types import guess_type
 from askance.sources.inputs import Inputs
@@ -158,11 +158,9 @@ def _read_as_list_of_frauds(values: np.ndarray, tables: EntityTables, roster: Ro
 
 
 def _label_values(raw: RawTable, named: Text, schema: Schema) -> np.ndarray:
-    label = str(schema.label)
-    if schema.target == "loss":
-        return np.asarray(agreed(raw, label, read_amounts(raw, label, schema), named))
-    words = label_words(raw.columns[label], schema.missing.get(label, []))
-    return np.asarray(agreed(raw, label, read_outcomes(words, schema.positive or "1"), named))
+    rows = LabelRows(raw, named.codes, schema)
+    values = rows.outcomes(schema.positive) if rows.losses is None else rows.losses
+    return np.asarray(agreed(raw, schema.label_name, values, named))
 
 
 def read_exposure(tables: EntityTables, roster: Roster, schema: Schema, is_first: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Labels from a column of the events or from a file of their own, with the times when they became known."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -21,15 +20,22 @@ from askance.sources.table import RawTable, read_table
 from askance.spec import Schema
 
 
-@dataclass(frozen=True)
 class LabelRows:
     """These rows of a table give labels to events."""
 
-    raw: RawTable
-    events: np.ndarray  # -1 for an unknown id.
-    words: Text | None  # None where being listed is the label.
-    stated_times: np.ndarray | None
-    losses: np.ndarray | None = None
+    def __init__(self, raw: RawTable, events: np.ndarray, schema: Schema) -> None:
+        self.raw = raw
+        self.events = events  # -1 for an unknown id.
+        self.words: Text | None = None  # None where being listed is the label.
+        self.losses: np.ndarray | None = None
+        label = schema.label_name
+        if label in raw.columns and schema.target == "loss":
+            self.losses = losses = read_amounts(raw, label, schema)
+            self.words = Text(np.where(np.isnan(losses), -1, losses > 0).astype(np.int32), ["0", "1"])
+        elif label in raw.columns:
+            self.words = label_words(raw.columns[label], schema.missing.get(label, []))
+        time_column = schema.label_time and find_column(schema.label_time, raw.columns)
+        self.stated_times = np.asarray(read_column(raw, time_column, "time", schema)) if time_column else None
 
     def outcomes(self, positive: str | None) -> np.ndarray:
         return np.ones(self.raw.rows) if self.words is None else read_outcomes(self.words, positive or "1")
@@ -53,7 +59,7 @@ class LabelRows:
 
 def label_column(raw: RawTable, schema: Schema, events: np.ndarray) -> LabelRows | None:
     """Return the labels that the events carry, if any. `events` numbers the table's rows."""
-    return _label_rows(raw, events, schema) if schema.label and schema.label in raw.columns else None
+    return LabelRows(raw, events, schema) if schema.label and schema.label in raw.columns else None
 
 
 def read_label_file(sources: Sequence[Source], schema: Schema) -> RawTable:
@@ -102,7 +108,7 @@ def label_file(
         first = int(strangers[0])
         what = f"{counted(len(strangers), 'label')} for an id that no event has"
         findings.append(Finding("unknown-ids", f"{what}, left out (first: {raw.where(first)}, '{listed[first]}')."))
-    rows = _label_rows(raw, events, schema)
+    rows = LabelRows(raw, events, schema)
     findings += raw.findings
     return rows
 
@@ -174,16 +180,3 @@ def _waits(source: LabelRows, positive: str | None, times: np.ndarray) -> np.nda
     happened = times[source.events]
     usable = (source.outcomes(positive) == 1) & (source.events >= 0) & (happened != NO_TIME)
     return (source.stated_times - happened)[usable & (source.stated_times >= happened)]
-
-
-def _label_rows(raw: RawTable, events: np.ndarray, schema: Schema) -> LabelRows:
-    label = schema.label_name
-    words = losses = None
-    if label in raw.columns and schema.target == "loss":
-        losses = read_amounts(raw, label, schema)
-        words = Text(np.where(np.isnan(losses), -1, losses > 0).astype(np.int32), ["0", "1"])
-    elif label in raw.columns:
-        words = label_words(raw.columns[label], schema.missing.get(label, []))
-    time_column = schema.label_time and find_column(schema.label_time, raw.columns)
-    stated_times = np.asarray(read_column(raw, time_column, "time", schema)) if time_column else None
-    return LabelRows(raw, events, words, stated_times, losses)
