@@ -133,7 +133,7 @@ def read_log(
 
     typed += map(new_part, given)
     facts = list(cluster.results([facts for _, facts in typed], "Reading"))
-    spellings = cluster.shared(Spellings.of((each.evidence for each in facts), schema))
+    spellings = cluster.shared(Spellings((each.evidence for each in facts), schema))
     for number in (again := [number for number, each in enumerate(facts) if each.evidence.is_in_doubt]):
         typed[number] = new_part(given[number - len(history.parts)], spellings)
     for number, each in zip(again, cluster.results([typed[number][1] for number in again], "Reading"), strict=True):

@@ -34,13 +34,8 @@ class Evidence:
         return found
 
 
-@dataclass(frozen=True)
 class Spellings:
-    decimals: dict[str, str]
-    day_first: bool | None
-
-    @classmethod
-    def of(cls, evidence: Iterable[Evidence], schema: Schema) -> "Spellings":
+    def __init__(self, evidence: Iterable[Evidence], schema: Schema) -> None:
         marks: dict[str, set[str]] = {}
         dates: dict[str, list[pl.Series]] = {}
         for each in evidence:
@@ -49,5 +44,5 @@ class Spellings:
             for name, days in each.dates.items():
                 dates.setdefault(name, []).append(days)
         orders = (settle_day_first(pl.concat(days), schema.day_first) for days in dates.values())
-        day_first = next((order for order in orders if order is not None), schema.day_first)
-        return cls({name: own.pop() for name, own in marks.items() if len(own) == 1}, day_first)
+        self.day_first = next((order for order in orders if order is not None), schema.day_first)
+        self.decimals = {name: own.pop() for name, own in marks.items() if len(own) == 1}

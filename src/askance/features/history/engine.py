@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -32,14 +31,30 @@ def reads(feature: Feature) -> str:
     return FAMILY_OF[feature.stat].reads if feature.stat in FAMILY_OF else "times"
 
 
-@dataclass(frozen=True)
 class _Key:
     """This holds one key's records, with the inputs of its features arranged to match."""
 
-    grouping: Grouping
-    places: np.ndarray  # Of the wanted rows.
-    times: np.ndarray
-    inputs: dict[tuple[str, str | None], np.ndarray]
+    def __init__(self, events: Events, features: list[Feature], rows: np.ndarray | None) -> None:
+        codes = codes_of([events.table[name] for name in features[0].by])
+        times, order = events.times, events.order
+        if reads(features[0]) == "labels":
+            timeline = timeline_of(events)
+            codes, times, order = codes[timeline.events], timeline.times, timeline.order
+        self.grouping = grouping = Grouping(codes, times, order)
+        places = grouping.places[len(times) - len(events.times) :]
+        self.places = places if rows is None else places[rows]  # Of the wanted rows.
+
+        def arranged(source: tuple[str, str | None]) -> np.ndarray:
+            kind, of = source
+            if kind == "codes":
+                return grouping.number_within_keys(codes_of([events.table[str(of)]]))
+            if kind == "numbers":
+                return grouping.arrange(events.table.numbers(str(of)))
+            return grouping.arrange(timeline.values if kind == "labels" else times)
+
+        sources = list(dict.fromkeys([*((reads(feature), feature.of) for feature in features), ("times", None)]))
+        self.inputs = dict(zip(sources, in_parallel(arranged, sources, len(times)), strict=True))
+        self.times = self.inputs["times", None]
 
 
 def compute_history(
@@ -70,7 +85,7 @@ def _compute(events: Events, features: Iterable[Feature], rows: np.ndarray | Non
     results: Columns = {}
     scratch = threading.local()
     for wanted in grouped(features, lambda feature: (feature.by, reads(feature) == "labels")).values():
-        key = _prepare(events, wanted, rows)
+        key = _Key(events, wanted, rows)
         by_window = grouped(wanted, lambda feature: parse_window(feature.window or "all"))
         # Windows run side by side, which a hot key cannot unbalance. Cores that are left over share a window's keys.
         shards = key.grouping.shards(max(1, CORES // len(by_window)))
@@ -78,28 +93,6 @@ def _compute(events: Events, features: Iterable[Feature], rows: np.ndarray | Non
         for columns in in_parallel(sweep, by_window.items(), len(key.times)):
             results |= columns
     return results
-
-
-def _prepare(events: Events, features: list[Feature], rows: np.ndarray | None) -> _Key:
-    codes = codes_of([events.table[name] for name in features[0].by])
-    times, order = events.times, events.order
-    if reads(features[0]) == "labels":
-        timeline = timeline_of(events)
-        codes, times, order = codes[timeline.events], timeline.times, timeline.order
-    grouping = Grouping.of(codes, times, order)
-    places = grouping.places[len(times) - len(events.times) :]
-
-    def arranged(source: tuple[str, str | None]) -> np.ndarray:
-        kind, of = source
-        if kind == "codes":
-            return grouping.number_within_keys(codes_of([events.table[str(of)]]))
-        if kind == "numbers":
-            return grouping.arrange(events.table.numbers(str(of)))
-        return grouping.arrange(timeline.values if kind == "labels" else times)
-
-    sources = list(dict.fromkeys([*((reads(feature), feature.of) for feature in features), ("times", None)]))
-    inputs = dict(zip(sources, in_parallel(arranged, sources, len(times)), strict=True))
-    return _Key(grouping, places if rows is None else places[rows], inputs["times", None], inputs)
 
 
 def _sweep_window(

@@ -1,24 +1,19 @@
 """Records laid out key by key, in time order within each key."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from askance.basics.columns import NO_TIME
 from askance.basics.kernels import kernel, read_only
 
 
-@dataclass(frozen=True)
 class Grouping:
-    bounds: np.ndarray  # Where each key's records start, then where the last one's end.
-    places: np.ndarray  # Where each input record went.
+    """`bounds` say where each key's records start, and the last one's end. `places` say where each record went."""
 
-    @classmethod
-    def of(cls, codes: np.ndarray, times: np.ndarray, order: np.ndarray) -> "Grouping":
+    def __init__(self, codes: np.ndarray, times: np.ndarray, order: np.ndarray) -> None:
         """Group the records, which `order` lists by time. One without a key or a time is a key of its own."""
         if len(order) and times[order[0]] == NO_TIME:
             codes = np.where(times == NO_TIME, np.int32(-1), codes)
-        return cls(*_counting_sort(codes, order))
+        self.bounds, self.places = _counting_sort(codes, order)
 
     def arrange(self, values: np.ndarray) -> np.ndarray:
         return _scatter(read_only(values), self.places)

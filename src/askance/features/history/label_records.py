@@ -1,7 +1,5 @@
 """Labels as records on the timeline, at the times when they became known."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from askance.basics.columns import NO_TIME, time_order
@@ -10,17 +8,10 @@ from askance.events.log import Events
 from askance.features.history.frauds import EVENT, KINDS, MATURED_FRAUD, MATURED_GOOD, REPORT, WITHDRAWAL
 
 
-@dataclass(frozen=True)
 class Timeline:
     """A timeline has label records, then the events, so that a label known at t comes before an event at t."""
 
-    events: np.ndarray  # The event that each record is about.
-    times: np.ndarray
-    values: np.ndarray
-    order: np.ndarray
-
-    @classmethod
-    def of(cls, times: np.ndarray, order: np.ndarray, labels: LabelLog, delay: int) -> "Timeline":
+    def __init__(self, times: np.ndarray, order: np.ndarray, labels: LabelLog, delay: int) -> None:
         changes = labels.changes()
         # A withdrawal follows its report in `changes`, so a running count gives both the same number.
         reports = np.cumsum(changes.is_fraud) - 1
@@ -34,15 +25,15 @@ class Timeline:
         about = np.concatenate([changes.events, timed])
         changed = reports * KINDS + np.where(changes.is_fraud, REPORT, WITHDRAWAL)
         matured = np.where(standing[timed] > 0, MATURED_FRAUD, MATURED_GOOD)
-        values = np.concatenate([changed, matured, np.full(len(times), EVENT)])
+        self.values = np.concatenate([changed, matured, np.full(len(times), EVENT)])
         by_event = np.argsort(rank[about], kind="stable")  # Records known at one time follow their events' order.
-        all_times = np.concatenate([changes.known_at, matures_at[timed], times])
+        self.times = np.concatenate([changes.known_at, matures_at[timed], times])
         arrival = np.concatenate([by_event, len(about) + order])
-        events = np.concatenate([about, np.arange(len(times))])
-        return cls(events, all_times, values, arrival[time_order(all_times[arrival])])
+        self.events = np.concatenate([about, np.arange(len(times))])  # The event that each record is about.
+        self.order = arrival[time_order(self.times[arrival])]
 
 
 def timeline_of(events: Events) -> Timeline:
     if Timeline not in events.cache:
-        events.cache[Timeline] = Timeline.of(events.times, events.order, events.labels, events.label_delay)
+        events.cache[Timeline] = Timeline(events.times, events.order, events.labels, events.label_delay)
     return events.cache[Timeline]

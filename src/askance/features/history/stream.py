@@ -128,7 +128,7 @@ class LabelStream(Stream):
         self.is_fork = False
         self.due: list[tuple[int, int, int]] = []  # When, the time of its event, and the record's value.
         if len(times):
-            timeline = Timeline.of(times, np.arange(len(times)), labels, delay)
+            timeline = Timeline(times, np.arange(len(times)), labels, delay)
             known_at, values = timeline.times[timeline.order], timeline.values[timeline.order]
             past = int(known_at.searchsorted(times[-1], "right"))
             about = times[timeline.events[timeline.order[past:]]]
