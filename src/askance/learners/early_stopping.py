@@ -12,6 +12,7 @@ from askance.basics.kernels import in_threads
 from askance.learners.calibration import calibrated_loss
 from askance.learners.protocol import Trial
 
+STRIDE = 20  # The rounds of boosting between looks at the check rows.
 MORE_DATA = 1.25  # The last fits see more rows than the trials did, and can take more rounds.
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from askance.basics.kernels import in_threads
 from askance.basics.progress import step
-from askance.learners.early_stopping import MORE_DATA, EarlyStopping, grow_until_stopped
+from askance.learners.early_stopping import MORE_DATA, STRIDE, EarlyStopping, grow_until_stopped
 from askance.learners.protocol import Configured, Examples, Trial, Tuning
 from askance.learners.trees.inference import Forest
 from askance.learners.trees.lightgbm_calls import hush, new_booster
@@ -38,7 +38,6 @@ _IN_LIGHTGBM = {
     "random_cuts": "extra_trees",
     "bins": "max_bin",
 }
-_STRIDE = 20  # Rounds between looks at the check rows.
 _UNTUNED = 130
 _MOST_ROUNDS = 400
 
@@ -77,7 +76,7 @@ class Boosting(Configured):
 
     def _tune(self, trials: Sequence[Trial]) -> Tuning:
         most = self.rounds or _MOST_ROUNDS
-        stride = min(_STRIDE, most)
+        stride = min(STRIDE, most)
         pairs = [(number, trial) for number in range(len(self.members)) for trial in trials]
         boosters = in_threads(lambda pair: self._booster(pair[0], pair[1].fit, len(pairs)), pairs)
         runs = [_grow(booster, trial, stride) for booster, (_, trial) in zip(boosters, pairs, strict=True)]

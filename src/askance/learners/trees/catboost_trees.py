@@ -12,12 +12,11 @@ from pydantic import Field
 from askance.basics.errors import AskanceError
 from askance.basics.extras import library
 from askance.basics.kernels import CORES
-from askance.learners.early_stopping import MORE_DATA, EarlyStopping, grow_until_stopped
+from askance.learners.early_stopping import MORE_DATA, STRIDE, EarlyStopping, grow_until_stopped
 from askance.learners.protocol import Configured, Examples, Fitted, Trial, Tuning, shares
 from askance.learners.storage import pack, unpack
 from askance.learners.trees.lightgbm_trees import fills_for, with_fills
 
-_STRIDE = 20
 _UNTUNED = 200
 
 
@@ -34,7 +33,7 @@ class CatBoost(Configured):
     def _tune(self, trials: Sequence[Trial]) -> Tuning:
         """CatBoost cannot pause, so each trial grows all its rounds and is then read in stages."""
         most = self.rounds or 300
-        stride = min(_STRIDE, most)
+        stride = min(STRIDE, most)
 
         def run(trial: Trial) -> Iterator[np.ndarray]:
             fitted = self.but(rounds=most).fit(trial.fit)

@@ -9,12 +9,11 @@ from pydantic import Field
 
 from askance.basics.extras import library
 from askance.basics.kernels import CORES
-from askance.learners.early_stopping import MORE_DATA, EarlyStopping, grow_until_stopped
+from askance.learners.early_stopping import MORE_DATA, STRIDE, EarlyStopping, grow_until_stopped
 from askance.learners.protocol import Configured, Examples, Fitted, Trial, Tuning
 from askance.learners.storage import pack, unpack
 from askance.learners.trees.lightgbm_trees import fills_for, with_fills
 
-_STRIDE = 20
 _UNTUNED = 150
 
 
@@ -30,7 +29,7 @@ class XGBoost(Configured):
 
     def _tune(self, trials: Sequence[Trial]) -> Tuning:
         most = self.rounds or 600
-        stride = min(_STRIDE, most)
+        stride = min(STRIDE, most)
 
         def run(trial: Trial) -> Iterator[np.ndarray]:
             raw = None
