@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -38,12 +39,23 @@ class Track:
         seconds[(before == NO_TIME) | (seconds > pause / SECOND)] = np.nan
         return cls(layout, rows, times.bounds, seconds)
 
+    @property
+    def settings(self) -> Trips:
+        return cast(Trips, self.layout.schema.trips)
+
     def series(self, values: np.ndarray) -> Series:
         return Series(values, self.bounds)
 
+    def flags(self, measure: np.ndarray, condition: np.ndarray) -> Series:
+        return self.series(np.where(np.isnan(measure), np.nan, condition))
+
+    def totals(self, values: np.ndarray, starts: np.ndarray) -> Series:
+        totals = np.add.reduceat(np.nan_to_num(values), starts) if len(starts) else np.empty(0)
+        return Series(totals, np.searchsorted(starts, self.bounds))
+
     def reading(self, role: str, low: float = -np.inf, high: float = np.inf) -> np.ndarray:
         """Return one kind of reading. A value outside the range is a device's way of saying that it has none."""
-        name = getattr(self.layout.schema.trips, role)
+        name = getattr(self.settings, role)
         if not name:
             return np.full(len(self.rows), np.nan)
         values = self.layout.activity.table.numbers(name, self.rows)
@@ -58,9 +70,8 @@ class Track:
 
     def distances(self) -> np.ndarray:
         """Return the kilometres from the trip's last good position."""
-        return _km_between_positions(
-            self.reading("latitude", -90, 90), self.reading("longitude", -180, 360), self.seconds
-        )
+        position = self.reading("latitude", -90, 90), self.reading("longitude", -180, 360)
+        return _km_between_positions(*position, self.seconds)
 
 
 def guess_speed_unit(track: Track) -> str:
@@ -105,28 +116,19 @@ def _great_circle(latitude: float, longitude: float, next_latitude: float, next_
     return 2 * _EARTH_KM * np.arcsin(np.sqrt(min(haversine, 1.0)))
 
 
-def _settings(track: Track) -> Trips:
-    assert track.layout.schema.trips is not None
-    return track.layout.schema.trips
-
-
 def _distances(layout: Layout) -> np.ndarray:
     track = layout.shared(Track.of)
-    return track.distances() if _settings(track).latitude else layout.shared(_speeds) * track.seconds / 3600
+    return track.distances() if track.settings.latitude else layout.shared(_speeds) * track.seconds / 3600
 
 
 def _speeds(layout: Layout) -> np.ndarray:
     track = layout.shared(Track.of)
-    settings = _settings(track)
+    settings = track.settings
     if not settings.speed:
         speeds = layout.shared(_distances) / track.seconds * 3600 if settings.latitude else track.reading("speed")
         return np.where(np.isnan(np.roll(speeds, 1)) & ~np.isnan(np.roll(track.seconds, 1)), np.nan, speeds)
     factor = KMH_PER_UNIT[settings.speed_unit or "km/h"]
     return track.reading("speed", 0, FASTEST / factor) * factor
-
-
-def _flag(track: Track, measure: np.ndarray, condition: np.ndarray) -> Series:
-    return track.series(np.where(np.isnan(measure), np.nan, condition))
 
 
 def speed_kmh(track: Track) -> Series:
@@ -135,7 +137,7 @@ def speed_kmh(track: Track) -> Series:
 
 def speeding(track: Track) -> Series:
     speeds = track.layout.shared(_speeds)
-    return _flag(track, speeds, speeds > _settings(track).speed_limit)
+    return track.flags(speeds, speeds > track.settings.speed_limit)
 
 
 def acceleration(track: Track) -> Series:
@@ -146,7 +148,7 @@ def acceleration(track: Track) -> Series:
 def _harsh(track: Track, sign: int) -> Series:
     """Flag 3 m/s², or 36 km/h between readings too far apart to show that."""
     gained = track.step(track.layout.shared(_speeds)) * sign
-    return _flag(track, gained, gained >= np.minimum(3 * 3.6 * track.seconds, 36))
+    return track.flags(gained, gained >= np.minimum(3 * 3.6 * track.seconds, 36))
 
 
 def turn(track: Track) -> Series:
@@ -158,7 +160,7 @@ def harsh_turn(track: Track) -> Series:
     """Flag 25 degrees a second, or 75 between readings, unless slower than 30 km/h."""
     degrees = turn(track).values
     is_slow = track.layout.shared(_speeds) < 30
-    return _flag(track, degrees, (degrees >= np.minimum(25 * track.seconds, 75)) & ~is_slow)
+    return track.flags(degrees, (degrees >= np.minimum(25 * track.seconds, 75)) & ~is_slow)
 
 
 def height(track: Track) -> Series:
@@ -178,20 +180,15 @@ def _at_hours(track: Track, hours: list[int]) -> Series:
 
 def phone_use(track: Track) -> Series:
     in_use = track.reading("phone", 0)
-    return _flag(track, in_use, in_use > 0)
-
-
-def _totals(track: Track, values: np.ndarray, starts: np.ndarray) -> Series:
-    totals = np.add.reduceat(np.nan_to_num(values), starts) if len(starts) else np.empty(0)
-    return Series(totals, np.searchsorted(starts, track.bounds))
+    return track.flags(in_use, in_use > 0)
 
 
 def trip_km(track: Track) -> Series:
-    return _totals(track, track.layout.shared(_distances), np.flatnonzero(np.isnan(track.seconds)))
+    return track.totals(track.layout.shared(_distances), np.flatnonzero(np.isnan(track.seconds)))
 
 
 def trip_minutes(track: Track) -> Series:
-    return _totals(track, track.seconds / 60, np.flatnonzero(np.isnan(track.seconds)))
+    return track.totals(track.seconds / 60, np.flatnonzero(np.isnan(track.seconds)))
 
 
 def stint_minutes(track: Track) -> Series:
@@ -204,7 +201,7 @@ def stint_minutes(track: Track) -> Series:
         lengths = np.add.reduceat(np.nan_to_num(track.seconds), stops)
         is_break[stops[0] :] = np.repeat(stands[stops] & (lengths >= _BREAK), np.diff(stops, append=len(stands)))
     starts = np.flatnonzero(np.isnan(track.seconds) | (np.roll(is_break, 1) & ~is_break))
-    return _totals(track, np.where(is_break, 0, track.seconds / 60), starts)
+    return track.totals(np.where(is_break, 0, track.seconds / 60), starts)
 
 
 def long_drive(track: Track) -> Series:
