@@ -71,4 +71,4 @@ class _EntityLog(WholeLog):
 
     def store_in(self, model: Artifact) -> None:
         parts, labels, _ = stored_events(self.features.log, model.feature_set.logged_columns())
-        model.history = History.initial(parts, labels, 0, self.data.roster, model.schema)
+        model.history = History.initial(parts, labels, 0, self.features.activity.roster, model.schema)

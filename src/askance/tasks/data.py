@@ -38,10 +38,6 @@ class TrainingData:
         """Return the event log behind the rows."""
         return self.activity or Events(self.table, self.times, self.labels, self.schema.delay or 0, self.ids)
 
-    @property
-    def roster(self) -> Roster | None:
-        return getattr(self.activity, "roster", None)
-
     def counts_of(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows)) if self.counts is None else self.counts[rows]
 

@@ -63,7 +63,7 @@ def _featured(bench: Workbench, features: FeatureSet, stages: list[Stage]) -> Fe
     rows = np.concatenate([stage.check.rows for stage in stages])
     stored = data.schema.stored([data.schema.amount, data.schema.time, *for_policy, *wanted.inputs])
     table = data.table.select(name for name in stored if name in data.table.columns).take(rows)
-    if data.roster:  # Lists and rules may name the entity.
-        table.columns[str(data.schema.entity)] = Text(rows.astype(np.int32), data.roster.names)
+    if data.activity:  # Lists and rules may name the entity.
+        table.columns[str(data.schema.entity)] = Text(rows.astype(np.int32), data.activity.roster.names)
     columns = zip(*(bench.columns(stage, 1, list(wanted.kinds)) for stage in stages), strict=True)
     return FeaturedRows(features, table, dict(zip(wanted.kinds, map(np.concatenate, columns), strict=True)))

@@ -40,7 +40,8 @@ class WholeLog:
         """Make the events the model's history."""
         data, events = self.data, self.data.events
         parts = stored_parts(events, model.feature_set.logged_columns(), np.arange(len(events.times)))
-        model.history = History.initial(parts, events.labels, longest_quiet(data.times), data.roster, data.schema)
+        roster = data.activity.roster if data.activity else None
+        model.history = History.initial(parts, events.labels, longest_quiet(data.times), roster, data.schema)
 
 
 @dataclass
