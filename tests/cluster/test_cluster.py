@@ -263,7 +263,7 @@ def test_a_folder_of_parts_keeps_its_place_and_its_permissions(cluster, model, c
 
 
 def test_a_job_too_large_for_memory_says_so_before_reading(run, monkeypatch):
-    monkeypatch.setattr("askance.sources.memory._WORTH_A_LOOK", 0)
+    monkeypatch.setattr("askance.sources.memory._SMALLEST_CHECKED", 0)
     monkeypatch.setattr("askance.sources.memory.memory_size", lambda: 100_000)
     plain_log().write_csv("log.csv")
     outcome = run("train", "log.csv", "--label", "fraud", "--out", "model")
