@@ -100,6 +100,7 @@ def test_outliers_need_no_label(run, entity):
     log.write_csv("log.csv")
     trained = run("train", "log.csv", "--learner", "outlier", "--out", "model", *entity)
     assert "no probability" in trained.out
+    assert askance.load("model").spec.decisions.false_positive_rate == 0.01
     assert run("train", "log.csv", "--spec", "model/askance.toml", "--out", "again").status == 0
     top = askance.load("model").score("log.csv").top_k(12, by="score")
     assert (log["card"][700] if entity else "t700") in top.filter(decision="review")[:, 0]

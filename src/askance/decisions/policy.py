@@ -56,7 +56,7 @@ class Policy:
         check_policy(decisions := settings.decisions, task)
         if decisions.precision is not None:
             meeting = np.flatnonzero(curve.frauds >= decisions.precision * (curve.frauds + curve.good) - 1e-9)
-        elif (rate := _alert_rate(decisions, task)) is not None:
+        elif (rate := with_defaults(decisions, task).false_positive_rate) is not None:
             meeting = np.flatnonzero(curve.good <= rate * curve.good[-1] + 1e-9)
         else:
             meeting = curve.best(decisions.best or "f1")
@@ -120,7 +120,7 @@ class Policy:
             return f"the cheapest of {', '.join(name for name, cost in costs.items() if cost is not None)}{limit}"
         aim = f"best {'accuracy' if decisions.best == 'accuracy' else 'F1'}"
         if not self.task.target.is_labelled:
-            aim = f"the highest {_alert_rate(decisions, self.task):.2%}"
+            aim = f"the highest {with_defaults(decisions, self.task).false_positive_rate:.2%}"
         elif decisions.precision is not None:
             aim = f"precision {decisions.precision:.0%}"
         elif decisions.false_positive_rate is not None:
@@ -130,6 +130,6 @@ class Policy:
         return f"{decisions.flagged} from a score of {self.threshold:.3g} ({aim}){limit}"
 
 
-def _alert_rate(decisions: Decisions, task: Task) -> float | None:
-    is_default = decisions.false_positive_rate is None and not task.target.is_labelled
-    return UNLABELLED_ALERTS if is_default else decisions.false_positive_rate
+def with_defaults(decisions: Decisions, task: Task) -> Decisions:
+    is_open = decisions.false_positive_rate is None and not task.target.is_labelled
+    return decisions.model_copy(update={"false_positive_rate": UNLABELLED_ALERTS}) if is_open else decisions

@@ -9,7 +9,7 @@ from typing import Self
 import polars as pl
 
 from askance.basics.files import Stored
-from askance.decisions.policy import Policy
+from askance.decisions.policy import Policy, with_defaults
 from askance.events.history import History, parquet_bytes
 from askance.features.feature_set import FeatureSet
 from askance.learners.calibration import Calibration
@@ -43,7 +43,8 @@ class Artifact:
     @property
     def spec(self) -> Spec:
         """Return the settings with every role and feature spelled out. Training with them gives this model again."""
-        return self.schema.as_spec(self.settings, self.feature_set.named)
+        settings = self.settings.replace(decisions=with_defaults(self.settings.decisions, self.task))
+        return self.schema.as_spec(settings, self.feature_set.named)
 
     def policy(self) -> Policy:
         return Policy.of(self.settings, self.task, self.baseline.curve, self.baseline.typical_amount)
