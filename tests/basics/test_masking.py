@@ -1,5 +1,7 @@
 import pytest
+from helpers import QUICK, plain_log
 
+import askance
 from askance import AskanceError
 from askance.basics.errors import Finding
 from askance.basics.masking import masked_data
@@ -18,6 +20,10 @@ CARD = "4111111111111111"
         ("'two\nlines\x1b[0m'", "'two lines [0m'"),
         ("log_20240101120000.csv, row 5", "log_20240101120000.csv, row 5"),
         ("/home/ann@corp/202401011200 is not a model.", "/home/ann@corp/202401011200 is not a model."),
+        ("Model-2024-01-01-1200 and v2_1704067200123.DAT", "Model-2024-01-01-1200 and v2_1704067200123.DAT"),
+        (f"a/{CARD}, {CARD}.csv, /u/ann@x.org", "a/***1111, ***1111.csv, /***@x.org"),
+        (f"4111-1111-2011-1111 or 2024 {CARD}", "***1111 or ***1111"),
+        ("'202401011200'", "'***1200'"),
         ("It ends at tick 9759243157894736.", "It ends at tick 9759243157894736."),
     ],
 )
@@ -32,3 +38,15 @@ def test_a_huge_value_leaves_a_short_message_with_its_remedy(filler):
     message = str(AskanceError(f"'{filler * 1_000_000}' is wrong. Correct it."))
     assert len(message) < 2000
     assert message.endswith("is wrong. Correct it.")
+
+
+@pytest.mark.parametrize("name", [CARD, "annsmith@example.com"])
+def test_a_sensitive_column_name_is_masked_in_reasons_results_and_pages(name, tmp_path):
+    """A file without a header has its first row for names."""
+    log = plain_log().rename({"signal": name})
+    model = askance.train(log, label="fraud", keys="card", amount=name, block={name: [log[name][0]]}, **QUICK)
+    model.save(tmp_path / "model")
+    texts = [model.score(log, explain=True).write_csv(), model.summary(), str(model.metrics["inputs"])]
+    texts += [str(askance.profile(log).data), (tmp_path / "model/report.html").read_text(encoding="utf-8")]
+    assert "on the block list" in texts[0]
+    assert [text[:30] for text in texts if name.partition("@")[0][:12] in text] == []

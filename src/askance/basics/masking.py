@@ -12,11 +12,9 @@ Data = TypeVar("Data")
 _EMAIL = re.compile(r"(?<![^\s@])(['\"(]*[^\s@])[^\s@]*@(?=\S)")
 _CARD = re.compile(r"(?:(?:\d[ -]?){8,}|(?:\d{4}[./_]){3})(\d(?:[ -]?\d){3})")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-# Outside quotes, the long numbers in a file's path or in a count of ticks are no card numbers.
-_PARTS = re.compile(
-    r"((?<!\w)'.*?'(?!\w))"
-    r"|(?<!\S)((?:[a-z.~][^\s/':@]*)?[/\\][^\s']*|[^\s']+\.(?:[ct]sv|txt|jsonl?|parquet|xlsx|zip|gz)\b|tick \d+)"
-)
+# Outside quotes, these stay whole: a timestamp or an epoch as in a file's name, a count of ticks, and a home folder.
+_TIMESTAMP = r"(?<!\d)(?<!\d{4}[ _-])(?:20\d|1[5-9]\d)\d(?:[_-]?\d){4,13}(?![ _-]?\d)"
+_PARTS = re.compile(rf"((?<!\w)'.*?'(?!\w))|({_TIMESTAMP}|\btick \d+|(?<!\S)/[^\s']*@[^\s'/]*/)")
 _LONGEST_QUOTE = 200
 _MESSAGE_START, _MESSAGE_END = 1200, 400  # A longer message keeps its cause and its remedy.
 

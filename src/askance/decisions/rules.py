@@ -30,7 +30,7 @@ def find_hits(settings: PolicySettings, schema: Schema, table: Table) -> list[Hi
             text = table.text((name,))
             listed = {fold(canonical(value) or "") for value in values}
             matches = text.spread([fold(value) in listed for value in text.values], 0, bool)
-            found.append(Hits(f"{name} on the {ACTIONS[action]} list", action, matches))
+            found.append(Hits(f"{excerpt(name)} on the {ACTIONS[action]} list", action, matches))
     for rule in settings.rules:
         matches = table.holds(rule.when)
         found.append(Hits(f"rule {excerpt(rule.name or rule.when, 120)}", ACTIONS.index(rule.then), matches))

@@ -4,7 +4,7 @@ import numpy as np
 
 from askance.basics.columns import NO_TIME, Column, Text, codes_of, is_missing, kind_of
 from askance.basics.kernels import in_parallel
-from askance.basics.masking import excerpt
+from askance.basics.masking import excerpt, masked
 from askance.expressions.table import Table
 from askance.metrics.binary import Curve
 from askance.metrics.curves import decile_edges, periods
@@ -63,7 +63,7 @@ def compare_classes(columns: dict[str, Column], outcomes: np.ndarray) -> ByClass
     def points(name: str, rows: np.ndarray) -> list[float | None]:
         return [None if np.isnan(v) else float(f"{v:.4g}") for v in np.asarray(columns[name])[_thinned(rows, 400)]]
 
-    scatter = {side: {name: points(name, part) for name in numbers[:_SCATTERED]} for side, part in samples.items()}
+    scatter = {side: {masked(n): points(n, part) for n in numbers[:_SCATTERED]} for side, part in samples.items()}
     correlations = {"columns": numbers, "matrix": (ranks @ ranks.T).round(3).tolist()}
     return {"distributions": ranked[:_CHARTED], "correlations": correlations, "scatter": scatter}
 

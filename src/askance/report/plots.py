@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
+from askance.basics.masking import masked
+
 Figure = dict[str, Any]  # Plotly's JSON, or a part of it.
 
 BLUE, ORANGE, GREY = "#2166ac", "#d95f02", "#98a4b0"
@@ -68,7 +70,7 @@ def bars(names: Sequence[str], series: Mapping[str, Sequence], y: str, format: s
 
 def ranking(shares: Mapping[str, float]) -> Figure:
     data = [{"type": "bar", "orientation": "h", "x": list(shares.values()), "hoverinfo": "x"}]
-    names = [name if len(name) <= 36 else f"{name[:17]}…{name[-18:]}" for name in shares]
+    names = [name if len(name) <= 36 else f"{name[:17]}…{name[-18:]}" for name in map(masked, shares)]
     return _figure(data, 60 + 22 * len(shares), xaxis=_axis(tickformat=".0%"), yaxis=_row_axis(names))
 
 

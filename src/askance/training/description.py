@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from askance.basics.errors import announce
+from askance.basics.masking import masked
 from askance.features.feature_set import FeatureSet
 from askance.metrics.results import ModelDescription, RowCounts, SplitSummary
 from askance.metrics.splits import Split
@@ -26,7 +27,7 @@ def describe_model(prepared: Prepared, features: FeatureSet, importance: dict[st
         "rows": count_rows(data, np.arange(data.table.rows)),
         "findings": announce(data.findings),
         "left_out": prepared.left_out,
-        "inputs": highest_first(inputs, inputs.values()),
+        "inputs": highest_first(map(masked, inputs), inputs.values()),
         "importance": importance,
     }
 
