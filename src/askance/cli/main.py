@@ -63,7 +63,7 @@ class _Warnings(logging.Handler):
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         extras.owns_process = True
-        gc.set_threshold(100_000)  # Loading libraries makes many objects, and no garbage.
+        gc.set_threshold(500_000)  # Loading libraries makes many objects, and no garbage.
         atexit.register(gc.freeze)
     handler = _Warnings()
     logger.addHandler(handler)

@@ -58,6 +58,7 @@ def run_service(
         for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn stops, and then hands the signal on to these.
             signal.signal(stop, lambda *_: None)
         gc.freeze()  # A collection that walked the model would hold up answers.
+        gc.set_threshold(min(gc.get_threshold()[0], 100_000))  # This bounds the pause of any later one.
         with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
             runner.run(_serve(uvicorn.Server(config), listener, batcher, kept, traffic))
 
