@@ -296,6 +296,25 @@ def test_each_released_state_opens_whole(tmp_path):
         model.live(state)
 
 
+@pytest.mark.parametrize("is_released_state", [False, True])
+def test_only_a_new_model_is_refused_for_a_column_that_the_log_lacks(counting, tmp_path, is_released_state):
+    log = plain_log().with_columns(shop=pl.col("card").str.slice(0, 2))
+    features = {"visits": {"stat": "count", "by": ["shop"], "window": "1d"}}
+    wider = askance.train(log, label="fraud", label_delay="1d", keys="shop", features=features, learner="logistic")
+    for name, model in {"other": counting, "own": wider}.items():
+        with model.live(tmp_path / name) as live:
+            live.score(event("first"))
+        if is_released_state:  # It has no note of the primary, and no snapshot of today's format.
+            with sqlite3.connect(tmp_path / name / "log.sqlite") as database:
+                assert database.execute("DELETE FROM notes WHERE name = 'primary'").rowcount == 1
+            for file in set((tmp_path / name).iterdir()) - set((tmp_path / name).glob("log.*")):
+                file.unlink()
+    with wider.live(tmp_path / "own") as live:
+        assert live.score(event("second"))["model"] == live.name
+    with pytest.raises(AskanceError, match="needs shop, which no logged event has"):
+        wider.live(tmp_path / "other")
+
+
 def test_a_second_scorer_follows_the_log_and_leaves_no_mark(counting, state):
     """It answers as it would in batch, while only the primary's answers, reviews and cases are recorded."""
     rival = askance.train(plain_log(), label="fraud", label_delay="1d", keys="card", windows="1h", learner="logistic")

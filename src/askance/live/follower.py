@@ -56,6 +56,7 @@ class Follower(ABC):
     is_quick = True  # Whether an answer takes too little time to be worth a thread.
 
     def __init__(self, model: Artifact, features: FeatureSet, store: Store, folder: Path | None) -> None:
+        self.model = model
         self.schema = model.schema
         self.features = features
         self.store = store
@@ -101,8 +102,17 @@ class Follower(ABC):
         self.rewind()
         self._erasures = int(self.store.note("erasures") or 0)
         sent: set[str] = set()
-        is_new = self.store.note("primary") not in (None, self.name)
-        self.catch_up(seen=(lambda event: sent.update(self.reader.fields(event.body))) if is_new else None)
+        last_answer = b""
+
+        def see(entry: Entry, event: Event) -> None:
+            nonlocal last_answer
+            sent.update(self.reader.fields(event.body))
+            last_answer = entry.answer or last_answer
+
+        primary = self.store.note("primary")
+        self.catch_up(seen=None if primary == self.name else see)
+        if primary is None and last_answer and from_json(last_answer)["model"] == model_name(self.model):
+            return  # A state of 0.2.0 has no such note, so its answers tell which model was in charge.
         needed = [*self.past.history.logged, *self.reader.required, *self.reader.never_blank]
         if sent and (absent := [name for name in dict.fromkeys(needed) if not find_column(name, sent)]):
             self.rewind(wholly=True)
@@ -110,7 +120,7 @@ class Follower(ABC):
             remedy = "Send that with each event for a while first, train without it, or start a new --state."
             raise AskanceError(f"This model needs {', '.join(absent)}, which no logged event has. {remedy}")
 
-    def catch_up(self, before: int = END, seen: Callable[[Event], object] | None = None) -> None:
+    def catch_up(self, before: int = END, seen: Callable[[Entry, Event], object] | None = None) -> None:
         """Apply what other replicas or earlier runs have logged. `seen` is shown events that the model lacks."""
         while True:
             try:
@@ -122,12 +132,12 @@ class Follower(ABC):
                 self.rewind(wholly=True)
                 self._erasures = int(self.store.note("erasures") or 0)
 
-    def apply(self, entry: Entry, seen: Callable[[Event], object] | None = None) -> None:
+    def apply(self, entry: Entry, seen: Callable[[Entry, Event], object] | None = None) -> None:
         if entry.kind == "event":
             event = self.reader.typed(entry.body, entry.id)
             self.add(entry, event, wanted=False)
             if seen and not self.past.matches(event.id, event.cells, event.time):
-                seen(event)
+                seen(entry, event)
             return
         if entry.kind == "erasure" and int(entry.id) > self._erasures:
             raise RewoundError
