@@ -29,6 +29,11 @@ class FeatureSet:
         """Map each distinct feature to its kind."""
         return {feature: feature_kind(feature) for feature in self.named.values()}
 
+    @cached_property
+    def places(self) -> dict[Feature, int]:
+        """Map each distinct feature to its place in a live event's row."""
+        return {feature: place for place, feature in enumerate(self.kinds)}
+
     def plus(self, named: Mapping[str, Feature]) -> "FeatureSet":
         return replace(self, named={**self.named, **named})
 

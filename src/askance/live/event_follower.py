@@ -34,7 +34,7 @@ class _Known(NamedTuple):
 class EventFollower(Follower):
     def __init__(self, model: Artifact, features: FeatureSet, store: Store, folder: Path | None) -> None:
         super().__init__(model, features, store, folder)
-        places = {feature: place for place, feature in enumerate(features.kinds)}
+        places = features.places
         self.keyed = features.keyed.online(places, self.past, self.snapshot)
         self.rowwise = features.rowwise.online(places, self.past, self.snapshot)
         self._width = len(places)

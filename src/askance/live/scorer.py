@@ -31,7 +31,7 @@ class Scorer:
         self.policy = model.policy()
         columns, named = policy_inputs(settings, model.feature_set)
         self.features = model.feature_set.plus(named)
-        self._places = {name: list(self.features.kinds).index(each) for name, each in self.features.named.items()}
+        self._places = {name: self.features.places[each] for name, each in self.features.named.items()}
         self._for_learner = np.array([self._places[name] for name in model.feature_set.named])
         self._for_policy = schema.stored(columns), named
         self._for_reasons = schema.stored([*columns, *model.feature_set.inputs, schema.amount])
