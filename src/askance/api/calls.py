@@ -212,6 +212,8 @@ def _spec(source: SpecLike, join: Any, labels: Any, settings: Mapping[str, Any])
     if "recipe" in given:
         from askance.recipes.catalogue import recipe_spec
 
+        own = base.overridden(given)
+        given["insisted"] = [*(own.keys or []), *own.drop, *own.types, *own.missing]
         base = recipe_spec(given["recipe"]).replace(**{name: getattr(base, name) for name in base.settings()})
     if join is not None:
         given["join"] = [os.fspath(each) for each in listed(join) if is_path(each)]

@@ -32,8 +32,8 @@ _PRIVATE_SPEC = "history/private.toml"
 class Model(Artifact):
     """A model comes from `askance.train` or `askance.load`. `metrics` is what metrics.json holds.
 
-    The methods that take rows also take `join`, `labels`, `entities` and `allow_gap`, and `sheet`, `encoding`,
-    `decimal` and `day_first` for files that do not settle those themselves.
+    The methods that take rows also take `join`, `labels`, `entities`, `allow_gap` and `trust_input`, and the spec's
+    settings about reading, such as `encoding`, `day_first` or `positive`, for files that do not settle those.
     """
 
     _notes_in: Path | None = field(default=None, init=False)  # The folder whose askance.toml agrees with this object.

@@ -104,6 +104,15 @@ def take_or_missing(column: Taken, rows: np.ndarray) -> Taken:
     return np.append(column, np.array(NO_TIME if column.dtype == np.int64 else np.nan, column.dtype))[rows]
 
 
+def in_new_order(column: Column, rows: np.ndarray) -> Column:
+    """Take some rows, and number text as if they had come in this order. Ties then cannot depend on a file's order."""
+    if not isinstance(column, Text):
+        return column[rows]
+    old = column.codes[rows]
+    codes, firsts = factorize(np.where(old < 0, NO_TIME, old.astype(np.int64)))
+    return Text(codes, as_values(column.value_series().gather(old[firsts])))
+
+
 def concatenate(first: Column, second: Column) -> Column:
     if not isinstance(first, Text) or not isinstance(second, Text):
         return np.concatenate([first, second])

@@ -7,18 +7,29 @@ from collections.abc import Collection
 from askance.basics.errors import AskanceError, suggestion
 
 _HINTS = {
-    "id": "id uuid guid row index ref reference sid txid",
-    "time": "time timestamp ts date datetime dt at when epoch",
+    "id": "id uuid guid row index ref reference sid txid 交易号 订单号 流水号 单号",
+    "time": "time timestamp ts date datetime dt at when epoch fecha datum 时间 日期",
     "amount": "amount amt price total value cost spend valor monto montant betrag 金额",
     "key": "card cartão cartao tarjeta carte karte 卡号 cliente kunde "
     "pan customer cust user uid account acct client member buyer seller payer payee sender receiver "
-    "recipient merchant shop store terminal device ip email phone iban wallet session imei",
+    "recipient merchant shop store terminal device ip email phone iban wallet session imei "
+    "用户 用户标识 账户 账号 商户 商户号",
     "earlier": "signup birth dob born registered registration opened open joined since first previous prev last",
     "later": "settled settlement updated modified closed resolved reported chargeback refund refunded shipped "
     "delivered reviewed expiry expires exported end",
     "label": "label fraud fraudulent chargeback cbk class target outcome bot y",
     "context": "auction lot listing item product session game match table room thread post campaign",
     "currency": "currency ccy curr moeda moneda devise währung waehrung 币种",
+    "year": "year yr yyyy ano año jahr année 年",
+    "month": "month mes mês monat mois 月",
+    "day": "day days dia día tag jour 日",
+    "hour": "hour hours",
+    "minute": "minute minutes",
+    "second": "second seconds",
+    "week": "week weekday",
+    "zone": "zone timezone tz offset 时区",
+    "dispute": "dispute disputes disputed chargeback chargebacks",
+    "review": "review reviews reviewed verdict verdicts case cases inspection inspections audit",
     "latitude": "lat latitude",
     "longitude": "lon lng long longitude",
     "speed": "speed velocity kmh kph mph",
@@ -60,11 +71,16 @@ def header_form(name: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def hints_at(name: str, role: str) -> bool:
-    """Tell whether a word in a column's name suggests this role.
+def words_of(name: str) -> list[str]:
+    return [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+", name)]
 
-    >>> hints_at("OrderAmt", "amount"), hints_at("valid", "id")
-    (True, False)
+
+def hints_at(name: str, role: str) -> bool:
+    """Tell whether a word in a column's name suggests this role. Chinese has no spaces, so there a word's end counts.
+
+    >>> hints_at("OrderAmt", "amount"), hints_at("valid", "id"), hints_at("订单金额(元)", "amount")
+    (True, False, True)
     """
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+", name)
-    return not set(_HINTS[role].split()).isdisjoint(word.casefold() for word in words)
+    hints = _HINTS[role].split()
+    endings = tuple(hint for hint in hints if hint[0] >= "\u4e00")
+    return any(word in hints or word.endswith(endings) for word in words_of(name))

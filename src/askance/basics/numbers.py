@@ -12,7 +12,7 @@ from askance.basics.kernels import kernel, read_only
 from askance.basics.text import MISSING_NUMBER, read_text
 
 _CODES = "usd eur gbp jpy cny rmb inr brl cad aud chf mxn sek nok dkk pln czk rub krw hkd sgd nzd zar try aed ngn idr"
-_SPELLINGS = {"$": "us$ usd", "€": "eur", "£": "gbp", "¥": "jpy cny rmb 元", "₹": "inr", "r$": "brl"}
+_SPELLINGS = {"$": "us$ usd", "€": "eur", "£": "gbp", "cny": "rmb 元", "₹": "inr", "r$": "brl"}
 _SIGNS = {spelling: sign for sign, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _CURRENCY = rf"[a-z]{{0,2}}[$¥]|[€£₹₩₽₺₦₱₫฿元]|kr\.?|zł|kč|rs\.?|{'|'.join(_CODES.split())}"
 _FORMATTED = re.compile(
@@ -22,6 +22,15 @@ _WITH_POINT = re.compile(r"([1-9][0-9]{0,2}((,[0-9]{2,3})*,|([' ][0-9]{3})*[' ])
 _SWAPPED = str.maketrans(",.", ".,")
 _EITHER = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"  # 1,234 or 1.234
 LARGEST = float(np.finfo(np.float32).max)
+
+
+def currency_of(word: str) -> str:
+    """Return one spelling for a currency's sign and its code. The word is in lower case."""
+    return _SIGNS.get(word, word)
+
+
+def is_currency(word: str) -> bool:
+    return re.fullmatch(_CURRENCY, word) is not None
 
 
 @dataclass
@@ -116,7 +125,7 @@ def _parse_one(word: str, mark: str) -> tuple[float, str | None]:
                 number = float(re.sub("[,' ]", "", spelling) + (exponent or "")) / (100 if after == "%" else 1)
                 currency = before or (after if after != "%" else None)
                 is_negative = not set(sign + inner_sign + last_sign).isdisjoint("-(")
-                return -number if is_negative else number, _SIGNS.get(currency or "", currency)
+                return -number if is_negative else number, currency and currency_of(currency)
     return np.nan, None
 
 

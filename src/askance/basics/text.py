@@ -1,5 +1,6 @@
 """The rules for text: what is missing, and when two spellings are one code."""
 
+import ipaddress
 import re
 import unicodedata
 from collections.abc import Collection
@@ -16,6 +17,7 @@ _PLACEHOLDERS = {"na", "n.a.", "nil", "-", "--", "—", "\u2013", "?", ".", "mis
 MISSING_NUMBER = MISSING_TEXT | _PLACEHOLDERS | _EXCEL_ERRORS
 
 _WHOLE_WITH_ZEROS = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_MIXED_CASE = re.compile(r"[^\s@]*[a-z][^\s@]*[A-Z][^\s@]*")
 _MAY_CHANGE = r"^\s|\s$|[^\x01-\x7f]"
 
 
@@ -34,6 +36,26 @@ def canonical(text: str, as_code: bool = True) -> str | None:
 def folded(text: str) -> str:
     """Return the text without differences of case or width."""
     return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+
+
+def canonical_address(text: str) -> str:
+    """Return the one spelling of an IP address. Other text is only folded.
+
+    >>> [canonical_address(text) for text in ["2001:0DB8:0:0:0:0:0:1", "::ffff:192.0.2.7", "Unknown"]]
+    ['2001:db8::1', '192.0.2.7', 'unknown']
+    """
+    if ":" not in text:  # IPv4 has only one spelling that is not ambiguous.
+        return folded(text)
+    try:
+        address = ipaddress.IPv6Address(text.strip("[]"))
+    except ValueError:
+        return folded(text)
+    return str(address.ipv4_mapped or address)
+
+
+def is_mixed_case(text: str) -> bool:
+    """Say whether text may be a token such as `a0Xb`, in which letter case carries meaning."""
+    return _MIXED_CASE.fullmatch(text) is not None
 
 
 def is_text(series: pl.Series) -> bool:
@@ -80,6 +102,14 @@ def read_text(series: pl.Series, fold: bool = False, sentinels: Collection[str] 
     values = _folded(values) if fold else values
     text = Text(codes, as_values(values))
     return text if values.equals(distinct.cast(pl.String)) else text.renamed(values)
+
+
+def read_addresses(series: pl.Series, sentinels: Collection[str] = ()) -> Text:
+    text = read_text(series, fold=True, sentinels=sentinels)
+    values = text.value_series()[:-1]
+    if (places := values.str.contains(":", literal=True).arg_true()).is_empty():
+        return text
+    return text.renamed(values.scatter(places, [canonical_address(value) for value in values.gather(places)]))
 
 
 def _folded(text: pl.Series) -> pl.Series:

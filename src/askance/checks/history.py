@@ -8,6 +8,7 @@ from askance.basics.columns import NO_TIME
 from askance.basics.durations import DAY, format_duration
 from askance.basics.errors import AskanceError, Finding
 from askance.checks.subjects import NewRows
+from askance.events.strays import without_strays
 from askance.schema.times import describe_time
 from askance.spec import Schema
 
@@ -21,7 +22,7 @@ def unused_labels(rows: NewRows) -> Iterator[Finding]:
 def history_gaps(rows: NewRows) -> Iterator[Finding]:
     """New rows that follow a long silence in the history would get counts that are silently low."""
     schema, name = rows.schema, rows.name
-    new, old = np.sort(rows.times[rows.times != NO_TIME]), np.sort(rows.past_times, kind="stable")
+    new, old = np.sort(without_strays(rows.times)), np.sort(rows.past_times, kind="stable")
     if not len(old):
         return
     before = np.searchsorted(old, new, "right") - 1
@@ -48,7 +49,7 @@ def describe_gap(end: int, start: int, going_on: str, schema: Schema) -> str:
 def stale_labels(rows: NewRows) -> Iterator[Finding]:
     schema, labels = rows.schema, rows.labels
     times = rows.times[rows.times != NO_TIME]
-    known = np.sort(labels.known_at[labels.is_fraud & (labels.known_at != NO_TIME)])
+    known = np.sort(without_strays(labels.known_at[labels.is_fraud]))
     if not len(times) or len(known) < 2:
         return
     silence = int(np.quantile(times, 0.9, method="higher")) - int(known[-1])

@@ -1,5 +1,6 @@
 """Columns that must not be features: they give the label away, come after the event, or only count rows."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,10 +9,12 @@ from askance.basics.columns import Text, factorize, is_missing, kind_of
 from askance.basics.errors import Finding
 from askance.checks.subjects import ColumnSample, TrainedModel
 from askance.metrics.binary import Curve
+from askance.schema.cells import cell_of, spelling
 from askance.tasks.data import TrainingData
 
 _FEWEST_FRAUDS = 4
 _PURE = 0.98
+_FILLER = re.compile(r"(?i)-\d+|9{3,}|-|\?|na|unknown|missing|empty|not[ _]applicable")
 
 
 def after_the_event(sample: ColumnSample) -> Iterator[Finding]:
@@ -72,3 +75,7 @@ def label_leak(sample: ColumnSample) -> Iterator[Finding]:
         yield Finding("label-leak", "is blank only for frauds")
     elif any(marks_frauds(values, 0.9) for values in telling):
         yield Finding("label-leak", "repeats the label")
+    elif marks_frauds(is_real := (every != good.argmax()) & (every > 0), 0.3):
+        filler = cell_of(column, int((codes == good.argmax()).argmax()))
+        if np.count_nonzero(frauds[is_real]) > 2 or _FILLER.fullmatch(spelling(filler)):  # A rare flag may be honest.
+            yield Finding("label-leak", "has a real value only for frauds, and otherwise a filler")

@@ -9,19 +9,19 @@ from askance.checks.duplicates import duplicates_across
 from askance.checks.history import history_gaps, stale_labels, unused_labels
 from askance.checks.label_gaps import label_gaps
 from askance.checks.leaks import after_the_event, label_leak, row_order, suspiciously_strong
-from askance.checks.placeholders import placeholders
-from askance.checks.subjects import ColumnSample, Measurement, NewRows, SplitData, TrainedModel, TypedLog
+from askance.checks.misreading import amount_scale, blank_columns, new_values
+from askance.checks.subjects import ColumnSample, Measurement, NewColumns, NewRows, SplitData, TrainedModel
 from askance.checks.ties import sorted_ties
 from askance.checks.trust import few_positives, no_better_than_chance, unspent_budget
 from askance.tasks.data import TrainingData
 
 CHECKS: dict[type, list[Callable[[Any], Iterable[Finding]]]] = {
-    TrainingData: [sorted_ties],
+    TrainingData: [sorted_ties, label_gaps],
     ColumnSample: [label_leak, after_the_event, row_order],
-    TypedLog: [placeholders],
-    SplitData: [label_gaps, duplicates_across],
+    SplitData: [duplicates_across],
     Measurement: [few_positives, no_better_than_chance],
     TrainedModel: [suspiciously_strong, decaying, unspent_budget],
+    NewColumns: [blank_columns, new_values, amount_scale],
     NewRows: [unused_labels, history_gaps, stale_labels],
 }
 

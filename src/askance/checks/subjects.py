@@ -1,26 +1,21 @@
 """What checks look at. Each class is one moment in a pipeline, and a check takes one of them."""
 
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from askance.basics.columns import Column
+from askance.basics.columns import Column, Text
 from askance.events.labels.log import LabelLog
 from askance.expressions.table import Table
 from askance.learners.protocol import Trial
+from askance.metrics.drift import Reference
 from askance.metrics.results import Estimates
 from askance.metrics.sampling import Sample
 from askance.metrics.splits import Split
 from askance.spec import Feature, Schema
 from askance.tasks.data import TrainingData
 from askance.tasks.task import Task
-
-
-class TypedLog(NamedTuple):
-    """These are the events as they were read, with or without labels."""
-
-    table: Table
-    schema: Schema
 
 
 class ColumnSample(NamedTuple):
@@ -53,6 +48,18 @@ class TrainedModel(NamedTuple):
     trial: Trial  # The first test fold.
     strongest: dict[str, tuple[int, Feature]]  # A few features by name, each with its column in the matrix.
     had_budget: bool
+
+
+class NewColumns(NamedTuple):
+    """This is a typed sample of new rows, beside what training saw. A finding means a likely misreading."""
+
+    name: str
+    table: Table
+    schema: Schema
+    references: Mapping[str, Reference]
+    importance: Mapping[str, float]
+    in_history: Callable[[str, Text], np.ndarray | None]  # It marks the distinct values that a history's column holds.
+    unmatched: Collection[str] = ()  # The columns of joins that matched next to nothing.
 
 
 class NewRows(NamedTuple):

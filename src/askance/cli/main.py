@@ -57,7 +57,8 @@ for command in (*_BEFORE_A_MODEL, *_ON_NEW_ROWS, serving.serve, serving.export, 
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(f"warning: {record.getMessage()}", file=sys.stderr)  # Looked up now, as a progress bar may wrap it.
+        prefix = "warning: " * (record.levelno >= logging.WARNING)
+        print(prefix + record.getMessage(), file=sys.stderr)  # Looked up now, as a progress bar may wrap it.
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -67,6 +68,8 @@ def main(arguments: list[str] | None = None) -> None:
         atexit.register(gc.freeze)
     handler = _Warnings()
     logger.addHandler(handler)
+    level = logger.level
+    logger.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="askance")
     except AskanceError as error:
@@ -86,3 +89,4 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(141)
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)

@@ -41,21 +41,38 @@ Port = Annotated[int, typer.Option(metavar="P", min=0, max=65535, help="0 takes 
 State = Annotated[str | None, _option("A folder or redis:// address for the log. Default: MODEL-state.", "DIR_OR_URL")]
 Cluster = Annotated[str | None, _option("A Dask scheduler, or 'local' to work in parts and spill to disk.", "ADDRESS")]
 
+_TIMES = "Times (only where a file does not settle them)"
 READING: Options = {
-    "join": _many("A file to left-join, on the id or on shared columns.", "FILE"),
-    "day_first": _one("How to read 01/02/2024.", "", _READING, "--day-first/--month-first", kind=bool),
+    "join": _many("A file to left-join, on the columns whose values match.", "FILE"),
+    "join_on": _many("The columns to match, once for each --join.", "COL[=THEIR_COL]"),
+    "trust_input": _one("Go on where the data looks misread.", "", None, "--trust-input", kind=bool),
+    "day_first": _one("How to read 01/02/2024.", "", _TIMES, "--day-first/--month-first", kind=bool),
+    "year_first": _one("Read 24/01/15 as in 2024.", "", _TIMES, "--year-first", kind=bool),
+    "time_format": _one("The layout of unusual times, such as '%d%m%Y %H%M'.", "FORMAT", _TIMES),
+    "month_names": _one("The twelve months as the file writes them.", "JAN,FEB,...", _TIMES),
+    "time_unit": _one("What a numeric time counts, such as ms, hours or days.", "UNIT", _TIMES),
+    "timezone": _one("The zone of times without an offset and, in training, of clock features.", "ZONE", _TIMES),
     "decimal": _one("The decimal mark, for 1,234 and 1.234.", ".|,", _READING),
+    "missing": _many("A value that means missing. Without COL=, in any column.", "COL=VALUE", _READING),
     "sheet": _one("The sheet of a workbook. For one file: 'book.xlsx#NAME'.", "NAME", _READING),
     "encoding": _one("A text encoding, such as cp1251.", "NAME", _READING),
+    "columns": _one("The names of the columns, for a file without a header.", "A,B,...", _READING),
+}
+LABEL_VALUES: Options = {
+    "positive": _many("A value of the label that means fraud.", "VALUE", "Labels"),
+    "negative": _many("A value that means good.", "VALUE", "Labels"),
+    "unknown": _many("A value that means not known.", "VALUE", "Labels"),
+    "unlisted": _one("What the rows are that no label file lists.", "good|unknown", "Labels"),
+    "label_id": _one("The label file's column that names the event or entity.", "COL", "Labels"),
+    "labels_as_of": _one("When the labels were exported.", "DATE", "Labels"),
 }
 # The commands that start from raw data share these: train, compare, profile and init.
 RAW_DATA: Options = {
     "label": _one("The column that says which events were fraud.", "COL", "Labels"),
-    "positive": _one("The label's value for fraud.", "VALUE", "Labels"),
     "labels": _many("A file of labels, or of frauds only, by id.", "FILE", "Labels"),
     "label_delay": _one("How long a label takes to arrive, such as 7d.", "TIME", "Labels"),
     "label_time": _one("The column that says when each label became known.", "COL", "Labels"),
-    "labels_as_of": _one("When the labels were exported.", "DATE", "Labels"),
+    **LABEL_VALUES,
     "unobserved": _one("Rows whose outcome cannot be known: \"status == 'blocked'\".", "EXPR", "Labels"),
     "target": _one("Whether the label is yes or no, or an amount.", "fraud|loss", "Labels"),
     "exposure": _one("What losses are per unit of, such as years insured.", "COL", "Labels"),
@@ -63,19 +80,21 @@ RAW_DATA: Options = {
     "as_of": _one("The last time that each entity's profile may see.", "COL", "Entities"),
     "context": _many("Where entities' events meet, such as an auction.", "COL", "Entities"),
     "id": _one("The column that names each event.", "COL", _ROLES),
-    "time": _one("When each event happened. DATE+TIME for two columns.", "COL", _ROLES),
+    "time": _one("When each event happened. DATE+TIME or YEAR+MONTH+DAY for several columns.", "COL", _ROLES),
     "amount": _one("The money at stake.", "COL", _ROLES),
+    "currency": _one("The column that says which currency each amount is in.", "COL", _ROLES),
     "keys": _many("Who to keep history for, or what links entities.", "COL[+COL]", _ROLES, "--key"),
     "drop": _many("A column that is not a feature.", "COL", _ROLES),
     "keep": _many("A column to use though a check would leave it out.", "COL", _ROLES),
-    "timezone": _one("The zone of clock features, and of times without an offset.", "ZONE", _ROLES),
+    "types": _many("How to read a column: number, category, key, address or time.", "COL=TYPE", _ROLES, "--type"),
     "spec": _one("An askance.toml. Flags override it.", "FILE", kind=Path),
     "recipe": _one("A case study's settings: cards, card-pca, bids, clicks or driving.", "NAME"),
     **READING,
 }
 # The commands that give a trained model new rows share these: score, features, evaluate and monitor.
 NEW_ROWS: Options = {
-    "labels": _many("Labels that have arrived since training, or that the rows do not carry.", "FILE"),
+    "labels": _many("Labels that have arrived since training, or that the rows do not carry.", "FILE", "Labels"),
+    **LABEL_VALUES,
     "entities": _one("The entities to score, with their own columns. Default: all.", "FILE"),
     "allow_gap": _one("Go on though events are missing before these.", "", None, "--allow-gap", kind=bool),
     **READING,
@@ -108,6 +127,10 @@ def with_options(options: Options) -> Callable[[Callable[..., None]], Callable[.
                 given["keys"] = [key for key in given["keys"] if key]
             if given.get("parameters"):
                 given["parameters"] = dict(map(_parameter, given["parameters"]))
+            if given.get("types"):
+                given["types"] = {name: kind for name, _, kind in (text.rpartition("=") for text in given["types"])}
+            if given.get("missing"):
+                given["missing"] = _missing_values(given["missing"])
             command(**{name: value for name, value in given.items() if value is not None})
 
         *own, _ = inspect.signature(command).parameters.values()
@@ -123,6 +146,14 @@ def with_options(options: Options) -> Callable[[Callable[..., None]], Callable[.
 def input_files(data: list[str], settings: dict[str, Any]) -> list[str | None]:
     """List every file that a command reads, so that its output cannot replace one."""
     return [*data, *settings.get("join", ()), *settings.get("labels", ()), settings.get("entities")]
+
+
+def _missing_values(texts: list[str]) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for text in texts:
+        name, value = text.split("=", 1) if "=" in text else ("*", text)
+        values.setdefault(name, []).append(value)
+    return values
 
 
 def _parameter(text: str) -> tuple[str, Any]:

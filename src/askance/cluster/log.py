@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from askance.basics.columns import NO_TIME
 from askance.basics.errors import Finding
 from askance.basics.files import Stored
 from askance.basics.matching import grouped
 from askance.basics.text import canonical_series
+from askance.checks.misreading import rows_to_check
 from askance.cluster import frames
 from askance.cluster.connection import Connection
 from askance.cluster.frames import RAW, buckets_of, dealt, draws_of, events_of, packed, stored_names, unpacked
@@ -22,9 +24,11 @@ from askance.events.batch import Batch, scoring_batch
 from askance.events.history import PREFIX, History, scan_part, stored_columns
 from askance.events.identity import Identity
 from askance.events.joins import read_joined
+from askance.events.labels.files import read_label_file
 from askance.events.labels.log import NO_LABELS, LabelLog
-from askance.events.labels.tables import read_label_file
+from askance.events.labels.tables import LabelCount
 from askance.events.merging import Merge
+from askance.events.strays import ALWAYS, Span, within
 from askance.sources.frames import Frame
 from askance.sources.inputs import Inputs, Parts
 from askance.sources.source import Source
@@ -32,6 +36,7 @@ from askance.sources.table import RawTable
 from askance.spec import Schema
 
 ROWS_PER_BUCKET = 1_000_000
+_MOST_CHECKED = 20_000
 Joins = Sequence[Sequence[Source]]
 
 
@@ -41,6 +46,8 @@ class PartFacts(NamedTuple):
     findings: Sequence[Finding] = ()
     entity_type: Any = None
     evidence: Evidence = Evidence()
+    sample: bytes = b""  # Some of its typed rows, packed, for the check against training.
+    unmatched: Sequence[str] = ()
 
 
 class Repeats(NamedTuple):
@@ -76,6 +83,9 @@ class Log:
     numbering: Numbering
     findings: list[Finding]
     entity_type: Any
+    sample: pl.DataFrame  # Of the given rows.
+    unmatched: set[str]
+    label_counts: list[LabelCount] = field(default_factory=list)
     repeats: list[Any] = field(default_factory=list)
     labels: LabelLog = NO_LABELS
 
@@ -107,9 +117,11 @@ class Log:
         self.repeats = [cluster.task(_gathered, bundles) for bundles in merged]
         del met, listings, calls, merged  # Workers keep whatever is still referred to.
         told = received(list(cluster.results(last, "Matching ids")))
-        records = sum((log for log, _ in told), NO_LABELS)
+        records = sum((log for log, *_ in told), NO_LABELS)
         self.labels = records[np.argsort(records.events, kind="stable")]  # Every bucket looks its own up among these.
-        self.findings += summed_up(finding for _, findings in told for finding in findings)
+        self.findings += summed_up(finding for _, findings, _ in told for finding in findings)
+        alike = grouped((count for *_, counts in told for count in counts), itemgetter("value", "meaning"))
+        self.label_counts = [own[0] | {"rows": sum(count["rows"] for count in own)} for own in alike.values()]
 
     def events(self, names: Iterable[str], also: Sequence[str] = (), parts: range | None = None) -> list[Any]:
         """Return a task for each part that gives its events, without repeats, as a packed frame."""
@@ -122,10 +134,19 @@ class Log:
 
 
 def read_log(
-    cluster: Connection, history: History, given: Parts, schema: Schema, names: list[str], joins: Joins, may_lack: bool
+    cluster: Connection,
+    history: History,
+    given: Parts,
+    schema: Schema,
+    names: list[str],
+    joins: Joins,
+    span: Span | None = None,
 ) -> Log:
-    """Type every part on the workers. With `may_lack`, a column that a part lacks is read as blank."""
-    reading = cluster.shared(schema), names, cluster.shared(joins), may_lack
+    """Type every part on the workers.
+
+    Training gives the `span` outside which times are strays. There, a column that a part lacks is read as blank.
+    """
+    reading = cluster.shared(schema), names, cluster.shared(joins), span, len(given)
     typed = [cluster.task(_old_part, cluster.shared(part), outputs=2) for part in history.parts]
 
     def new_part(pieces: list[Source], spellings: Any = None) -> list[Any]:
@@ -138,13 +159,29 @@ def read_log(
         typed[number] = new_part(given[number - len(history.parts)], spellings)
     for number, each in zip(again, cluster.results([typed[number][1] for number in again], "Reading"), strict=True):
         facts[number] = each
-    findings = [finding for part in facts for finding in part.findings]
-    if sum(finding.code == "empty-join" for finding in findings) < len(given):  # Other parts have matches.
-        findings = [finding for finding in findings if finding.code != "empty-join"]
     types = {each.entity_type for each in facts[len(history.parts) :]}
     numbering = Numbering([f.name for f in facts], np.cumsum([0, *(f.rows for f in facts)]), len(history.parts))
     entity_type = types.pop() if len(types) == 1 else pl.String()
-    return Log(cluster, schema, [part for part, _ in typed], numbering, summed_up(findings), entity_type)
+    new = facts[len(history.parts) :]
+    sample = pl.concat([unpacked(each.sample) for each in new], how="diagonal_relaxed")
+    unmatched = set.intersection(*(set(each.unmatched) for each in new))
+    parts = [part for part, _ in typed]
+    return Log(
+        cluster,
+        schema,
+        parts,
+        numbering,
+        findings_of_parts([each.findings for each in new]),
+        entity_type,
+        sample,
+        unmatched,
+    )
+
+
+def findings_of_parts(parts: Sequence[Sequence[Finding]]) -> list[Finding]:
+    """A join is empty only if it is so in every part."""
+    is_empty = all(any(finding.code == "empty-join" for finding in part) for part in parts)
+    return summed_up(finding for part in parts for finding in part if is_empty or finding.code != "empty-join")
 
 
 def summed_up(findings: Iterable[Finding]) -> list[Finding]:
@@ -185,7 +222,13 @@ def _old_part(part: Stored) -> tuple[bytes, PartFacts]:
 
 
 def _new_part(
-    pieces: list[Source], schema: Schema, inputs: list[str], joins: Joins, may_lack: bool, spellings: Spellings | None
+    pieces: list[Source],
+    schema: Schema,
+    inputs: list[str],
+    joins: Joins,
+    span: Span | None,
+    parts: int,
+    spellings: Spellings | None,
 ) -> tuple[bytes, PartFacts]:
     raw = read_joined(Inputs(pieces, joins), schema)
     raw.respell(schema.types)
@@ -193,9 +236,9 @@ def _new_part(
     if evidence.is_in_doubt:
         return b"", PartFacts(raw.name, raw.rows, evidence=evidence)
     if spellings:
-        schema = schema.settled(day_first=spellings.day_first)
+        schema = schema.settled(**spellings.order)
         raw.decimals = raw.decimals | spellings.decimals
-    if may_lack:
+    if span:
         blank = pl.Series(dtype=pl.String).extend_constant(None, raw.rows)
         raw.columns = dict.fromkeys(set(schema.types) - set(schema.attributes), blank) | raw.columns
     batch = scoring_batch(raw, schema, inputs)
@@ -203,8 +246,14 @@ def _new_part(
     untyped = schema.id, schema.label, schema.label_time, schema.as_of
     raw.columns = {RAW + name: raw.columns[name] for name in untyped if name in raw.columns}
     ids = {} if batch.events.ids is None else {"id": batch.events.ids}
-    frame = pl.DataFrame({"time": batch.events.times, **ids, **typed, **plain_frame(raw).to_dict()})
-    return packed(frame), PartFacts(raw.name, raw.rows, raw.findings, batch.entity_type, evidence)
+    times = np.where(within(batch.events.times, span or ALWAYS), batch.events.times, NO_TIME)
+    frame = pl.DataFrame({"time": times, **ids, **typed, **plain_frame(raw).to_dict()})
+    checked = rows_to_check(times)
+    checked = checked[:0] if span else checked[:: len(checked) * parts // _MOST_CHECKED + 1]
+    sample = packed(frame[checked].select("time", pl.selectors.starts_with(PREFIX)))
+    return packed(frame), PartFacts(
+        raw.name, raw.rows, raw.findings, batch.entity_type, evidence, sample, raw.unmatched
+    )
 
 
 def _by_identity(part: bytes, start: int, identity: Identity, schema: Schema, count: int) -> list[bytes]:
@@ -236,7 +285,7 @@ def _merge(
     of_events, of_askers = (frames.rows_in_each(numbering.part_of(side), len(numbering.names)) for side in questions)
     sides = zip(of_events, of_askers, strict=True)
     repeats = [Repeats(questions[1, asking], questions[:, asked]) for asked, asking in sides]
-    return [*repeats, (merge.events.labels.renumbered(numbers), batch.raw.findings)]
+    return [*repeats, (merge.events.labels.renumbered(numbers), batch.raw.findings, merge.label_counts)]
 
 
 def _gathered(bundles: Bundles[Repeats]) -> Repeats:

@@ -13,9 +13,9 @@ from askance.basics.names import find_column
 from askance.basics.text import canonical_series
 from askance.cluster.connection import Connection
 from askance.cluster.frames import draws_of
-from askance.cluster.log import Joins, plain_frame, summed_up
+from askance.cluster.log import Joins, findings_of_parts, plain_frame
 from askance.events.joins import read_joined
-from askance.events.labels.tables import read_label_file
+from askance.events.labels.files import read_label_file, with_label_id
 from askance.events.labels.words import label_words, may_be_positive
 from askance.metrics.sampling import uniform_hash
 from askance.schema.roles import settle_roles
@@ -50,7 +50,7 @@ class _Taken(NamedTuple):
 @dataclass(frozen=True)
 class Sampled:
     inputs: Inputs
-    id: str | None  # The column that rows were drawn by.
+    settled: dict[str, Any]  # The roles that sampling had to decide, such as the id that rows were drawn by.
     numbers: np.ndarray  # Each row's place in the whole log.
     counts: np.ndarray | None  # How many rows each stands for; None if all were taken, as entities are.
     findings: list[Finding]
@@ -59,6 +59,7 @@ class Sampled:
 def sample_log(cluster: Connection, parts: Parts, inputs: Inputs, schema: Schema) -> Sampled:
     """Rows are drawn by their id, so that all copies of one come along. Entities come with all their events or one."""
     head = read_joined(Inputs(parts[0], inputs.joins), schema)
+    schema = schema.settled(joined=head.links or schema.joined)  # Every part is joined as the first one was.
     total = sum(piece.shape()[0] for part in parts for piece in part) + 1
     labels = inputs.labels
     rate = min(MOST_OTHERS, _MOST_CELLS // max(len(head.columns), 1)) / total
@@ -67,7 +68,8 @@ def sample_log(cluster: Connection, parts: Parts, inputs: Inputs, schema: Schema
     if rate < 1 and not schema.entity:
         schema = schema.settled(id=schema.id if schema.id is not None else settle_roles(head, schema).id)
         if labels:
-            listing = read_label_file(labels, schema)
+            listing = read_label_file(labels, schema, head)
+            schema = with_label_id(schema, listing)
             ids = canonical_series(listing.columns[str(schema.id)])
             is_reported = _positives(listing, schema, unlabelled=True)
             reported = ids.filter(is_reported)
@@ -80,14 +82,15 @@ def sample_log(cluster: Connection, parts: Parts, inputs: Inputs, schema: Schema
         sampled = [canonical_series(frame[str(find_column(str(schema.id), frame.columns))]) for frame in frames]
         is_kept = is_reported | (match_rows([ids], [pl.concat([each.alias("") for each in sampled])]) >= 0)
         frame = plain_frame(listing)
-        labels = [Frame(listing.name, frame.filter(is_kept))]
+        labels = [Frame(listing.name, frame.filter(is_kept), is_excerpt=True)]
         if (bare := listing.lacking.get(schema.label_name)) is not None:  # It stays a list of frauds.
             sides = frame.filter(is_kept & bare).drop(schema.label_name, strict=False), frame.filter(is_kept & ~bare)
-            labels = [Frame(listing.name, side) for side in sides]
+            labels = [Frame(listing.name, side, is_excerpt=True) for side in sides]
     is_weighted = len(numbers) < starts[-1] and not schema.entity
     counts = np.concatenate([each.counts for each in taken]) if is_weighted else None
-    findings = summed_up(finding for each in taken for finding in each.findings)
-    return Sampled(Inputs([each.piece for each in taken], (), labels), schema.id, numbers, counts, findings)
+    findings = findings_of_parts([each.findings for each in taken])
+    settled = {name: getattr(schema, name) for name in ("id", "joined", "label_id")}
+    return Sampled(Inputs([each.piece for each in taken], (), labels), settled, numbers, counts, findings)
 
 
 def _take_all(cluster: Connection, parts: Parts, rule: _Rule) -> list[_Taken]:
@@ -114,7 +117,7 @@ def _overlap(draws: np.ndarray, others: np.ndarray) -> bool:
 def _positives(raw: RawTable, schema: Schema, unlabelled: bool) -> np.ndarray:
     if not (label := find_column(schema.label_name, raw.columns)):
         return np.full(raw.rows, unlabelled)
-    return may_be_positive(label_words(raw.columns[label]), schema.positive)
+    return may_be_positive(label_words(raw.columns[label]), schema)
 
 
 def _take(pieces: list[Source], number: int, rule: _Rule) -> tuple[_Taken, np.ndarray]:

@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME
-from askance.basics.errors import announce
 from askance.cluster.connection import Connection
 from askance.cluster.entity_features import EntityFeatures
 from askance.cluster.event_features import assembled, for_given_rows
-from askance.cluster.frames import RAW, events_of, packed, unpacked
+from askance.cluster.frames import RAW, events_of, packed, table_of, unpacked
 from askance.cluster.history import sorted_times, stored_events
 from askance.cluster.log import Log, batch_of, read_log
 from askance.decisions.policy import Admit
@@ -21,6 +20,7 @@ from askance.events.history import PREFIX, History
 from askance.events.merging import Merge
 from askance.features.kind import Columns, Scope
 from askance.metrics.groups import within_capacity
+from askance.scoring.input_check import check_table
 from askance.scoring.pipeline import Output
 from askance.scoring.request import Request
 from askance.sources.inputs import Inputs, cut_into_parts
@@ -35,11 +35,14 @@ def run_on_cluster(cluster: Connection, request: Request, output: Output) -> Ite
     model = request.model
     history, names, labels = request.to_read()
     given = cut_into_parts(request.inputs.events)
-    log = read_log(cluster, history, given, request.schema, names, request.inputs.joins, may_lack=False)
+    log = read_log(cluster, history, given, request.schema, names, request.inputs.joins)
+    name, sample = log.numbering.names[log.numbering.old_parts], table_of(log.sample, log.schema)
+    log.findings += check_table(model, name, sample, model.history.holding, log.unmatched)
+    request.refuse_misreadings(log.findings)
     if history.parts:
         log.merge(history, labels)
     frames, roster = (_of_entities if request.schema.entity else _of_events)(log, request, output)
-    announce(log.findings)
+    request.conclude(log.findings, log.label_counts)
     yield from frames
     if request.remember:
         parts, records, _ = stored_events(log, history.logged)
@@ -115,6 +118,7 @@ def _of_entities(log: Log, request: Request, output: Output) -> tuple[Iterable[p
     scope = Scope(schema, selection.log, selection.places, request.dtype)
     keyed = EntityFeatures(log, cast(Activity, scope.events)).compute(request.computed, scope)
     columns = request.computed.of_selection(selection, request.dtype, keyed)
+    log.label_counts += selection.label_counts
     log.findings += [*batch.raw.findings, *unit.findings_in(columns)]
     return [output(request.model, selection, columns, None)], selection.roster
 

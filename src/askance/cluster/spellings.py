@@ -1,4 +1,4 @@
-"""The decimal mark and the order of day and month, which one process settles from whole columns.
+"""The decimal mark and the order of a date's parts, which one process settles from whole columns.
 
 A part with values that could go either way is typed only once every part has said what it shows.
 """
@@ -10,7 +10,7 @@ import polars as pl
 
 from askance.basics.numbers import could_be_either, decimal_marks
 from askance.basics.text import is_text
-from askance.schema.times import days_and_months, settle_day_first
+from askance.schema.date_order import settle_order, unsettled_dates
 from askance.sources.table import RawTable
 from askance.spec import Schema
 
@@ -25,7 +25,7 @@ class Evidence:
     def of(cls, raw: RawTable, schema: Schema) -> "Evidence":
         found = cls()
         for name, column in raw.columns.items():
-            if schema.types.get(name) == "time" and len(dates := days_and_months(column)):
+            if schema.types.get(name) == "time" and len(dates := unsettled_dates(column)):
                 found.dates[name] = dates
                 found.is_in_doubt = True
             elif schema.types.get(name) == "number" and is_text(column):
@@ -43,6 +43,7 @@ class Spellings:
                 marks.setdefault(name, set()).update(own)
             for name, days in each.dates.items():
                 dates.setdefault(name, []).append(days)
-        orders = (settle_day_first(pl.concat(days), schema.day_first) for days in dates.values())
-        self.day_first = next((order for order in orders if order is not None), schema.day_first)
+        self.order = {"day_first": schema.day_first, "year_first": schema.year_first}
+        for name in sorted(dates, key=lambda name: name != schema.time)[:1]:
+            self.order = settle_order(pl.concat(dates[name]), **self.order)
         self.decimals = {name: own.pop() for name, own in marks.items() if len(own) == 1}

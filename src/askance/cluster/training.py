@@ -12,6 +12,7 @@ from askance.cluster.history import longest_quiet_in, stored_events
 from askance.cluster.log import Log, read_log
 from askance.cluster.sampling import sample_log
 from askance.events.history import History
+from askance.events.joins import require_matches
 from askance.features.feature_set import FeatureSet
 from askance.features.kind import Columns, Scope
 from askance.learners.protocol import Learner
@@ -27,14 +28,15 @@ from askance.training.workbench import WholeLog
 def train_on_cluster(cluster: Connection, inputs: Inputs, spec: Spec, learner: Learner) -> Artifact:
     given = cut_into_parts(inputs.events)
     sampled = sample_log(cluster, given, inputs, Schema.stated_in(spec))
-    prepared = prepare(sampled.inputs, spec.replace(id=sampled.id), sampled.counts)
+    require_matches(sampled.findings)
+    prepared = prepare(sampled.inputs, spec.replace(**sampled.settled), sampled.counts)
     data = prepared.data
     numbers = sampled.numbers
     told = {finding.code for finding in data.findings}
     data.findings[:0] = [finding for finding in sampled.findings if finding.code not in told]
     del sampled
     columns = [name for name in data.schema.types if name not in data.schema.attributes]
-    log = read_log(cluster, History(), given, data.schema, columns, inputs.joins, may_lack=True)
+    log = read_log(cluster, History(), given, data.schema, columns, inputs.joins, data.span)
     log.merge(History(), prepared.task.unit.event_inputs(inputs, [])[1])
     if data.activity:
         return train_on(prepared, _EntityLog(data, EntityFeatures(log, data.activity)), learner)

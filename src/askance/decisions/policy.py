@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from askance.basics.errors import AskanceError
 from askance.decisions.costs import ALLOW, BLOCK, REVIEW, Costs
-from askance.decisions.rules import Hits, find_hits
+from askance.decisions.rules import Hits, Lists, find_hits, prepared_lists
 from askance.expressions.syntax import quote
 from askance.expressions.table import Table
 from askance.metrics.binary import Curve
@@ -37,7 +37,7 @@ def check_policy(decisions: Decisions, task: Task) -> None:
         return
     if not task.target.is_chance:
         raise AskanceError("Costs need a chance of fraud, and this model gives a loss. Use a target or rules.")
-    if schema.currency and not decisions.amount:
+    if schema.mixes_currencies and not decisions.amount:
         raise AskanceError(f"'{schema.amount}' is in several currencies. Give [decisions] an `amount` in one.")
     if not (decisions.fee or decisions.amount or schema.row_amount):
         raise AskanceError("There is no amount, so a missed fraud would be free. Give [decisions] a `fee`.")
@@ -62,12 +62,17 @@ class Policy:
             meeting = curve.best(decisions.best or "f1")
         return cls(settings, task, curve.threshold(meeting), typical_amount)
 
+    @cached_property
+    def lists(self) -> Lists:
+        return prepared_lists(self.settings, self.task.schema)
+
     def amounts(self, table: Table) -> np.ndarray | None:
+        """Return the money at stake, which is an amount's size: debits and refunds may be written as negative."""
         schema = self.task.schema
-        name = self.settings.decisions.amount or (None if schema.currency else schema.row_amount)
+        name = self.settings.decisions.amount or (None if schema.mixes_currencies else schema.row_amount)
         if not name or (name == schema.amount and not table.has(name)):
             return None
-        return np.maximum(np.nan_to_num(table.numbers(name), nan=self.typical_amount), 0)
+        return np.abs(np.nan_to_num(table.numbers(name), nan=self.typical_amount))
 
     def costs(self, table: Table) -> Costs | None:
         def each(cost: float | str | None, absent: float) -> np.ndarray:
@@ -89,7 +94,7 @@ class Policy:
         """
         schema, decisions = self.task.schema, self.settings.decisions
         scores = table.numbers("score")
-        hits = find_hits(self.settings, schema, table)
+        hits = find_hits(self.settings, self.lists, table)
         causes = np.full(table.rows, -1)
         for number in reversed(range(len(hits))):
             causes[hits[number].rows] = number

@@ -6,8 +6,8 @@ import numpy as np
 
 from askance.basics.errors import AskanceError, suggestion
 from askance.basics.masking import excerpt
-from askance.basics.text import canonical
 from askance.decisions.costs import ACTIONS, ALLOW, BLOCK
+from askance.decisions.lists import ValueList
 from askance.expressions.syntax import parse
 from askance.expressions.table import Table
 from askance.features.feature_set import FeatureSet
@@ -22,15 +22,21 @@ class Hits:
     rows: np.ndarray  # True where it matches, whether or not an earlier one does.
 
 
-def find_hits(settings: PolicySettings, schema: Schema, table: Table) -> list[Hits]:
+Lists = list[tuple[str, int, ValueList]]  # Each has its column and its action.
+
+
+def prepared_lists(settings: PolicySettings, schema: Schema) -> Lists:
+    sides = (BLOCK, settings.block), (ALLOW, settings.allow)
+    given = ((name, action, values) for action, lists in sides for name, values in lists.items())
+    return [(name, action, ValueList(values, schema.types.get(name) == "key")) for name, action, values in given]
+
+
+def find_hits(settings: PolicySettings, lists: Lists, table: Table) -> list[Hits]:
     found = []
-    for action, lists in ((BLOCK, settings.block), (ALLOW, settings.allow)):
-        for name, values in lists.items():
-            fold = str if schema.types.get(name) == "key" else str.casefold
-            text = table.text((name,))
-            listed = {fold(canonical(value) or "") for value in values}
-            matches = text.spread([fold(value) in listed for value in text.values], 0, bool)
-            found.append(Hits(f"{excerpt(name)} on the {ACTIONS[action]} list", action, matches))
+    for name, action, listed in lists:
+        text = table.text((name,))
+        matches = text.spread([value in listed for value in text.values], 0, bool)
+        found.append(Hits(f"{excerpt(name)} on the {ACTIONS[action]} list", action, matches))
     for rule in settings.rules:
         matches = table.holds(rule.when)
         found.append(Hits(f"rule {excerpt(rule.name or rule.when, 120)}", ACTIONS.index(rule.then), matches))

@@ -12,8 +12,11 @@ from askance.basics.columns import NO_TIME
 from askance.basics.errors import AskanceError, counted, suggestion
 from askance.basics.text import canonical_series
 from askance.events.identity import first_copies
+from askance.events.joins import require_matches
 from askance.events.log import Events
-from askance.schema.column_types import type_table
+from askance.schema.column_types import report_rounding, type_table
+from askance.schema.money import blank_unknown_amounts, guards_amounts, settle_currencies
+from askance.schema.placeholders import without_placeholders
 from askance.schema.roles import settle_roles
 from askance.sources.table import RawTable
 from askance.spec import Schema
@@ -33,7 +36,10 @@ class Batch:
         """Type the named columns."""
         entity_type = getattr(raw.columns.get(str(schema.entity)), "dtype", None)
         events = Events.of(type_table(raw, schema, names), schema)
-        ids = canonical_series(raw.columns[schema.id]) if schema.id else None
+        ids = None
+        if schema.id:
+            report_rounding(raw, schema.id, schema)
+            ids = canonical_series(raw.columns[schema.id])
         return cls(schema, raw, replace(events, ids=ids), entity_type)
 
     @cached_property
@@ -50,10 +56,15 @@ def training_batch(raw: RawTable, stated: Schema) -> Batch:
     """Infer the roles that the user left open, and type every input column."""
     if not raw.rows:
         raise AskanceError(f"{raw.name} has no rows. Give a file with events to learn from.")
+    require_matches(raw.findings)
     schema = settle_roles(raw, stated)
+    _require_in_each_file(raw, [schema.time, schema.entity, *schema.time_columns])
     batch = Batch.of(raw, schema, [name for name in schema.types if name not in schema.attributes])
-    batch = replace(batch, schema=schema.settled(signs=dict(sorted(raw.currencies.items()))))
     schema.stored([*schema.derived, schema.unobserved])  # An expression over unknown columns fails here.
+    schema = without_placeholders(batch.events.table, schema, raw.findings)
+    schema = settle_currencies(batch.events.table, schema, raw.findings)
+    signs = dict(sorted(raw.currencies.items()))
+    batch = replace(batch, schema=schema.settled(signs=signs, joined=raw.links or schema.joined))
     if (batch.events.times == NO_TIME).all():
         raise AskanceError(f"'{schema.time}' holds no times. Name another column with --time.")
     if schema.id:
@@ -64,9 +75,10 @@ def training_batch(raw: RawTable, stated: Schema) -> Batch:
 
 def scoring_batch(raw: RawTable, schema: Schema, inputs: Iterable[str], if_present: Iterable[str] = ()) -> Batch:
     """Type rows as training's were. `inputs` are the columns and expressions that will be asked for."""
-    roles = [schema.id, schema.label, schema.label_time, schema.as_of, schema.clock, schema.exposure]
+    roles = [schema.id, schema.label, schema.label_time, schema.as_of, schema.exposure, *schema.time_columns]
     raw.respell([*schema.types, *filter(None, roles)])
     needed = schema.stored([schema.time, *inputs])
+    _add_fields_of_blank_objects(raw, needed)
     if absent := [name for name in [*filter(None, [schema.id]), *needed] if name not in raw.columns]:
         if not raw.columns:
             raise AskanceError(f"{raw.name} is empty. Give a file with rows to score.")
@@ -78,9 +90,26 @@ def scoring_batch(raw: RawTable, schema: Schema, inputs: Iterable[str], if_prese
         elif schema.join and not raw.joined:
             hint = "Training had joined files: pass theirs with --join."
         raise AskanceError(f"{raw.name} lacks {counted(len(absent), 'column')} that the model needs: {names}. {hint}")
+    _require_in_each_file(raw, needed)
     if schema.id and isinstance(raw.columns[schema.id].dtype, pl.Categorical):
         raw.columns[schema.id] = raw.columns[schema.id].cast(pl.String)
-    batch = Batch.of(raw, schema, dict.fromkeys([*needed, *(name for name in if_present if name in raw.columns)]))
+    optional = [*if_present, *([schema.currency] if guards_amounts(schema) else [])]
+    batch = Batch.of(raw, schema, dict.fromkeys([*needed, *(name for name in optional if name in raw.columns)]))
+    blank_unknown_amounts(batch.events.table, schema, raw)
     untimed = np.flatnonzero(batch.events.times == NO_TIME)
     raw.findings += raw.finding("no-time", untimed, "without a time, and so without history")
     return batch
+
+
+def _require_in_each_file(raw: RawTable, names: Iterable[str | None]) -> None:
+    for name in filter(raw.lacking.__contains__, names):
+        problem = f"{raw.where(int(raw.lacking[str(name)].argmax()))} is in a file without the column '{name}'."
+        raise AskanceError(f"{problem} Give it the name that it has in the other files.")
+
+
+def _add_fields_of_blank_objects(raw: RawTable, needed: list[str]) -> None:
+    """Where `card` is null in every row, nothing shows its fields, and `card.brand` is blank."""
+    blank = [name for name, column in raw.columns.items() if column.null_count() == raw.rows]
+    for name in needed:
+        if name not in raw.columns and any(name.startswith(f"{parent}.") for parent in blank):
+            raw.columns[name] = pl.Series(dtype=pl.String).extend_constant(None, raw.rows)

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from askance.basics.columns import NO_TIME, Column, Text, concatenate, is_missing, take_or_missing
 from askance.basics.durations import ALL_TIME
 from askance.basics.errors import AskanceError
-from askance.basics.text import read_text
-from askance.events.labels.tables import mark_listed_frauds
+from askance.events.labels.files import LISTED
 from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.schema.column_types import read_column
-from askance.sources.source import Source
-from askance.sources.table import RawTable, read_table
+from askance.sources.table import RawTable
 from askance.spec import Schema
 
 
@@ -105,25 +104,17 @@ class Activity(Events):
         return np.where(times <= self.cuts[self.owners], self.owners, np.int32(-1))
 
 
-def read_entity_file(sources: Sequence[Source], schema: Schema) -> RawTable:
-    raw = read_table(sources, schema, are_alike=False)
-    raw.respell([*filter(None, [schema.entity, schema.label, schema.as_of, schema.exposure]), *schema.types])
-    mark_listed_frauds(raw, schema)
-    return raw
-
-
 def rename_clashes(listing: RawTable, event_columns: set[str], schema: Schema) -> None:
     """An entity's own `country` is another column than its events' `country`."""
     clashes = event_columns - {schema.entity, schema.label, schema.as_of, schema.exposure}
-    renaming = {name: f"{name} (listed)" for name in clashes}
-    listing.columns = {renaming.get(name, name): column for name, column in listing.columns.items()}
+    listing.rename({name: name + LISTED for name in clashes})
 
 
 def read_roster(raw: RawTable, schema: Schema, attributes: list[str], named: Text | None = None) -> tuple[Roster, Text]:
     """Return the entities that a table names, and which of them each row is about."""
     if named is None:
         entity = raw.require(str(schema.entity), "the entity")
-        named = read_text(raw.columns[entity], sentinels=schema.sentinels(entity))
+        named = cast(Text, read_column(raw, entity, schema.types.get(entity, "key"), schema))
     roster = Roster.bare(named.values)
     for name in attributes:
         roster.attributes[name] = agreed(raw, name, read_column(raw, name, schema.types[name], schema), named)

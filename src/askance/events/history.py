@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -78,6 +78,25 @@ class History:
     @cached_property
     def columns(self) -> dict[str, Column]:
         return {name: as_column(self._read(PREFIX + name)) for name in self.logged}
+
+    def holding(self, name: str, text: Text) -> np.ndarray | None:
+        """Mark the distinct values that one of the history's columns has, without decoding it for that alone."""
+        if name not in self.logged:
+            return None
+        values = text.value_series()[:-1]
+        if "columns" in vars(self):
+            known = cast(Text, self.columns[name]).value_series()
+        else:
+            own = [
+                (part, pl.nth(names.index(PREFIX + name)))
+                for part, names in zip(self.parts, self._layouts, strict=True)
+            ]
+            found = [
+                scan_part(part).select(column).filter(pl.first().is_in(values.implode())).unique()
+                for part, column in own
+            ]
+            known = pl.concat(found).collect().to_series()
+        return values.is_in(known.filter(known.is_in(values.implode())).implode()).to_numpy()
 
     def table(self, schema: Schema) -> Table:
         columns = {**self.columns, **({schema.time: self.times} if schema.time else {})}

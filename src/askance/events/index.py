@@ -12,6 +12,7 @@ from askance.basics.matching import finder, places_finder
 from askance.events.history import History
 from askance.events.identity import Identity
 from askance.events.labels.log import NO_LABELS, LabelLog
+from askance.events.strays import without_strays
 from askance.schema.cells import Cell, cell_of, is_blank, one_row
 from askance.spec import Schema
 
@@ -39,6 +40,7 @@ class HistoryIndex:
         self.size = len(self.times)
         self.order = time_order(self.times)
         self.end = int(self.times.max(initial=NO_TIME))
+        self.usual_end = int(without_strays(self.times).max(initial=NO_TIME))
         self.rows_of_id: Callable = (lambda _: []) if (ids := history.ids) is None else places_finder(Words(ids))
         self.tokens = cache(self._tokens)
         self.tokeniser = cache(self._tokeniser)

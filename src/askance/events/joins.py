@@ -5,11 +5,13 @@ import polars as pl
 
 from askance.basics.errors import AskanceError, Finding
 from askance.basics.matching import match_rows
-from askance.basics.names import find_column, header_form
-from askance.basics.text import canonical_series
+from askance.basics.names import header_form, respellings
+from askance.events.linking import Link, find_link, link_text, link_values, parse_link
 from askance.sources.inputs import Inputs
 from askance.sources.table import RawTable, read_table, stack
 from askance.spec import Schema
+
+_NEXT_TO_NOTHING = 0.05  # Of the rows of each table.
 
 
 def read_joined(inputs: Inputs, schema: Schema) -> RawTable:
@@ -19,43 +21,80 @@ def read_joined(inputs: Inputs, schema: Schema) -> RawTable:
     for sources in inputs.joins:
         other = read_table(sources, schema)
         alike.setdefault(frozenset(map(header_form, other.columns)), []).append(other)
-    for others in alike.values():
-        _join(table, stack(others), schema.id)
+    for number, others in enumerate(alike.values()):
+        is_own = len(schema.join_on) == len(alike)  # Otherwise each goes with whichever table has its columns.
+        stated = schema.join_on[number : number + 1] if is_own else schema.join_on
+        other = stack(others)
+        other.respell(table.columns)
+        _join(table, other, *_link_of(table, other, stated, is_own, schema))
     return table
 
 
-def _join(table: RawTable, other: RawTable, id_column: str | None) -> None:
-    other.respell(table.columns)
+def require_matches(findings: list[Finding]) -> None:
+    """Stop training on a join that matched next to nothing. In a few rows to score, that may be chance."""
+    for finding in findings:
+        if finding.code == "empty-join":
+            raise AskanceError(f"{finding.message} Check that both spell the values alike, or give --join-on.")
+
+
+def _link_of(
+    table: RawTable, other: RawTable, stated: list[str], is_own: bool, schema: Schema
+) -> tuple[Link, list[str] | None]:
+    """Return the columns to match: as stated, as in training, or by their values. Also return what training took."""
+    for text in stated:
+        if link := parse_link(text, table, other):
+            return link, schema.joined.get(link_text(link))
+    if stated and is_own:
+        raise AskanceError(
+            f"{table.name} or {other.name} lacks a column of --join-on {stated[0]}. Name the events' first."
+        )
+    overlaps = {
+        text: len(respellings(other.columns, names).keys() | (other.columns.keys() & set(names)))
+        for text, names in schema.joined.items()
+    }
+    for text in sorted(filter(overlaps.get, overlaps), key=lambda text: -overlaps[text]):
+        if link := parse_link(text, table, other):
+            return link, schema.joined[text]
     shared = [name for name in table.columns if name in other.columns]
-    if not shared:
-        raise AskanceError(f"{other.name} shares no column with {table.name}. Give the column to join on one name.")
-    partial = [name for name in shared if name in table.lacking]  # Some files, such as an export, came joined.
-    shared = [name for name in shared if name not in partial] or shared
-    by_id = find_column(id_column, shared) if id_column else None
-    on = [by_id] if by_id else shared
-    keys = [canonical_series(other.columns[name]) for name in on]
+    whole = [name for name in shared if name not in table.lacking]  # Some files, such as an export, came joined.
+    return find_link(table, other, whole or shared, schema.id), None
+
+
+def _join(table: RawTable, other: RawTable, link: Link, trained: list[str] | None) -> None:
+    keys = [link_values(other.columns.pop(name)) for _, name in link]
     own = match_rows(keys, keys)
     if len(repeats := np.flatnonzero((own >= 0) & (own != np.arange(other.rows)))):
-        value = ", ".join(f"{name} '{key[int(repeats[0])]}'" for name, key in zip(on, keys, strict=True))
-        where = other.where(repeats[0])
-        raise AskanceError(f"{where} repeats {value}, so the join would multiply rows. Keep one row for each.")
-    matches = match_rows([canonical_series(table.columns[name]) for name in on], keys)
-    table.findings += other.findings
+        value = ", ".join(f"{name} '{key[int(repeats[0])]}'" for (_, name), key in zip(link, keys, strict=True))
+        remedy = "Keep one row for each, or name other columns with --join-on."
+        raise AskanceError(f"{other.where(repeats[0])} repeats {value}, so the join would multiply rows. {remedy}")
+    matches = match_rows([link_values(table.columns[name]) for name, _ in link], keys)
     found = matches[matches >= 0]
+    used = int(np.count_nonzero(np.bincount(found)))
+    table.findings += other.findings
     table.note_coverage(f"rows with a match in {other.name}", len(found), table.rows)
-    table.note_coverage(f"rows of {other.name} that match", int(np.count_nonzero(np.bincount(found))), other.rows)
-    if table.rows and (matches < 0).all():
-        message = f"No row of {other.name} matches on {', '.join(on)}, so its columns are all missing."
-        table.findings.append(Finding("empty-join", message))
-    if ignored := [name for name in shared if name not in on]:
-        message = f"{', '.join(ignored)} stand in both {table.name} and {other.name}; the first is used."
-        table.findings.append(Finding("shared-columns", message))
+    table.note_coverage(f"rows of {other.name} that match", used, other.rows)
     rows = pl.Series(matches).set(pl.Series(matches < 0), None)
-    for name in [name for name in other.columns if name not in shared]:
-        column = other.columns.pop(name).gather(rows)
-        if name in partial:
-            table.fill_lacking(name, column)
+    brought = []
+    for name in list(other.columns):
+        column, title = other.columns.pop(name).gather(rows), name
+        if name in table.columns and name not in table.lacking:  # A card's country is not its payment's.
+            title = f"{name} ({'+'.join(left for left, _ in link)})"
+            if title not in trained if trained is not None else _agree(table.columns[name], column, matches >= 0):
+                continue
+        brought.append(title)
+        if title in table.lacking:
+            table.fill_lacking(title, column)
+            del table.lacking[title]
         else:
-            table.columns[name] = column
-            table.decimals[name] = other.decimals.get(name)
-            table.joined[name] = lambda row: other.where(matches[row])
+            table.columns[title] = column
+            table.decimals[title] = other.decimals.get(name)
+            table.joined[title] = lambda row: other.where(matches[row])
+    table.links[link_text(link)] = [*table.links.get(link_text(link), []), *brought]
+    if len(found) < _NEXT_TO_NOTHING * table.rows and used <= _NEXT_TO_NOTHING * other.rows:
+        message = f"{len(found):,} of {table.rows:,} rows have a match in {other.name} on '{link_text(link)}'."
+        table.findings.append(Finding("empty-join", message))
+        table.unmatched += brought
+
+
+def _agree(ours: pl.Series, theirs: pl.Series, is_matched: np.ndarray) -> bool:
+    return link_values(ours.filter(is_matched)).equals(link_values(theirs.filter(is_matched)))

@@ -11,9 +11,9 @@ from askance.events.batch import Batch
 from askance.events.entities import Roster
 from askance.events.history import History, joins_history, stored_parts
 from askance.events.identity import Identity, find_repeats
+from askance.events.labels.files import read_label_file
 from askance.events.labels.log import LabelLog
-from askance.events.labels.tables import combined_labels, label_column, label_file, read_label_file
-from askance.events.labels.words import positive_among
+from askance.events.labels.tables import LabelCount, combined_labels, label_column, label_file, with_words_of
 from askance.events.log import Events
 from askance.sources.source import Source
 
@@ -23,6 +23,7 @@ class Merge:
     events: Events  # The history, then the rows that are new to it.
     places: np.ndarray  # Each given row's event.
     new_rows: np.ndarray
+    label_counts: Sequence[LabelCount] = ()
 
     @classmethod
     def of(cls, history: History, batch: Batch, labels: Sequence[Source]) -> "Merge":
@@ -38,11 +39,12 @@ class Merge:
         places[new_rows] = len(past.times) + np.arange(len(new_rows))
         places = np.where(places < 0, places[batch.first], places)
         events = Events.of(past.table.followed_by(given.table, new_rows), schema, history.labels)
+        counts: list[LabelCount] = []
         if schema.delay is not None:
             ids = None if given.ids is None or past.ids is None else pl.concat([past.ids, given.ids.gather(new_rows)])
-            arrived = _new_labels(batch, labels, places, ids, events.times)
+            arrived, counts = _new_labels(batch, labels, places, ids, events.times)
             events = replace(events, labels=(history.labels + arrived).about_frauds())
-        return cls(events, places, new_rows)
+        return cls(events, places, new_rows, counts)
 
     def remembered_in(self, history: History, batch: Batch, roster: Roster | None) -> History:
         """Return the history with the new rows and their labels."""
@@ -51,11 +53,16 @@ class Merge:
         return history.remembering(parts, self.events.labels.among(np.flatnonzero(is_kept)), roster)
 
 
-def _new_labels(batch: Batch, files: Sequence[Source], places: np.ndarray, ids: Any, times: np.ndarray) -> LabelLog:
+def _new_labels(
+    batch: Batch, files: Sequence[Source], places: np.ndarray, ids: Any, times: np.ndarray
+) -> tuple[LabelLog, list[LabelCount]]:
     """Read the labels that the rows carry, and then those of the files."""
     schema, findings = batch.schema, batch.raw.findings
     parts = [label_column(batch.raw, schema, places)]
     if files:
-        parts.append(label_file(read_label_file(files, schema), schema, ids, findings, latest=True))
-    logs = [part.log(schema, positive_among(part.words, schema.positive), times, findings) for part in parts if part]
-    return combined_labels(logs)
+        listing = read_label_file(files, schema, batch.raw, lambda: ids)
+        parts.append(label_file(listing, schema, ids, findings, latest=True))
+    given = [part for part in parts if part]
+    schema = with_words_of(given, schema)
+    log = combined_labels([part.log(schema, times, findings) for part in given])
+    return log, [count for part in given for count in part.counts(schema)]

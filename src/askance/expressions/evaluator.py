@@ -12,7 +12,10 @@ import numpy as np
 from askance.basics.columns import Column, Text, concatenate, is_missing, kind_of, number_text, to_text
 from askance.basics.durations import SECOND
 from askance.basics.errors import AskanceError
-from askance.expressions.functions import FUNCTIONS, wall_clock
+from askance.basics.matching import grouped
+from askance.basics.text import canonical_address, is_mixed_case
+from askance.basics.zones import wall_clock
+from askance.expressions.functions import FUNCTIONS
 from askance.expressions.syntax import Expression
 
 _CONNECTIVES: dict[type, Callable] = {ast.And: np.logical_and, ast.Or: np.logical_or}
@@ -88,14 +91,16 @@ class Evaluator:
         if isinstance(op, ast.In | ast.NotIn):
             if not isinstance(right_node, ast.List | ast.Tuple):
                 raise self._error("'in' needs a list, such as ['a', 'b'].")
-            listed = {_spelled(ast.literal_eval(item)) for item in right_node.elts}
+            listed = grouped((_spelled(ast.literal_eval(item)) for item in right_node.elts), canonical_address)
             text = self._as("text", left)
-            return text.spread([(v.casefold() in listed) == isinstance(op, ast.In) for v in text.values], 0, bool)
+            found = (any(_is_same(v, own) for own in listed.get(canonical_address(v), ())) for v in text.values)
+            return text.spread([is_found == isinstance(op, ast.In) for is_found in found], 0, bool)
         right: Any = self._value(right_node)
         if isinstance(op, ast.Eq | ast.NotEq) and "text" in (kind_of(left), kind_of(right)):
             both: Any = concatenate(self._side(left_node, left), self._side(right_node, right))
-            codes = both.map(str.casefold).codes
-            matches = _COMPARISONS[type(op)](codes[: self.rows], codes[self.rows :])
+            loose, exact = (codes.reshape(2, -1) for codes in (both.map(canonical_address).codes, both.codes))
+            are_tokens = both.spread([is_mixed_case(value) for value in both.values], 0, bool).reshape(2, -1).all(0)
+            matches = np.where(are_tokens, exact[0] == exact[1], loose[0] == loose[1]) == isinstance(op, ast.Eq)
         else:
             kind = "time" if kind_of(left) == "time" else "number"
             matches = _COMPARISONS[type(op)](self._as(kind, left), self._as(kind, right))
@@ -134,4 +139,9 @@ class Evaluator:
 
 
 def _spelled(literal: Any) -> str:
-    return number_text(literal) if isinstance(literal, float) else str(literal).strip().casefold()
+    return number_text(literal) if isinstance(literal, float) else str(literal).strip()
+
+
+def _is_same(first: str, second: str) -> bool:
+    """Tell two texts apart that are equal when folded. Case counts only where both are tokens such as `a0Xb`."""
+    return first == second or not (is_mixed_case(first) and is_mixed_case(second))

@@ -2,16 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from askance.basics.columns import NO_TIME, Text, is_missing
-from askance.basics.durations import DAY, HOUR, MINUTE, SECOND
+from askance.basics.columns import Text, is_missing
+from askance.basics.durations import DAY, HOUR, SECOND
 from askance.expressions import text_parts
-
-CLOCK_STEP = 15 * MINUTE  # Zones differ by quarter hours, and change on them.
 
 
 @dataclass(frozen=True)
@@ -21,19 +17,6 @@ class Function:
     takes: str
     apply: Callable
     optional: int = 0
-
-
-def wall_clock(times: np.ndarray, timezone: str) -> np.ndarray:
-    """Return whole seconds since 1970 as the zone's clocks show them."""
-    missing = times == NO_TIME
-    seconds = times // SECOND
-    if timezone != "UTC":
-        zone = ZoneInfo(timezone)
-        quarter = CLOCK_STEP // SECOND
-        quarters, inverse = np.unique(np.where(missing, 0, seconds // quarter), return_inverse=True)
-        offsets = [datetime.fromtimestamp(start * quarter, zone).utcoffset() for start in quarters.tolist()]
-        seconds = seconds + np.array([offset.total_seconds() if offset else 0 for offset in offsets])[inverse]
-    return np.where(missing, np.nan, seconds)
 
 
 def _number(text: str) -> float:

@@ -10,11 +10,11 @@ from pydantic_core import to_json
 
 from askance.basics.columns import NO_TIME, Text
 from askance.basics.matching import finder, rows_by_key
+from askance.basics.zones import CLOCK_STEP
 from askance.events.history import as_column
 from askance.events.index import HistoryIndex
 from askance.events.labels.log import NO_LABELS
 from askance.events.log import Events
-from askance.expressions.functions import CLOCK_STEP
 from askance.expressions.syntax import clock_columns, parse
 from askance.expressions.table import Table
 from askance.features.kind import Cells, Columns, Online, Records, Scope

@@ -88,7 +88,7 @@ class EventFollower(Follower):
             online.label(cells, POSTED_LABEL.pack(about.arrival, known_at, label.value > 0))
 
     def _resume(self, facts: list | None) -> None:
-        self.clock = Clock(self.past.end, self.past.history.longest_pause(self.schema), facts)
+        self.clock = Clock(self.past.usual_end, self.past.history.longest_pause(self.schema), facts)
         for online in self.keyed:
             online.evict(0, -1)  # No time lies in this range.
 
@@ -100,7 +100,7 @@ class EventFollower(Follower):
 
     def _known(self, id: str) -> _Known | None:
         if entry := self.store.find("event", id):
-            event = self.reader.typed(entry.body, id)
+            event = self.reader.logged(entry)
             return None if (arrival := self.arrival(entry, event)) == END else _Known(event, arrival, event.time)
         rows = self.past.rows_of_id(id)
         return _Known(None, rows[-1] - self.past.size, self.past.times.item(rows[-1])) if rows else None

@@ -41,7 +41,7 @@ def export_events(model: Artifact, store: Store) -> pl.DataFrame:
         fields.setdefault(schema.label_name, model.task.target.label_word(0, schema) if is_good else None)
         return fields
 
-    events = ((entry, reader.typed(entry.body, entry.id)) for entry in store.entries() if entry.kind == "event")
+    events = ((entry, reader.logged(entry)) for entry in store.entries() if entry.kind == "event")
     rows = (row(entry, event) for entry, event in events if not reader.is_ahead(event, entry.received))
     frames = [pl.DataFrame()]
     while part := list(islice(rows, 50_000)):

@@ -134,7 +134,7 @@ class Follower(ABC):
 
     def apply(self, entry: Entry, seen: Callable[[Entry, Event], object] | None = None) -> None:
         if entry.kind == "event":
-            event = self.reader.typed(entry.body, entry.id)
+            event = self.reader.logged(entry)
             self.add(entry, event, wanted=False)
             if seen and not self.past.matches(event.id, event.cells, event.time):
                 seen(entry, event)

@@ -207,6 +207,8 @@ class Live(AbstractContextManager["Live"]):
 
     def _decide(self, entry: Entry, event: Event, featured: Featured, explain: bool) -> Answer:
         admit = _admit_all if entry.position == END else partial(self._admit, entry.received // DAY)
+        if entry.position != END:
+            event.warnings += self.primary.watch.see(event)
         answer, expected_loss = self.primary.answer(event, featured, explain, admit)
         for warning in event.warnings + featured.warnings:
             if time.monotonic() > self._quiet_until.get(warning.code, 0):

@@ -1,6 +1,7 @@
 """Events and labels as they are posted, checked and typed."""
 
 import secrets
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,13 +11,16 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from askance.basics.columns import NO_TIME
-from askance.basics.durations import DAY
+from askance.basics.durations import DAY, HOUR
 from askance.basics.errors import FieldError, Finding, suggestion
 from askance.basics.names import respellings
 from askance.basics.text import canonical
 from askance.decisions.rules import policy_inputs
 from askance.model.artifact import Artifact
-from askance.schema.cells import Cell, cell_reader, key_text, spelling
+from askance.schema.cells import Cell, TimeReader, cell_reader, key_text, spelling
+from askance.schema.money import guards_amounts, is_unknown_currency, unknown_currency
+from askance.sources.formats.values import cell_text
+from askance.stores.log import Entry
 
 _MOST_FIELDS = 10_000
 _LONGEST_ID = 500
@@ -47,14 +51,21 @@ class Reader:
         self.target = model.task.target
         columns, named = policy_inputs(model.settings, model.feature_set)
         roles = [schema.time, schema.entity, schema.amount, *schema.key_parts()]
-        names = schema.stored([*roles, *columns, *model.feature_set.plus(named).inputs, *model.history.logged])
+        self._currency = str(schema.currency) if guards_amounts(schema) else None
+        names = schema.stored(
+            [*roles, self._currency, *columns, *model.feature_set.plus(named).inputs, *model.history.logged]
+        )
         self.types = {name: schema.types[name] for name in names}
         self.id_field = schema.id or ("id" if "id" not in schema.types else "event_id")
         self.required = [name for name in (schema.id, *roles[:3]) if name and name not in schema.derived]
         self.never_blank = [name for name in names if model.baseline.columns.get(name, {}).get("missing") == 0]
+        if self._currency and not schema.mixes_currencies and self._currency in self.never_blank:
+            self.never_blank.remove(self._currency)  # Without the field, an amount is in the only currency.
         self.timeline_parts = next((key for key in schema.owner_keys() if set(key) <= set(self.types)), ())
         self._readers = {name: cell_reader(name, kind, schema) for name, kind in self.types.items()}
         self._read_time = cell_reader(schema.label_time or "known_at", "time", schema)
+        self._time_columns = schema.time_columns
+        self._second_reading = TimeReader(str(schema.time), "time", schema, fold=1) if schema.time else None
         self._read_label = self.target.label_reader(schema)
         self._layout = lru_cache(maxsize=256)(self._lay_out)
 
@@ -62,10 +73,13 @@ class Reader:
         """Check and type an event. Its Python objects become JSON first, so that a replay of the log reads the same."""
         if not isinstance(given, Mapping):
             raise FieldError("", "An event is an object with the training file's column names.")
-        return self.typed(as_json(given), None, is_strict=True)
+        return self._typed(as_json(given), None, time.time_ns(), is_strict=True)
 
-    def typed(self, body: bytes, id: str | None, is_strict: bool = False) -> Event:
-        """Type an event's fields. Unless `is_strict`, as for the log's events, what cannot be read is missing."""
+    def logged(self, entry: Entry) -> Event:
+        """Type an event of the log. What cannot be read is missing."""
+        return self._typed(entry.body, entry.id, entry.received)
+
+    def _typed(self, body: bytes, id: str | None, received: int, is_strict: bool = False) -> Event:
         schema = self.schema
         fields = self.fields(body)
         renaming, problem, warnings = self._layout(tuple(fields))
@@ -73,8 +87,8 @@ class Reader:
             raise FieldError(*problem)
         if renaming:
             fields = {renaming.get(name, name): value for name, value in fields.items()}
-        if schema.clock in fields and schema.time:
-            fields[schema.time] = fields.get(schema.time), fields[str(schema.clock)]
+        if self._time_columns and not fields.keys().isdisjoint(self._time_columns):
+            fields[str(schema.time)] = tuple(map(fields.get, (str(schema.time), *self._time_columns)))
         cells = {}
         for name, read in self._readers.items():
             try:
@@ -83,6 +97,13 @@ class Reader:
                 if is_strict:
                     raise
                 cells[name] = read(None)
+        if self._currency and is_unknown_currency(cells[self._currency], schema):
+            cells[str(schema.amount)] = np.nan
+            warnings = (*warnings, unknown_currency(cells[self._currency], schema))
+        if self._second_reading and HOUR // 2 < received - cells[str(schema.time)] < 2 * HOUR:
+            cells[str(schema.time)] = self._second_reading(
+                fields[str(schema.time)]
+            )  # It differs only when clocks go back.
         given_id = fields.get(self.id_field)
         if id is None:
             id = secrets.token_hex(12) if given_id is None and not schema.id else read_id(given_id, self.id_field)
@@ -91,7 +112,7 @@ class Reader:
             subject, shown = cells[schema.entity], fields.get(schema.entity)
             if subject is None and is_strict:
                 raise FieldError(schema.entity, f"'{schema.entity}' is blank. Say whose event this is.")
-        event = Event(id, subject, shown, body, cells, cells[schema.time] if schema.time else 0, warnings)
+        event = Event(id, subject, shown, body, cells, cells[str(schema.time)] if schema.time else 0, warnings)
         if schema.label in fields and schema.delay is not None:
             event.label = self._carried(id, fields)
         return event
@@ -140,15 +161,16 @@ class Reader:
         schema = self.schema
         if len(names) > _MOST_FIELDS:
             return {}, ("", f"An event has over {_MOST_FIELDS:,} fields. Send only the model's."), ()
-        roles = self.id_field, schema.label, schema.label_time, schema.clock, schema.exposure
+        roles = self.id_field, schema.label, schema.label_time, schema.exposure, *self._time_columns
         known = [*schema.types, *filter(None, roles)]
         renaming = respellings(names, known)
         present = {renaming.get(name, name) for name in names}
         spare = [name for name in names if name not in (*known, *renaming)]
-        absent = [name for name in dict.fromkeys([*self.required, *self.never_blank]) if name not in present]
+        parts = [name for name in self._time_columns if schema.time_parts and present & {*self._time_columns}]
+        absent = [name for name in dict.fromkeys([*self.required, *parts, *self.never_blank]) if name not in present]
         for name in absent:
             hint = suggestion(name, spare) if spare else ""
-            if name in self.required or hint.startswith("Did") or present.isdisjoint(self.types):
+            if name in (*self.required, *parts) or hint.startswith("Did") or present.isdisjoint(self.types):
                 remedy = f"{hint} Rename it." if hint.startswith("Did") else "Add it."
                 return renaming, (name, f"The event lacks '{name}', which the model needs. {remedy}"), ()
         message = f"The event lacks {', '.join(absent)}, which training always had; read as missing."
@@ -165,6 +187,7 @@ def read_id(given: Any, field: str) -> str:
 def as_json(given: Mapping) -> bytes:
     try:  # pandas' blank time claims to be a datetime.
         fields = {name: None if type(value).__name__ == "NaTType" else value for name, value in given.items()}
+        fields |= {name: cell_text(value) for name, value in fields.items() if type(value) is bytes}
         return to_json(fields, inf_nan_mode="null", fallback=_plain)
     except (ValueError, TypeError) as error:
         raise FieldError("", f"This cannot be written as JSON: {error}") from None

@@ -11,6 +11,7 @@ from askance.live.entity_follower import EntityFollower
 from askance.live.event_follower import EventFollower
 from askance.live.follower import Featured, Follower, model_name, snapshot_name
 from askance.live.reader import Event, Reader
+from askance.live.watch import Watch
 from askance.metrics.results import Answer
 from askance.model.artifact import Artifact
 from askance.scoring.predictions import FeaturedRows
@@ -42,6 +43,7 @@ class Scorer:
         self.follower: Follower = existing or _FOLLOWERS[type(model.task.unit)](model, self.features, store, folder)
         if not existing:
             self.follower.start()
+        self.watch = Watch(model, self.reader, self.follower.past)
 
     def answer(self, event: Event, featured: Featured, explain: bool, admit: Admit) -> tuple[Answer, float]:
         """Return the answer and its expected loss. `admit` says whether a review fits into the day's capacity."""

@@ -22,6 +22,9 @@ class Reference(TypedDict, total=False):
     edges: list[float]
     shares: list[float]
     rows: int
+    returning: list[float]  # The shares of late rows, and of their distinct values, that were seen long before.
+    quartiles: list[float]  # Of an amount's size, in the usual currency.
+    negative: float
 
 
 def reference_of(column: Column) -> Reference:
@@ -41,6 +44,22 @@ def reference_of(column: Column) -> Reference:
         levels = [*np.arange(1, 10) / 10, 0.97, 0.99]
         reference["edges"] = np.unique(np.quantile(column, levels, method="inverted_cdf")).tolist()
     return _with_shares(reference, column)
+
+
+def returning_shares(column: Text, order: np.ndarray) -> list[float]:
+    """Say how much of the last fifth of some rows was seen in their first three fifths."""
+    early, late = (column[rows].counts() for rows in (order[: len(order) * 3 // 5], order[len(order) * 4 // 5 :]))
+    return [float(part[early > 0].sum() / max(part.sum(), 1)) for part in (late, late > 0)]
+
+
+def amount_shape(amounts: np.ndarray) -> Reference:
+    amounts = amounts[np.abs(amounts) > 0]
+    if len(np.unique(amounts)) < 10:  # A few fixed prices may all change at once.
+        return {}
+    return {
+        "quartiles": np.quantile(np.abs(amounts), [0.25, 0.5, 0.75]).tolist(),
+        "negative": float((amounts < 0).mean()),
+    }
 
 
 def reference_of_scores(scores: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> Reference:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NotRequired, TypedDict
 
+from askance.events.labels.tables import LabelCount
 from askance.sources.table import Coverage
 
 Curves = dict[str, dict[str, list]]  # Each part of a learner has its `rounds` and its `losses`.
@@ -135,6 +136,7 @@ class ModelDescription(TypedDict):
     """These are the parts of metrics.json that exist with or without labels."""
 
     rows: RowCounts
+    labels: NotRequired[list[LabelCount]]  # Models before format 3 lack it.
     findings: list[dict[str, str]]
     left_out: dict[str, str]
     inputs: dict[str, float]
@@ -158,6 +160,7 @@ class BaselineComparison(TypedDict):
 
 class EvaluationResult(Performance):
     rows: dict[str, int]
+    labels: list[LabelCount]
     figures_in_training: Estimates
     findings: list[dict[str, str]]
     baseline: NotRequired[BaselineComparison]
@@ -209,6 +212,7 @@ class ProfileResult(ByClass):
     roles: list[list[str]]
     events: int
     classes: dict[str, int]
+    labels: list[LabelCount]
     coverage: list[Coverage]
     columns: list[ColumnSummary]
     over_time: list[RowCounts]

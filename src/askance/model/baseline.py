@@ -1,21 +1,21 @@
 """What a model keeps of its training for later: to set thresholds, to watch for drift, and to know its own rows."""
 
 import json
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import Column, Text
-from askance.basics.matching import fingerprints
+from askance.basics.columns import NO_TIME, Text, time_order
+from askance.events.entities import Activity
 from askance.events.history import parquet_bytes
-from askance.events.log import Events
 from askance.features.feature_set import FeatureSet
 from askance.metrics.binary import Curve, Predictions
-from askance.metrics.drift import Reference, reference_of
+from askance.metrics.drift import Reference, amount_shape, reference_of, returning_shares
 from askance.metrics.sampling import uniform_hash
+from askance.model.fingerprints import Likeness, row_fingerprints, to_remember
+from askance.schema.money import amounts_in
 from askance.spec import Schema
 from askance.tasks.data import TrainingData
 
@@ -26,6 +26,7 @@ class Baseline:
     columns: dict[str, Reference]
     typical_amount: float
     learnt: np.ndarray  # Runs of places in the history or the roster where rows have an identity; else of fingerprints.
+    likeness: Likeness
 
     @classmethod
     def of(cls, data: TrainingData, features: FeatureSet, scored: Predictions) -> "Baseline":
@@ -36,13 +37,14 @@ class Baseline:
         sample = texts[:: len(texts) // 200_000 + 1]
         watched = [name for name in schema.without_roles(events.columns) if schema.types[name] != "time"]
         columns = {n: reference_of(events[n][texts if isinstance(events[n], Text) else sample]) for n in watched}
-        learnt = np.flatnonzero(~np.isnan(data.outcomes))
+        _add_habits(columns, data, sample)
+        learnt, likeness = np.flatnonzero(~np.isnan(data.outcomes)), Likeness()
         if not has_identity(schema):
-            learnt = row_fingerprints(data.events, features)[learnt]
+            learnt, likeness = to_remember(row_fingerprints(data.events, features), ~np.isnan(data.outcomes))
         out_of_fold = pl.DataFrame({"score": scored.scores, "is_fraud": scored.outcomes > 0, "weight": scored.weights})
         amounts = events.numbers(schema.amount, sample) if schema.amount and events.has(schema.amount) else np.empty(0)
-        typical_amount = float(np.nanmedian(amounts)) if np.isfinite(amounts).any() else 0.0
-        return cls(out_of_fold, columns, typical_amount, runs_of(np.unique(learnt)))
+        typical_amount = float(np.nanmedian(np.abs(amounts))) if np.isfinite(amounts).any() else 0.0
+        return cls(out_of_fold, columns, typical_amount, runs_of(np.unique(learnt)), likeness)
 
     @property
     def curve(self) -> Curve:
@@ -53,10 +55,11 @@ class Baseline:
         return np.searchsorted(self.learnt.ravel(), places, "right") % 2 == 1
 
     def to_files(self) -> dict[str, bytes]:
+        facts = {"columns": self.columns, "typical_amount": self.typical_amount, "likeness": self.likeness}
         return {
             "held.parquet": parquet_bytes(self.out_of_fold),
             "learnt.parquet": parquet_bytes(pl.DataFrame({"runs": np.diff(self.learnt.ravel(), prepend=0)})),
-            "columns.json": json.dumps({"columns": self.columns, "typical_amount": self.typical_amount}).encode(),
+            "columns.json": json.dumps(facts).encode(),
         }
 
     @classmethod
@@ -64,7 +67,26 @@ class Baseline:
         steps = pl.read_parquet(files["learnt.parquet"]).to_series()  # Steps compress well.
         places = steps.to_numpy().cumsum()
         learnt = places.reshape(-1, 2) if steps.name == "runs" else runs_of(np.unique(places))  # As in format 1.
-        return cls(pl.read_parquet(files["held.parquet"]), learnt=learnt, **json.loads(files["columns.json"]))
+        facts = json.loads(files["columns.json"])
+        facts["likeness"] = Likeness(*facts.get("likeness", ()))  # Formats 1 and 2 have none.
+        return cls(pl.read_parquet(files["held.parquet"]), learnt=learnt, **facts)
+
+
+def _add_habits(columns: dict[str, Reference], data: TrainingData, sample: np.ndarray) -> None:
+    """Note what tells a misreading from drift: how values return, how large amounts are, and how often times lack."""
+    schema, events = data.schema, data.events
+    orders = [np.arange(events.table.rows)]
+    if isinstance(events, Activity):  # New entities may bring values of their own, though no later time does.
+        orders.append(time_order(events.owners.astype(np.int64)))
+    for name, reference in columns.items():
+        if isinstance(column := events.table[name], Text):
+            reference["returning"] = np.min([returning_shares(column, order) for order in orders], 0).tolist()
+    if schema.amount in columns:
+        currencies = columns.get(str(schema.currency), {}).get("values", [])
+        table = events.table.select(filter(None, [schema.amount, schema.currency])).take(sample)
+        columns[schema.amount] |= amount_shape(amounts_in(table, schema, currencies))
+    if schema.time:
+        columns[schema.time] = {"missing": float((events.times == NO_TIME).mean())}
 
 
 def runs_of(places: np.ndarray) -> np.ndarray:
@@ -79,17 +101,3 @@ def runs_of(places: np.ndarray) -> np.ndarray:
 def has_identity(schema: Schema) -> bool:
     """Without a time, an id may be a row number that restarts in each file."""
     return bool(schema.entity or (schema.id and schema.time))
-
-
-def row_fingerprints(events: Events, features: FeatureSet) -> np.ndarray:
-    """Give each row a number that is the same in any file and release, which no library's hash is."""
-
-    def stable(column: Column) -> np.ndarray:
-        if isinstance(column, Text):
-            return column.spread([zlib.crc32(value.encode()) for value in column.values], -1, np.int64)
-        return column
-
-    schema = features.task.schema
-    names = schema.stored([schema.time, *(name for feature in features.kinds for name in feature.inputs)])
-    columns = [*(events.table[name] for name in names), *([] if events.ids is None else [Text.of(events.ids)])]
-    return fingerprints(map(stable, columns), events.table.rows)

@@ -17,7 +17,7 @@ from askance.basics.errors import AskanceError
 from askance.basics.files import OnDisk, Stored, checksum_of, draft_of, replacing, require_writable
 from askance.metrics.results import TrainingResult
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "model.json"
 _PRIVATE = "history"
 _EVENTS = f"{_PRIVATE}/events"

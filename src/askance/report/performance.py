@@ -1,6 +1,7 @@
 """The parts of a page that show how scores and decisions did, in training's report and in an evaluation."""
 
 from askance.basics.numbers import share
+from askance.events.labels.tables import LabelCount, describe_counts
 from askance.metrics.results import Performance, Quality
 from askance.report import plots
 from askance.report.page import Card, Slider
@@ -137,3 +138,7 @@ def _quality_rows(heading: str, parts: dict[str, Quality]) -> list[list[str]]:
         ranking = ["-" if value is None else f"{value:.3f}" for value in (part["average_precision"], part["roc_auc"])]
         rows.append([name, f"{part['rows']:,.0f}", f"{part['frauds']:,.0f}", *ranking])
     return rows
+
+
+def label_cards(counts: list[LabelCount]) -> list[Card]:
+    return [Card("Labels", table=[["value", "", "taken as"], *describe_counts(counts)])] if counts else []

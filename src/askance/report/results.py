@@ -10,11 +10,12 @@ from typing import Generic, TypeVar
 from askance.basics.files import replacing
 from askance.basics.masking import masked_data
 from askance.basics.numbers import share
+from askance.events.labels.tables import describe_counts
 from askance.metrics.results import EvaluationResult, MonitoringResult, ProfileResult
 from askance.metrics.selection import TITLES
 from askance.report import plots
 from askance.report.page import Card, render
-from askance.report.performance import curve_cards, decision_cards, findings_card, tiles
+from askance.report.performance import curve_cards, decision_cards, findings_card, label_cards, tiles
 from askance.report.text import Rows, decision_sections, metric_rows, money, sections_text
 from askance.tasks.task import Task
 
@@ -78,7 +79,7 @@ class Evaluation(Result[EvaluationResult]):
         return rows
 
     def summary(self) -> str:
-        sections = {"Rows": self._counts(), "Metrics": self._metrics()}
+        sections = {"Labels": describe_counts(self.data["labels"]), "Rows": self._counts(), "Metrics": self._metrics()}
         sections |= decision_sections(self.task, self.data["decisions"], self.data["decisions"]["policy"])
         return sections_text({**sections, "Against the baseline": self._baseline()})
 
@@ -86,6 +87,7 @@ class Evaluation(Result[EvaluationResult]):
         task, data = self.task, self.data
         lead = "; ".join(" ".join(row) for row in self._counts()).capitalize() + "."
         first = [findings_card(data["findings"]), Card("Now and in training", table=self._metrics())]
+        first += label_cards(data["labels"])
         if rows := self._baseline():
             first.append(Card("Against the baseline", "At the same number of alerts.", table=rows, wide=True))
         sections = {"": first, "Decisions": decision_cards(task, data), "Performance": curve_cards(task, data)}
@@ -156,13 +158,18 @@ class Profile(Result[ProfileResult]):
         columns = self._columns()
         more = [[f"and {len(columns) - _SHOWN:,} more", "", "", "", ""]] if len(columns) > _SHOWN else []
         sizes = [list(pair) for pair in self._classes()]
-        sections = {"Roles": self.data["roles"], "Size": sizes, "Ids and coverage": self._coverage()}
+        sections = {
+            "Roles": self.data["roles"],
+            "Labels": describe_counts(self.data["labels"]),
+            "Size": sizes,
+            "Ids and coverage": self._coverage(),
+        }
         return sections_text({**sections, "Columns": columns[:_SHOWN] + more})
 
     def html(self) -> str:
         data = self.data
         roles = Card("Roles", table=[["role", ""], *data["roles"]])
-        first = [findings_card(data["findings"], "Reading found no problem."), roles]
+        first = [findings_card(data["findings"], "No check found a problem."), roles, *label_cards(data["labels"])]
         if rows := self._coverage():
             first.append(Card("Ids and coverage", table=[["", "rows", "share"], *rows], wide=True))
         in_time = []

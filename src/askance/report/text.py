@@ -6,6 +6,7 @@ from askance.basics.durations import format_duration
 from askance.basics.masking import masked_data
 from askance.basics.numbers import share
 from askance.checks.trust import TRUST_CODES
+from askance.events.labels.tables import describe_counts
 from askance.metrics.results import Backtest, Estimates, RowCounts, SearchResult, TrainingResult
 from askance.metrics.selection import TITLES
 from askance.model.artifact import Artifact
@@ -19,7 +20,10 @@ UNMEASURED = "Without labels nothing is measured. The score says how unusual a r
 def training_summary(model: Artifact) -> str:
     task, metrics = model.task, model.metrics
     policy = model.policy().describe()
-    sections = {"Roles": describe_roles(task, model.settings.title)}
+    sections = {
+        "Roles": describe_roles(task, model.settings.title),
+        "Labels": describe_counts(metrics.get("labels", [])),
+    }
     if task.target.is_labelled:
         sections |= _test_sections(task, metrics)
         decisions = decision_sections(task, metrics["decisions"], policy)

@@ -4,7 +4,7 @@ from askance.metrics.results import Charts, TrainingResult
 from askance.model.artifact import Artifact
 from askance.report import plots
 from askance.report.page import Card, render
-from askance.report.performance import NO_PROBLEM, curve_cards, decision_cards, findings_card, tiles
+from askance.report.performance import NO_PROBLEM, curve_cards, decision_cards, findings_card, label_cards, tiles
 from askance.report.text import UNMEASURED, search_rows, split_rows
 from askance.tasks.task import Task, describe_roles
 
@@ -28,6 +28,7 @@ def training_page(model: Artifact) -> str:
     advice += f" Left out: {', '.join(task.schema.drop)}." if task.schema.drop else ""
     inputs = Card("Is each of these known at decision time?", advice, chips=chips[:_MOST_INPUTS])
     about = [roles, Card("Split", table=[["", ""], *split_rows(task, metrics)])]
+    about += label_cards(metrics.get("labels", []))
     if len(chips) > _MOST_INPUTS:
         inputs.chips.append(f"and {len(chips) - _MOST_INPUTS} more, listed at the end")
         about.append(Card("Further columns", chips=chips[_MOST_INPUTS:], wide=True))

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -17,10 +16,11 @@ import polars as pl
 from askance.basics.columns import NO_TIME, Column, Text, number_text
 from askance.basics.errors import AskanceError, FieldError
 from askance.basics.numbers import LARGEST, read_numbers
-from askance.basics.text import canonical, folded
+from askance.basics.text import canonical, canonical_address, folded
+from askance.basics.zones import zone_named
 from askance.expressions.table import Table
 from askance.schema.column_types import read_column
-from askance.schema.times import EARLIEST, LATEST, scale_of, strptime_formats
+from askance.schema.times import EARLIEST, LATEST, TimeStyle, scale_of, strptime_formats
 from askance.sources.table import RawTable
 from askance.spec import ColumnType, Schema
 
@@ -33,8 +33,8 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 def cell_reader(name: str, kind: ColumnType, schema: Schema) -> Callable[[Any], Cell]:
-    """Return a reader of any value that JSON can hold. A time may also be a pair of a date and a time of day."""
-    readers: dict[str, Callable] = {"number": _number_reader, "time": _TimeReader}
+    """Return a reader of any value that JSON can hold. A time may also be a tuple, with its `time_columns`."""
+    readers: dict[str, Callable] = {"number": _number_reader, "time": TimeReader}
     return readers.get(kind, _text_reader)(name, kind, schema)
 
 
@@ -81,7 +81,7 @@ def _text_reader(name: str, kind: ColumnType, schema: Schema) -> Callable[[Any],
         text = None if value is None else canonical(spelling(value))
         if text is None or (absent and folded(text) in absent):
             return None
-        return folded(text) if kind == "category" else text
+        return canonical_address(text) if kind == "address" else folded(text) if kind == "category" else text
 
     return lambda value: read(str(value) if isinstance(value, list | dict) else value)
 
@@ -104,25 +104,30 @@ def _number_reader(name: str, kind: ColumnType, schema: Schema) -> Callable[[Any
     return read
 
 
-class _TimeReader:
+class TimeReader:
     """This reader learns the spelling in use: the first `strptime` format that agrees with the reader of files."""
 
-    def __init__(self, name: str, kind: ColumnType, schema: Schema) -> None:
+    def __init__(self, name: str, kind: ColumnType, schema: Schema, fold: int = 0) -> None:
+        """With a `fold` of 1, a time in the hour that autumn repeats is read as the second of the two."""
         self.schema = schema
-        self.zone = ZoneInfo(schema.timezone)
+        self.zone = zone_named(schema.timezone)
+        self.fold = fold
         self.as_in_files = _file_reader(name, kind, schema)
         self.is_plain = not schema.sentinels(name)
+        self.needs_parts = name == schema.time and bool(schema.time_parts)
         self.format = ""
         self.tries = 0
 
     def __call__(self, value: Any) -> Cell:
+        if self.needs_parts:
+            return self._of_parts(value if type(value) is tuple else (value,))
         if type(value) is str and self.is_plain and (time := self._date(value, self.format)) is not None:
             return time
         parts = [None if part is None else spelling(part) for part in (value if type(value) is tuple else [value])]
         if None in parts:
             return NO_TIME
         text = " ".join(parts)  # type: ignore[arg-type]
-        is_number = type(value) in (int, float) or _PLAIN_NUMBER.fullmatch(text)
+        is_number = not self.schema.time_format and (type(value) in (int, float) or _PLAIN_NUMBER.fullmatch(text))
         if self.is_plain and (time := self._count(text) if is_number else self._date(text, self.format)) is not None:
             return time
         try:
@@ -132,10 +137,23 @@ class _TimeReader:
                 return NO_TIME
             raise
         if not is_number and time != NO_TIME and (tries := self.tries) < _MOST_TRIES:
-            fitting = (each for each in strptime_formats(self.schema.day_first) if self._date(text, each) == time)
+            fitting = (each for each in strptime_formats(TimeStyle.of(self.schema)) if self._date(text, each) == time)
             self.format = next(fitting, self.format)
             self.tries = tries + 1
         return time
+
+    def _of_parts(self, values: tuple) -> int:
+        """Take the short cut where the parts make an ISO time."""
+        if None in values:
+            return NO_TIME
+        texts = [spelling(value) for value in values]
+        names = ["day", *["clock"] * bool(self.schema.clock), *self.schema.time_parts]
+        parts = dict(zip(names, (text.zfill(2) for text in texts), strict=False))
+        date = f"{parts['year']}-{parts['month']}-{parts['day']}" if "year" in parts else parts["day"]
+        clock = ":".join(parts.get(part, "00") for part in ("hour", "minute", "second")) if "hour" in parts else ""
+        text = f"{date} {parts.get('clock', clock)}".strip() + parts.get("zone", "")
+        time = self._date(text, "") if len(texts) == len(names) and self.is_plain else None
+        return self.as_in_files(*texts) if time is None else time
 
     def _count(self, text: str) -> int | None:
         if len(text) > 30 or not (scale := scale_of(number := float(text), self.schema.time_unit)):
@@ -147,16 +165,17 @@ class _TimeReader:
             return None
         try:
             instant = datetime.fromisoformat(text) if is_iso else datetime.strptime(text, format)
-        except ValueError:
+        except (ValueError, re.error):
             return None
-        time = ((instant if instant.tzinfo else instant.replace(tzinfo=self.zone)) - _EPOCH) // _MICROSECOND * 1000
+        instant = instant if instant.tzinfo else instant.replace(tzinfo=self.zone, fold=self.fold)
+        time = (instant - _EPOCH) // _MICROSECOND * 1000
         return time if EARLIEST <= time <= LATEST else NO_TIME
 
 
 def _file_reader(name: str, kind: ColumnType, schema: Schema) -> Callable[..., Cell]:
     @lru_cache(maxsize=1024)
-    def read(text: str | None, *clock: str | None) -> Cell:
-        texts = zip((name, str(schema.clock)), (text, *clock), strict=False)
+    def read(text: str | None, *parts: str | None) -> Cell:
+        texts = zip((name, *schema.time_columns), (text, *parts), strict=False)
         raw = RawTable("the event", {n: pl.Series([t], dtype=pl.String) for n, t in texts}, 1, lambda _: "the event")
         try:
             cell = cell_of(read_column(raw, name, kind, schema), 0)

@@ -14,7 +14,8 @@ from askance.metrics.curves import Scored, first_keys
 from askance.metrics.results import EvaluationResult, Measured
 from askance.metrics.selection import ORDER_METRICS
 from askance.model.artifact import Artifact
-from askance.model.baseline import has_identity, row_fingerprints
+from askance.model.baseline import has_identity
+from askance.model.fingerprints import recognised, row_fingerprints
 from askance.scoring.pipeline import Computed, compute_features, decide
 from askance.scoring.request import Request
 
@@ -31,7 +32,7 @@ def evaluate_model(request: Request, baseline: str | None) -> EvaluationResult:
     computed = compute_features(request.for_decisions())
     table = decide(model, computed.rows)[0]
     findings: list[Finding] = []
-    values, exposure = unit.truth(computed.batch, table, labels, findings)
+    values, exposure, label_counts = unit.truth(computed.batch, table, labels, findings)
     rates = values / np.where(exposure > 0, exposure, np.nan)
     rows, counts = _rows_to_judge(model, computed, rates)
 
@@ -51,7 +52,10 @@ def evaluate_model(request: Request, baseline: str | None) -> EvaluationResult:
     own = performance(scored, policy, measured(scored.scores))
     findings += run_checks(Measurement(model.task, own["figures"], counts["positive"], counts["positive"]))
     all_findings = [*map(asdict, computed.batch.raw.findings), *announce(findings)]
-    result = EvaluationResult(rows=counts, figures_in_training=model.metrics["figures"], findings=all_findings, **own)
+    before = model.metrics["figures"]
+    result = EvaluationResult(
+        rows=counts, labels=label_counts, figures_in_training=before, findings=all_findings, **own
+    )
     if baseline:
         theirs = unit.numbers(computed.batch, computed.selection.own.table, labels, baseline)[rows]
         alerts = own["decisions"]["flagged"]["rows"]
@@ -70,9 +74,12 @@ def _rows_to_judge(model: Artifact, computed: Computed, rates: np.ndarray) -> tu
     """Return the labelled rows that the model has not learnt from, and how many rows there are of each sort."""
     if has_identity(model.schema):
         places = model.task.unit.stored_places(computed.selection, model.history, model.schema)
+        is_new = ~model.baseline.has_learnt(places)
     else:
-        places = row_fingerprints(computed.batch.events, model.feature_set)
-    is_new = ~model.baseline.has_learnt(places)
+        events = computed.batch.events
+        in_order = row_fingerprints(events, model.feature_set)[events.order]
+        is_new = np.empty(len(in_order), bool)
+        is_new[events.order] = ~recognised(in_order, model.baseline.likeness, model.baseline.has_learnt)
     rows = np.flatnonzero(is_new & ~np.isnan(rates))
     counts = {"given": len(is_new), "trained_on": int((~is_new).sum()), "unlabelled": int(is_new.sum()) - len(rows)}
     counts |= {"judged": len(rows), "positive": int((rates[rows] > 0).sum())}

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from askance.basics.errors import AskanceError, Finding
+from askance.checks.misreading import MISREADINGS
 from askance.decisions.costs import ALLOW
 from askance.metrics.drift import drift_of, reference_of_scores
 from askance.metrics.results import MonitoringResult
@@ -14,7 +15,9 @@ from askance.scoring.request import Request
 
 def monitor_model(request: Request) -> MonitoringResult:
     model = request.model
-    computed = compute_features(replace(request, if_present=list(model.baseline.columns)).for_decisions())
+    computed = compute_features(
+        replace(request, if_present=list(model.baseline.columns), only_reports=True).for_decisions()
+    )
     table, verdicts = decide(model, computed.rows)
     events = computed.batch.events.table
     scores = table.numbers("score")
@@ -23,6 +26,7 @@ def monitor_model(request: Request) -> MonitoringResult:
     usual, weights = (model.baseline.out_of_fold[name].to_numpy() for name in ("score", "weight"))
     edges = model.task.target.raised_scores(np.average(usual, weights=weights))
     of_scores, alarms = drift_of("score", scores, reference_of_scores(usual, weights, edges))
+    alarms[:0] = [finding for finding in computed.batch.raw.findings if finding.code in MISREADINGS]
     columns = []
     for name, reference in model.baseline.columns.items():
         if name in events.columns and events.rows:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from askance.basics.errors import AskanceError, announce
+from askance.basics.errors import AskanceError
 from askance.basics.progress import step
 from askance.decisions.costs import ALLOW
 from askance.decisions.policy import Admit, Verdicts
@@ -17,6 +17,7 @@ from askance.events.merging import Merge
 from askance.expressions.table import Table
 from askance.features.kind import Columns
 from askance.model.artifact import Artifact
+from askance.scoring.input_check import check_batch
 from askance.scoring.predictions import FeaturedRows
 from askance.scoring.request import Request
 from askance.sources.memory import require_memory
@@ -51,13 +52,15 @@ def compute_features(request: Request) -> Computed:
         batch = scoring_batch(read_joined(request.inputs, request.schema), request.schema, names, request.if_present)
     with step("Computing features"):
         merge = Merge.of(history, batch, labels)
+        batch.raw.findings += check_batch(request.model, batch)
+        request.refuse_misreadings(batch.raw.findings)
         past, new = np.split(merge.events.times, [len(merge.events.times) - len(merge.new_rows)])
         batch.raw.findings += request.check_history(batch.raw.name, new, past, merge.events.labels)
         unit = request.model.task.unit
         selection = unit.select(request.inputs, batch, history, merge, request.names)
         columns = request.computed.of_selection(selection, request.dtype)
     batch.raw.findings += unit.findings_in(columns)
-    announce(batch.raw.findings)
+    request.conclude(batch.raw.findings, selection.label_counts)
     return Computed(batch, merge, selection, FeaturedRows(request.model.feature_set, selection.own.table, columns))
 
 

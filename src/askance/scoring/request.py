@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from askance.basics.errors import AskanceError, Finding
+from askance.basics.errors import AskanceError, Finding, announce, logger
+from askance.basics.masking import masked
+from askance.checks.misreading import refuse_misreadings
 from askance.checks.registry import run_checks
 from askance.checks.subjects import NewRows
 from askance.decisions.rules import policy_inputs
 from askance.events.history import History
 from askance.events.labels.log import NO_LABELS, LabelLog
+from askance.events.labels.tables import LabelCount, describe_counts
 from askance.features.feature_set import FeatureSet
 from askance.model.artifact import Artifact
 from askance.sources.inputs import Inputs
@@ -33,6 +36,7 @@ class Request:
     remember: bool = False
     capacity: int | None = None  # The reviews a day, where decisions are asked for.
     merges: bool = False  # Whether to merge with the history even where no feature needs that.
+    only_reports: bool = False  # Whether a likely misreading is left to the caller, as an alarm.
 
     @classmethod
     def of(cls, model: Artifact, data: Any, options: dict[str, Any], **fields: Any) -> "Request":
@@ -67,6 +71,18 @@ class Request:
     def looks_back(self) -> bool:
         """Say whether any feature reads the events before a row's time."""
         return bool(self.schema.row_time and self.features.keyed.named)
+
+    def refuse_misreadings(self, findings: list[Finding]) -> None:
+        refuse_misreadings(findings, self.schema.trust_input or self.only_reports)
+
+    def conclude(self, findings: list[Finding], labels: Sequence[LabelCount]) -> None:
+        """Stop on a misreading, or else log the findings and what the labels were taken to mean."""
+        self.refuse_misreadings(findings)
+        announce(findings)
+        if labels:
+            logger.info(
+                "%s", masked("Labels: " + "; ".join("'{}', {}, {}".format(*row) for row in describe_counts(labels)))
+            )
 
     def check_history(self, name: str, times: np.ndarray, past_times: np.ndarray, labels: LabelLog) -> list[Finding]:
         keyed = self.features.keyed

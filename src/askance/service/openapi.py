@@ -33,7 +33,7 @@ _ANSWER = {"type": "object", "required": ["id", "score", "decision", "reasons", 
 
 def example_event(reader: Reader) -> Json:
     time = 86400 if reader.schema.time_unit not in (None, "epoch") else "2025-01-31T12:00:00Z"
-    values = {"number": 1.5, "time": time, "category": "a", "key": "a"}
+    values = {"number": 1.5, "time": time, "category": "a", "key": "a", "address": "192.0.2.7"}
     return {reader.id_field: "e1"} | {name: values[kind] for name, kind in reader.types.items()}
 
 

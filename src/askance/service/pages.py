@@ -93,7 +93,7 @@ def _case(live: Live, id: str) -> Context:
 
 def _described(live: Live, entry: Entry) -> Context:
     schema = live.primary.model.schema
-    event = live.primary.reader.typed(entry.body, entry.id)
+    event = live.primary.reader.logged(entry)
     answer = from_json(entry.answer or "{}")
     amount = event.cells.get(schema.amount or "")
     label = live.store.find("label", event.subject or "")

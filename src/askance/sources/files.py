@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -17,6 +18,8 @@ from askance.sources.formats.content import head_of
 from askance.sources.formats.detection import read_file
 from askance.sources.formats.sheet import Hints, Sheet, format_of
 from askance.sources.source import Source
+
+_PARTITION = re.compile(r"(\w[\w %.-]*)=(.*)")
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class File(Source):
     def read(self, hints: Hints) -> Sheet:
         if str(self.path) != "-":
             _require_visible(self.path)
-        return read_file(self.name, self.path, hints, self.member)
+        return _with_partitions(read_file(self.name, self.path, hints, self.member), self.path)
 
     def stored_bytes(self) -> int:
         return self.path.stat().st_size if self.path.is_file() else 0
@@ -105,11 +108,13 @@ class Slice(Source):
     def read(self, hints: Hints) -> Sheet:
         _require_visible(self.path)
         if self.header is None:
-            return Sheet(self.name, pl.scan_parquet(self.path, glob=False)[self.start : self.stop].collect())
+            rows = pl.scan_parquet(self.path, glob=False)[self.start : self.stop].collect()
+            return _with_partitions(Sheet(self.name, rows), self.path)
         with self.path.open("rb") as file:
             file.seek(self.start)
             content = self.header + file.read(self.stop - self.start)
-        return read_file(self.name, content, replace(hints, decimal=hints.decimal or self.decimal))
+        sheet = read_file(self.name, content, replace(hints, decimal=hints.decimal or self.decimal))
+        return _with_partitions(sheet, self.path)
 
     def shape(self) -> tuple[int, int]:
         return self.size
@@ -117,6 +122,28 @@ class Slice(Source):
 
 def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
+
+
+def _with_partitions(sheet: Sheet, path: Path) -> Sheet:
+    """In `events/brand=a/part.parquet`, a folder's name holds a column that the file itself leaves out."""
+    folders = takewhile(bool, map(_PARTITION.fullmatch, reversed(path.parent.parts)))
+    values = {unquote(match[1]): unquote(match[2]) for match in reversed(list(folders)) if match}
+    columns = [
+        pl.Series(name, [None if value == "__HIVE_DEFAULT_PARTITION__" else value], pl.String)
+        for name, value in values.items()
+        if name not in sheet.frame.columns
+    ]
+    return replace(sheet, frame=sheet.frame.hstack([each.new_from_index(0, sheet.frame.height) for each in columns]))
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if path.is_dir() and _PARTITION.fullmatch(path.name):
+            yield from _files_in(path)
+        elif not path.name.startswith((".", "_", "~$")) and (
+            format_of(path) or path.suffix.lower() in (".xlsx", ".zip")
+        ):
+            yield from _files_in(path) if path.is_dir() else [path]
 
 
 def _require_visible(path: Path) -> None:
@@ -142,8 +169,7 @@ def _find_paths(source: str | os.PathLike) -> tuple[list[Path], str | None]:
     if mark and not path.exists() and Path(whole).is_file():
         return [Path(whole)], part
     if path.is_dir():
-        visible = [file for file in path.iterdir() if not file.name.startswith((".", "_", "~$"))]
-        found = [file for file in visible if format_of(file) or file.suffix.lower() in (".xlsx", ".zip")]
+        found = list(_files_in(path))
     else:
         found = [path] if path.exists() else [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     if not found:

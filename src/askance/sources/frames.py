@@ -9,6 +9,7 @@ import polars as pl
 from askance.basics.errors import AskanceError
 from askance.sources.formats.records import from_records
 from askance.sources.formats.sheet import Hints, Sheet
+from askance.sources.formats.values import cell_text
 from askance.sources.source import Source
 
 
@@ -55,7 +56,8 @@ def _read_frame(frame: Any) -> pl.DataFrame:
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    if column.dtype != object:
+    own = getattr(getattr(column.dtype, "categories", None), "dtype", column.dtype)
+    if column.dtype != object and type(own).__name__ not in ("PeriodDtype", "IntervalDtype"):
         return pl.Series(column.reset_index(drop=True).rename(""), nan_to_null=True)
-    cells = column.where(column.notna(), None)
-    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+    cells = column.astype(object).where(column.notna(), None)
+    return pl.Series([None if cell is None else cell_text(cell) for cell in cells], dtype=pl.String)

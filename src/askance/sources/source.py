@@ -11,6 +11,7 @@ class Source(ABC):
     """A source is one table, such as a file or a frame. It must pickle, since a cluster sends it to a worker."""
 
     name: str  # Messages show it, so it holds no password.
+    is_excerpt = False  # Whether it holds rows that a cluster picked from a table that was already read and matched.
 
     @classmethod
     def open(cls, given: Any) -> Sequence["Source"]:

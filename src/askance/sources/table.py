@@ -1,7 +1,7 @@
 """Sources are stacked into one table of raw columns that knows where each row came from."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypedDict
 
@@ -11,6 +11,7 @@ import polars as pl
 from askance.basics.errors import AskanceError, Finding, counted
 from askance.basics.names import header_form, is_unnamed, require_column, respellings
 from askance.sources.formats.sheet import LONGEST_CELL, Hints, Sheet, cell_too_long, require_few_columns
+from askance.sources.formats.values import plain_columns
 from askance.sources.memory import require_memory_for
 from askance.sources.source import Source
 from askance.sources.tidying import blank_shifted_rows, event_rows
@@ -37,6 +38,9 @@ class RawTable:
     decimals: dict[str, str | None] = field(default_factory=dict)  # What each column's file says of its decimal mark.
     currencies: dict[str, str] = field(default_factory=dict)  # The sign that a column was found to have.
     lacking: dict[str, np.ndarray] = field(default_factory=dict)  # The rows whose file has no such column.
+    files: list[tuple[str, int, int]] = field(default_factory=list)  # Each stacked one's name, first row and end.
+    links: dict[str, list[str]] = field(default_factory=dict)  # The columns that each join's match brought.
+    unmatched: list[str] = field(default_factory=list)  # The columns of joins that matched next to nothing.
 
     def where(self, row: int, column: str = "") -> str:
         return self.joined.get(column, self.locate)(int(row))
@@ -55,7 +59,9 @@ class RawTable:
         self.coverage.append(Coverage(what=what, found=found, of=of))
 
     def respell(self, wanted: Collection[str]) -> None:
-        renaming = respellings(self.columns, wanted)
+        self.rename(respellings(self.columns, wanted))
+
+    def rename(self, renaming: Mapping[str, str]) -> None:
         self.columns = {renaming.get(name, name): column for name, column in self.columns.items()}
         self.decimals = {renaming.get(name, name): mark for name, mark in self.decimals.items()}
         self.joined = {renaming.get(name, name): locate for name, locate in self.joined.items()}
@@ -74,9 +80,10 @@ def read_table(
     keys = [part for key in [*(schema.keys or []), schema.time or ""] for part in (key, *split_key(key, ()))]
     typed = [name for name, kind in schema.types.items() if kind != "number"]
     label = None if schema.target == "loss" else schema.label
-    roles = [schema.id, label, schema.label_time, schema.entity, schema.as_of, schema.clock]
+    roles = [schema.id, label, schema.label_time, schema.entity, schema.as_of, schema.label_id, *schema.time_columns]
+    roles += [name for link in (*schema.join_on, *schema.joined) for name in re.split("[=+]", link)]
     forms = frozenset(header_form(name) for name in (*roles, *keys, *typed, *as_text) if name)
-    hints = Hints(forms, schema.sheet, schema.encoding, schema.decimal)
+    hints = Hints(forms, schema.sheet, schema.encoding, schema.decimal, tuple(schema.columns))
     require_memory_for(sources)
     return stack([_table_of(source.read(hints)) for source in sources], are_alike)
 
@@ -94,8 +101,10 @@ def stack(tables: list[RawTable], are_alike: bool = True) -> RawTable:
     findings = [finding for table in tables for finding in table.findings]
     for table in tables:
         if are_alike and (absent := [name for name in names if name not in table.columns]):
-            if len(absent) > len(names) / 2:
-                raise AskanceError(f"{table.name} lacks most columns of the other files. To add columns, use --join.")
+            if len(table.columns.keys() & tables[0].columns) < min(len(table.columns), len(tables[0].columns)) / 2:
+                raise AskanceError(
+                    f"{table.name} shares few columns with {tables[0].name}. To add columns, use --join."
+                )
             findings.append(Finding("absent-columns", f"{table.name} lacks {', '.join(absent)}; read as missing."))
     starts = np.cumsum([0, *(table.rows for table in tables)])
 
@@ -113,7 +122,9 @@ def stack(tables: list[RawTable], are_alike: bool = True) -> RawTable:
         marks = {table.decimals.get(name) for table in tables}
         decimals[name] = marks.pop() if len(marks) == 1 else "?" if marks & {",", "?"} else None
     title = f"{first.name} (and other files)"
-    return RawTable(title, columns, int(starts[-1]), locate, findings=findings, decimals=decimals, lacking=lacking)
+    files = [(table.name, int(start), int(start) + table.rows) for table, start in zip(tables, starts, strict=False)]
+    rows = int(starts[-1])
+    return RawTable(title, columns, rows, locate, findings=findings, decimals=decimals, lacking=lacking, files=files)
 
 
 def _stacked(parts: list[pl.Series]) -> pl.Series:
@@ -131,7 +142,7 @@ def _table_of(sheet: Sheet) -> RawTable:
     name, is_excerpt = sheet.name, sheet.is_excerpt  # `locate` must not keep the sheet's frame alive.
     findings = list(sheet.findings)
     columns = {}
-    for column in _flattened(sheet.frame):
+    for column in plain_columns(name, sheet.frame):
         header = column.name.strip()
         if is_unnamed(header):
             continue
@@ -150,19 +161,14 @@ def _table_of(sheet: Sheet) -> RawTable:
             kept = events
             columns = {header: column.gather(events) for header, column in columns.items()}
         blank_shifted_rows(name, columns, events, findings)
+        if short := [line for row, line in sheet.short_rows.items() if len(events) and row <= events[-1]]:
+            message = (
+                f"{counted(len(short), 'row')} with fewer cells than the header (first: {name}, line {short[0]:,})."
+            )
+            findings.append(Finding("short-rows", f"{message} The last columns are taken to be blank there."))
 
     def locate(row: int) -> str:
         return name if is_excerpt else f"{name}, row {(row if kept is None else kept[row]) + 1:,}"
 
     rows = sheet.frame.height if kept is None else len(kept)
     return RawTable(name, columns, rows, locate, findings=findings, decimals=dict.fromkeys(columns, sheet.decimal))
-
-
-def _flattened(frame: pl.DataFrame) -> Iterable[pl.Series]:
-    for column in frame:
-        if column.dtype == pl.Struct:
-            yield from (inner.alias(f"{column.name}.{inner.name}") for inner in _flattened(column.struct.unnest()))
-        elif column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-            yield pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
-        else:
-            yield column.cast(pl.String) if column.dtype in (pl.Enum, pl.Time) else column

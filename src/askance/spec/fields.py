@@ -2,12 +2,12 @@
 
 from datetime import date, timedelta
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from askance.basics.durations import parse_duration, parse_window
 from askance.basics.errors import AskanceError
+from askance.basics.zones import zone_named
 from askance.expressions.syntax import parse
 
 
@@ -23,13 +23,6 @@ def checked_by(check: Any) -> AfterValidator:
         return text
 
     return AfterValidator(validate)
-
-
-def _zone(name: str) -> None:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise AskanceError(f"'{name}' is not a time zone. Use an IANA name, such as 'Europe/Paris'.") from None
 
 
 def _codec(name: str) -> None:
@@ -48,18 +41,24 @@ def _spelled(value: Any) -> Any:
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _split(value: Any) -> Any:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
 Value = Annotated[str, BeforeValidator(_spelled)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
+Values = Annotated[list[Value], BeforeValidator(_listed)]
+CommaList = Annotated[list[str], BeforeValidator(_split)]
 Key = Annotated[str, BeforeValidator(lambda key: "+".join(key) if isinstance(key, list | tuple) else key)]
 Duration = Annotated[Value, checked_by(parse_duration)]
 Window = Annotated[Value, checked_by(parse_window)]
 Formula = Annotated[str, checked_by(parse)]
 Sentinels = Annotated[dict[str, list[Value]], BeforeValidator(lambda own: {"*": own} if isinstance(own, list) else own)]
-Zone = Annotated[str, checked_by(_zone)]
+Zone = Annotated[str, checked_by(zone_named)]
 Codec = Annotated[str, checked_by(_codec)]
-Lists = dict[str, Annotated[list[Value], BeforeValidator(_listed)]]
+Lists = dict[str, Values]
 Keys = Annotated[list[Key], BeforeValidator(_listed)]
 Windows = Annotated[list[Window], BeforeValidator(_listed)]

@@ -10,7 +10,11 @@ from askance.spec.feature import Feature
 from askance.spec.roles import Roles, split_key
 from askance.spec.spec import Spec
 
-_READING = ("sheet", "encoding", "decimal", "day_first")
+# The options of new files. How training's files were written says little of later ones, so the first start afresh.
+_OF_EACH_FILE = ("sheet", "encoding", "decimal", "columns", "join_on", "labels_as_of", "trust_input")
+_AS_IN_TRAINING = ("day_first", "year_first", "time_unit", "time_format", "month_names", "label_id", "unlisted")
+_WORDS = ("positive", "negative", "unknown")
+_READING = (*_OF_EACH_FILE, *_AS_IN_TRAINING, *_WORDS, "missing", "timezone")
 
 
 class Schema(Roles):
@@ -20,6 +24,7 @@ class Schema(Roles):
     """
 
     is_unlabelled: bool = False
+    written_in: str | None = None  # The zone of new files' times, where it is not that of the clock features.
 
     @classmethod
     def stated_in(cls, spec: Spec) -> "Schema":
@@ -38,12 +43,33 @@ class Schema(Roles):
         return given.replace(**{name: getattr(self, name) for name in Roles.model_fields}, features=dict(features))
 
     def for_new_files(self, reading: Mapping[str, Any]) -> "Schema":
-        """How training's files were written says little of later ones, except for the order of day and month."""
+        """Return the schema with what the caller says about reading new files. Label words add to training's."""
         if unknown := [name for name in reading if name not in _READING]:
             raise AskanceError(f"'{unknown[0]}' is not an option here. {suggestion(unknown[0], _READING)}")
         given = Spec.of(reading)
-        changes = {name: getattr(given, name) for name in _READING}
-        return self.settled(**changes | {"day_first": self.day_first if given.day_first is None else given.day_first})
+        changes = {name: getattr(given, name) for name in _OF_EACH_FILE}
+        changes |= {name: value for name in _AS_IN_TRAINING if (value := getattr(given, name)) is not None}
+        if given.day_first is not None and given.year_first is None:
+            changes["year_first"] = False
+        stated = {name: _as_list(getattr(given, name)) for name in _WORDS}
+        moved = {word.casefold() for words in stated.values() for word in words}
+        for name, words in stated.items() if moved else ():
+            changes[name] = [*(word for word in _as_list(getattr(self, name)) if word.casefold() not in moved), *words]
+        missing = self.missing | {name: [*self.missing.get(name, []), *own] for name, own in given.missing.items()}
+        return self.settled(**changes, missing=missing, written_in=reading.get("timezone"))
+
+    @property
+    def positives(self) -> list[str]:
+        return _as_list(self.positive)
+
+    @property
+    def time_columns(self) -> list[str]:
+        """List the columns that complete the time column. They are no inputs of their own."""
+        return [*filter(None, [self.clock]), *self.time_parts.values()]
+
+    @property
+    def mixes_currencies(self) -> bool:
+        return bool(self.currency) and len(self.currencies) != 1
 
     @property
     def label_name(self) -> str:
@@ -95,7 +121,7 @@ class Schema(Roles):
 
     def amount_key(self, key: tuple[str, ...]) -> tuple[str, ...]:
         """Add the currency to a key, so that amounts in different currencies never meet."""
-        return (*key, self.currency) if self.currency and self.currency not in key else key
+        return (*key, str(self.currency)) if self.mixes_currencies and self.currency not in key else key
 
     def stored(self, names: Iterable[str | None]) -> list[str]:
         """List the stored columns behind some columns or expressions. Roles that are switched off are passed over."""
@@ -107,3 +133,7 @@ class Schema(Roles):
 
     def sentinels(self, column: str) -> list[str]:
         return [*self.missing.get("*", []), *self.missing.get(column, [])]
+
+
+def _as_list(words: str | list[str] | None) -> list[str]:
+    return [words] if isinstance(words, str) else words or []

@@ -14,6 +14,13 @@ from askance.spec.roles import Roles, Trips
 
 # The chosen features depend on these, so a change to one of them plans afresh.
 _PLANNED_FROM = "time amount keys windows keep label_delay label_time derived entity context trips inputs"
+# What training settles for one value of a role does not hold for another.
+_SETTLED_WITH = {
+    "time": "time_unit clock time_parts",
+    "label": "positive negative unknown target",
+    "positive": "negative",
+    "currency": "currencies",
+}
 
 
 class Spec(PolicySettings, Roles, Method):
@@ -51,17 +58,18 @@ class Spec(PolicySettings, Roles, Method):
         return self.model_copy(update=changes)
 
     def overridden(self, settings: Mapping[str, Any]) -> "Spec":
-        """`drop`, `keep` and `parameters` add to what is there. Another role or window outdates the chosen features."""
+        """Apply flags. Some, such as `drop`, add to what is there. Another role outdates the chosen features."""
         given = Spec.of(settings)
         changes = {name: getattr(given, name) for name in settings}
         changes["drop"] = [name for name in dict.fromkeys([*self.drop, *given.drop]) if name not in given.keep]
         changes["keep"] = [name for name in dict.fromkeys([*self.keep, *given.keep]) if name not in given.drop]
+        changes |= {name: getattr(self, name) | changes[name] for name in ("missing", "types") if name in changes}
         differing = {name for name, value in changes.items() if value != getattr(self, name)}
         if differing.intersection(_PLANNED_FROM.split()):
             changes.setdefault("features", {})
-        for role, dependent in (("time", "time_unit"), ("time", "clock"), ("label", "positive"), ("label", "target")):
+        for role, dependents in _SETTLED_WITH.items():
             if role in differing and getattr(self, role):
-                changes.setdefault(dependent, None)
+                changes = {name: Spec.model_fields[name].default for name in dependents.split()} | changes
         if "learner" in differing:
             changes = {"parameters": {}, "search": None} | changes
         elif "parameters" in changes:

@@ -1,15 +1,19 @@
 """The rows that a model learns from, and the outcomes that it is judged on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from askance.basics.columns import in_new_order
 from askance.basics.errors import Finding
 from askance.events.entities import Activity, Roster
 from askance.events.labels.log import NO_LABELS, LabelLog
+from askance.events.labels.tables import LabelCount
 from askance.events.log import Events
+from askance.events.strays import ALWAYS, Span
 from askance.expressions.table import Table
 from askance.sources.table import Coverage
 from askance.spec import Schema
@@ -32,6 +36,8 @@ class TrainingData:
     exposure: np.ndarray | None = None
     activity: Activity | None = None  # Where the rows are entities.
     counts: np.ndarray | None = None  # Where the rows are a cluster's sample, how many each stands for.
+    label_counts: Sequence[LabelCount] = ()
+    span: Span = ALWAYS  # Events outside it have stray times, and were left out.
 
     @cached_property
     def events(self) -> Events:
@@ -47,7 +53,7 @@ class TrainingData:
             return self
         new_numbers = np.full(self.table.rows, -1)
         new_numbers[rows] = np.arange(len(rows))
-        columns = {name: self.table.columns.pop(name)[rows] for name in list(self.table.columns)}
+        columns = {name: in_new_order(self.table.columns.pop(name), rows) for name in list(self.table.columns)}
         table = Table(columns, len(rows), self.table.derived, self.table.timezone)
         parts = {name: getattr(self, name) for name in ("ids", "times", "arrival", "outcomes", "losses", "exposure")}
         moved = {name: part[rows] for name, part in parts.items() if part is not None}
@@ -63,3 +69,4 @@ class Selection:
     log: Events
     places: np.ndarray  # Each row's place in the log or, for entities, in its roster.
     roster: Roster | None = None  # Every entity that is now known.
+    label_counts: Sequence[LabelCount] = ()  # Of the labels that came with the rows.

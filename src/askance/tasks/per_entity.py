@@ -11,8 +11,9 @@ from askance.basics.columns import Text, is_missing, take_or_missing
 from askance.basics.errors import AskanceError, Finding, counted
 from askance.basics.names import require_column
 from askance.events.batch import Batch
-from askance.events.entities import Activity, Roster, agreed, read_entity_file, read_roster, rename_clashes
+from askance.events.entities import Activity, Roster, agreed, read_roster, rename_clashes
 from askance.events.history import History
+from askance.events.labels.tables import LabelCount
 from askance.events.log import Events
 from askance.events.merging import Merge
 from askance.expressions.table import Table
@@ -22,7 +23,13 @@ from askance.sources.source import Source
 from askance.sources.table import RawTable
 from askance.spec import Feature, Schema
 from askance.tasks.data import Selection, TrainingData
-from askance.tasks.entity_data import read_entity_data, read_entity_labels, read_exposure, read_labels_of_entities
+from askance.tasks.entity_data import (
+    read_entity_data,
+    read_entity_file,
+    read_entity_labels,
+    read_exposure,
+    read_labels_of_entities,
+)
 from askance.tasks.unit import Truth, Unit
 
 _EVENTS = Feature("count", series="events")
@@ -50,19 +57,23 @@ class PerEntity(Unit):
     def select(self, inputs: Inputs, batch: Batch, history: History, merge: Merge, names: list[str]) -> Selection:
         schema = batch.schema
         known = history.roster or Roster.bare([])
+        counts: list[LabelCount] = []
         if inputs.labels:
-            updated = read_entity_labels(inputs.labels, schema).extended(known)
+            labelled, counts = read_entity_labels(read_entity_file(inputs.labels, batch, known.names), schema)
+            updated = labelled.extended(known)
             as_of = np.maximum(updated.as_of, take_or_missing(known.as_of, known.places(updated.names)))
             known = replace(updated, as_of=as_of)
-        listed, rows, spelled = _chosen_entities(inputs.entities, batch)
+        listed, rows, spelled = _chosen_entities(inputs.entities, batch, known)
         _require_attributes(names, listed, known, schema)
         selection = select_entities(merge.events, listed, known, rows, schema)
-        return replace(selection, ids={str(schema.entity): spelled}, roster=known.extended(listed))
+        return replace(selection, ids={str(schema.entity): spelled}, roster=known.extended(listed), label_counts=counts)
 
     def findings_in(self, columns: Mapping[Feature, np.ndarray]) -> list[Finding]:
         idle = int((columns[_EVENTS] == 0).sum())
         listed = counted(len(columns[_EVENTS]), "listed row")
         message = f"{idle:,} of {listed} have no events, and are scored on an empty profile."
+        if idle >= 20 and idle > 0.95 * len(columns[_EVENTS]):
+            return [Finding("unknown-entities", f"{message} Check that both files spell the entities alike.")]
         return [Finding("no-events", message)] if idle else []
 
     def for_evaluation(self, inputs: Inputs) -> Inputs:
@@ -78,9 +89,9 @@ class PerEntity(Unit):
         if schema.exposure:
             columns = [name for raw, _ in tables for name in raw.columns]
             require_column(schema.exposure, columns, tables[-1][0].name, "the exposure")
-        values = read_labels_of_entities(tables, roster, schema)[1]
+        _, values, counts = read_labels_of_entities(tables, roster, schema)
         exposure = read_exposure(tables, roster, schema, np.ones(batch.raw.rows, bool))
-        return values[entities.codes].astype(np.float64), exposure[entities.codes]
+        return Truth(values[entities.codes].astype(np.float64), exposure[entities.codes], counts)
 
     def numbers(self, batch: Batch, scored: Table, labels: Sequence[Source], name: str) -> np.ndarray:
         tables = _labelled_tables(batch, labels)
@@ -104,7 +115,7 @@ def select_entities(events: Events, listed: Roster, known: Roster, rows: np.ndar
     return Selection({}, Events(table, np.zeros(len(rows), np.int64)), replace(activity, labelled_at=labelled_at), rows)
 
 
-def _chosen_entities(sources: Sequence[Source], batch: Batch) -> tuple[Roster, np.ndarray, pl.Series]:
+def _chosen_entities(sources: Sequence[Source], batch: Batch, known: Roster) -> tuple[Roster, np.ndarray, pl.Series]:
     """Return the listed entities, or else those of the events; each answer's place among them; and its spelling."""
     schema = batch.schema
     entity = str(schema.entity)
@@ -113,7 +124,7 @@ def _chosen_entities(sources: Sequence[Source], batch: Batch) -> tuple[Roster, n
         spelled = pl.Series(listed.names, dtype=pl.String)
         is_numbered = batch.entity_type and batch.entity_type.is_integer()
         return listed, np.arange(len(spelled)), spelled.cast(batch.entity_type) if is_numbered else spelled
-    listing = read_entity_file(sources, schema)
+    listing = read_entity_file(sources, batch, known.names)
     rename_clashes(listing, set(schema.types) - set(schema.attributes), schema)
     listed, named = read_roster(listing, schema, [name for name in schema.attributes if name in listing.columns])
     rows = named.codes.astype(np.int64)
@@ -137,6 +148,6 @@ def _labelled_tables(batch: Batch, sources: Sequence[Source]) -> list[tuple[RawT
     """List the events and any list of entities, each with the entity that its rows are about."""
     tables = [(batch.raw, batch.events.table.text((str(batch.schema.entity),)))]
     if sources:
-        listing = read_entity_file(sources, batch.schema)
+        listing = read_entity_file(sources, batch)
         tables.append((listing, read_roster(listing, batch.schema, [])[1]))
     return tables

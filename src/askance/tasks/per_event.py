@@ -1,28 +1,46 @@
 """The task of scoring each event."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
+import polars as pl
 
 from askance.basics.columns import NO_TIME, codes_of, time_order
+from askance.basics.durations import ALL_TIME
 from askance.basics.errors import AskanceError, Finding
+from askance.basics.names import find_column
+from askance.basics.text import canonical_series
 from askance.events.batch import Batch, training_batch
 from askance.events.history import History
 from askance.events.joins import read_joined
 from askance.events.labels import tables
+from askance.events.labels.files import LISTED, read_label_file, require_known, with_label_id, with_usual_label
 from askance.events.labels.log import NO_LABELS, LabelLog
 from askance.events.labels.losses import read_amounts, settle_target, without_exposure
 from askance.events.labels.maturity import find_immature, labels_as_of
-from askance.events.labels.words import label_words, positive_among
 from askance.events.merging import Merge
+from askance.events.strays import Span, usual_span, within, without_strays
 from askance.expressions.table import Table
 from askance.metrics.groups import groupings
 from askance.schema.column_types import read_column
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
+from askance.sources.table import RawTable
 from askance.spec import Schema
 from askance.tasks.data import Selection, TrainingData
 from askance.tasks.unit import Truth, Unit
+
+
+@dataclass(frozen=True)
+class _Labelled:
+    schema: Schema  # With the labels' settings decided.
+    outcomes: np.ndarray
+    log: LabelLog = NO_LABELS
+    losses: np.ndarray | None = None
+    as_of: int | None = None  # When the labels were gathered.
+    counts: list[tables.LabelCount] = field(default_factory=list)
 
 
 class PerEvent(Unit):
@@ -35,19 +53,22 @@ class PerEvent(Unit):
 
     def read(self, inputs: Inputs, stated: Schema) -> TrainingData:
         raw = read_joined(inputs, stated)
-        batch = training_batch(raw, tables.with_usual_label(stated, raw) if inputs.labels else stated)
+        batch = training_batch(raw, _beside_label_files(stated, raw) if inputs.labels else stated)
         events = batch.events
+        _require_time_unit(batch, stated)
         findings: list[Finding] = []
-        schema, log, outcomes, losses, as_of = _read_labels(batch, batch.schema, inputs.labels, findings)
+        labelled = _read_labels(batch, batch.schema, inputs.labels, findings, needs_frauds=True)
+        schema, outcomes = labelled.schema, labelled.outcomes
         exposure = None
-        if losses is not None:
+        if labelled.losses is not None:
             exposure = read_amounts(raw, schema.exposure, schema) if schema.exposure else np.ones(raw.rows)
             outcomes[without_exposure(exposure, outcomes, findings)] = np.nan
         untimed = raw.finding("no-time", np.flatnonzero(events.times == NO_TIME), "without a time, left out")
         findings = [*raw.findings, *findings, *untimed]
-        rows = _blank_unknown(outcomes, batch, schema, as_of, findings)
+        rows, span = _blank_unknown(labelled, batch, findings)
         own = events.table, events.ids, events.times, np.arange(raw.rows)
-        return TrainingData(schema, *own, outcomes, findings, raw.coverage, log, losses, exposure).reordered(rows)
+        data = TrainingData(schema, *own, outcomes, findings, raw.coverage, labelled.log, labelled.losses, exposure)
+        return replace(data, label_counts=labelled.counts, span=span).reordered(rows)
 
     def groupings(self, data: TrainingData) -> Iterable[np.ndarray]:
         schema, table = data.schema, data.table
@@ -62,20 +83,21 @@ class PerEvent(Unit):
 
     def select(self, inputs: Inputs, batch: Batch, history: History, merge: Merge, names: list[str]) -> Selection:
         ids = {batch.schema.id: batch.raw.columns[batch.schema.id]} if batch.schema.id else {}
-        return Selection(ids, batch.events, merge.events, merge.places)
+        return Selection(ids, batch.events, merge.events, merge.places, label_counts=merge.label_counts)
 
     def truth(self, batch: Batch, scored: Table, labels: Sequence[Source], findings: list[Finding]) -> Truth:
         raw = batch.raw
-        label, positive = batch.schema.label, batch.schema.positive
-        if label in raw.columns and batch.schema.target == "fraud":
-            positive = positive_among(label_words(raw.columns[label]), positive)
-        schema = batch.schema.settled(positive=positive, labels_as_of=None)  # That was the date of training's export.
-        schema, _, outcomes, losses, as_of = _read_labels(batch, schema, labels, [])
-        _blank_unknown(outcomes, batch, schema, as_of, findings)
+        labelled = _read_labels(batch, batch.schema, labels, [], needs_frauds=False)
+        schema = labelled.schema
+        # An evaluation must show a fall in fraud, so only as much is put down to late labels as their delay explains.
+        is_final = schema.delay is None and schema.label in raw.columns and not labels
+        _blank_unknown(labelled, batch, findings, 0 if is_final else schema.delay or ALL_TIME)
         exposure = np.ones(raw.rows)
         if schema.exposure:
             exposure = read_amounts(raw, raw.require(schema.exposure, "the exposure"), schema)
-        return outcomes * (1.0 if losses is None else losses), exposure
+        return Truth(
+            labelled.outcomes * (1.0 if labelled.losses is None else labelled.losses), exposure, labelled.counts
+        )
 
     def numbers(self, batch: Batch, scored: Table, labels: Sequence[Source], name: str) -> np.ndarray:
         if name in batch.events.table.columns:
@@ -86,53 +108,84 @@ class PerEvent(Unit):
         return selection.places
 
 
+def _beside_label_files(schema: Schema, raw: RawTable) -> Schema:
+    """A label time that every event has too, such as `date`, is the label file's column of that name."""
+    own = schema.label_time and find_column(schema.label_time, raw.columns)
+    if own and schema.label_name not in raw.columns and not raw.columns[own].has_nulls():
+        schema = schema.settled(label_time=own + LISTED)
+    return with_usual_label(schema, raw)
+
+
+def _require_time_unit(batch: Batch, stated: Schema) -> None:
+    """A plain number is taken for seconds. If the label delay then outlasts the log, it counts something else."""
+    schema, times = batch.schema, batch.events.times[batch.events.times != NO_TIME]
+    if stated.time_unit is None and schema.time_unit == "s" and (schema.delay or 0) > np.ptp(times):
+        problem = f"Read as seconds, '{schema.time}' spans less than the label delay of {schema.label_delay}."
+        raise AskanceError(f"{problem} Say what it counts with --time-unit minutes, hours, days or s.")
+
+
 def _blank_unknown(
-    outcomes: np.ndarray, batch: Batch, schema: Schema, as_of: int | None, findings: list[Finding]
-) -> np.ndarray:
-    """Blank the outcomes that cannot be known or would count twice. Return the rows that are events, in time order."""
-    times = batch.events.times
-    is_event = batch.is_first & (times != NO_TIME)
+    labelled: _Labelled, batch: Batch, findings: list[Finding], longest_wait: int = ALL_TIME
+) -> tuple[np.ndarray, Span]:
+    """Blank the outcomes that cannot be known or would count twice. Return the events' rows in time order, and span."""
+    schema, outcomes, times = labelled.schema, labelled.outcomes, batch.events.times
+    span = usual_span(times)
+    strays = np.flatnonzero(~within(times, span) & (times != NO_TIME))
+    findings += batch.raw.finding("stray-times", strays, f"with a '{schema.time}' far from all others, left out")
+    is_event = batch.is_first & within(times, span)
     outcomes[~is_event] = np.nan
     if schema.unobserved:
         outcomes[batch.events.table.holds(schema.unobserved)] = np.nan
     rows = np.flatnonzero(is_event)[time_order(times[is_event])]
     if schema.time:
-        immature, notes = find_immature(times[rows], outcomes[rows], schema, as_of)
+        immature, notes = find_immature(times[rows], outcomes[rows], schema, labelled.as_of, longest_wait)
         outcomes[rows[immature]] = np.nan
         findings += notes
-    return rows
+    return rows, span
+
+
+def _label_file(
+    batch: Batch, schema: Schema, listing: RawTable, findings: list[Finding]
+) -> tuple[Schema, tables.LabelRows]:
+    raw, ids, times = batch.raw, cast(pl.Series, batch.events.ids), batch.events.times
+    schema = with_label_id(schema, listing)
+    if schema.label_time is None and schema.time and (name := tables.guess_label_time(listing, schema, ids, times)):
+        schema = schema.settled(label_time=name)
+    file = tables.label_file(listing, schema, ids, findings)
+    raw.note_coverage(f"labels in {listing.name} that have an event", int((file.events >= 0).sum()), listing.rows)
+    return schema, file
 
 
 def _read_labels(
-    batch: Batch, schema: Schema, sources: Sequence[Source], findings: list[Finding]
-) -> tuple[Schema, LabelLog, np.ndarray, np.ndarray | None, int | None]:
-    """Return the settled schema, the label records, each event's outcome and loss, and when labels were gathered."""
-    raw, ids, times = batch.raw, batch.events.ids, batch.events.times
+    batch: Batch, schema: Schema, sources: Sequence[Source], findings: list[Finding], needs_frauds: bool
+) -> _Labelled:
+    raw, times = batch.raw, batch.events.times
+    ids = cast(pl.Series, batch.events.ids)  # A label file is refused without them.
     if schema.is_unlabelled:
-        return schema.settled(target="fraud"), NO_LABELS, np.zeros(raw.rows, np.float32), None, None
-    listing = tables.read_label_file(sources, schema) if sources else None
+        return _Labelled(schema.settled(target="fraud"), np.zeros(raw.rows, np.float32))
+    listing = read_label_file(sources, schema, raw, lambda: ids) if sources else None
     schema = settle_target(schema, [raw, *filter(None, [listing])])
     column = tables.label_column(raw, schema, batch.first)
     file = None
     if listing is not None:
-        assert ids is not None  # read_label_file insists on an id.
-        if schema.label_time is None and schema.time and (name := tables.guess_label_time(listing, schema, ids, times)):
-            schema = schema.settled(label_time=name)
-        file = tables.label_file(listing, schema, ids, findings)
-        raw.note_coverage(f"labels in {listing.name} that have an event", int((file.events >= 0).sum()), listing.rows)
-        if (file.events < 0).all():
-            raise AskanceError(f"No id in {listing.name} is in {raw.name}. Check that both spell '{schema.id}' alike.")
+        schema, file = _label_file(batch, schema, listing, findings)
+        judged = schema if needs_frauds else schema.settled(trust_input=True)  # Older labels may come along later.
+        require_known(listing, canonical_series(listing.columns[str(schema.id)]), file.events >= 0, ids, judged)
     parts = [part for part in (column, file) if part is not None]
-    schema = tables.settle_label_settings(schema, parts, times, raw)
-    log = tables.combined_labels([part.log(schema, schema.positive, times, findings) for part in parts])
+    schema = tables.settle_label_settings(schema, parts, times, raw, needs_frauds)
+    log = tables.combined_labels([part.log(schema, times, findings) for part in parts])
     outcomes = log.outcomes(raw.rows)
+    counts = [count for part in parts for count in part.counts(schema)]
     if column is not None and file is not None:  # The file has the last word, whatever its times.
-        listed = file.log(schema, schema.positive, times, []).outcomes(raw.rows)
+        listed = file.log(schema, times, []).outcomes(raw.rows)
         outcomes = np.where(np.isnan(listed), outcomes, listed)
-    if file is not None and tables.lists_frauds_only(file, schema):
+    if file is not None:
         is_silent = np.isnan(outcomes) & raw.lacking.get(schema.label_name, column is None)  # A blank cell is unknown.
         is_silent[file.events[file.events >= 0]] = False
-        outcomes[is_silent] = 0
+        unlisted = int((is_silent & batch.is_first).sum())
+        are_good = file.leaves_rest_good(unlisted, schema)
+        outcomes[is_silent] = 0 if are_good else np.nan
+        counts += tables.unlisted_count(unlisted, are_good)
     losses = None
     if schema.target == "loss":  # A file may list several claims for one event; they add up.
         losses = np.zeros(raw.rows) if column is None or column.losses is None else column.losses
@@ -145,5 +198,5 @@ def _read_labels(
     as_of = labels_as_of(schema)
     stated = [part.stated_times for part in parts if part.stated_times is not None]
     if as_of is None and stated:
-        as_of = max(int(part.max()) for part in (times, *stated))
-    return schema, log, outcomes, losses, as_of
+        as_of = max(int(without_strays(part).max(initial=NO_TIME)) for part in (times, *stated))
+    return _Labelled(schema, outcomes, log, losses, as_of, counts)

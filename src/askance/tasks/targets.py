@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
-import polars as pl
 
 from askance.basics.numbers import number
 from askance.events.labels.words import label_meaning
@@ -45,18 +44,18 @@ class Target:
 
     def label_reader(self, schema: Schema) -> Callable[[Any], float]:
         """Return a reader of posted labels, which gives NaN for one that it cannot read."""
-        meaning = lru_cache(maxsize=64)(lambda word: label_meaning(pl.Series([word]), schema.positive))
+        meaning = lru_cache(maxsize=64)(lambda word: label_meaning(word, schema))
         return lambda given: float(given) if isinstance(given, bool) else meaning(spelling(given))
 
     def label_word(self, value: float, schema: Schema) -> str:
         """Spell a label as training will read it back."""
-        return (schema.positive or "1") if value else "1" if schema.positive == "0" else "0"
+        return [*schema.positives, "1"][0] if value else [*schema.negative, "1" if "0" in schema.positives else "0"][0]
 
     def label_text(self, value: float) -> str:
         return "fraud" if value else "not fraud"
 
     def describe_label(self, schema: Schema) -> str | None:
-        return schema.positive and f"positive is '{schema.positive}'"
+        return "positive is " + " or ".join(f"'{word}'" for word in schema.positives) if schema.positives else None
 
 
 class Binary(Target):

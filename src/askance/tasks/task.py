@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from askance.schema.time_role import time_names
 from askance.sources.inputs import Inputs
 from askance.spec import Schema, Spec
 from askance.tasks.data import TrainingData
@@ -45,16 +46,18 @@ def describe_roles(task: Task, learner: str = "auto") -> list[list[str]]:
     known = f"at {schema.label_time}, mature after " if schema.label_time else "after "
     trips = schema.trips.readings() if schema.trips else {}
     speed_unit = f" (speed in {schema.trips.speed_unit})" if schema.trips and "speed" in trips else ""
+    time = "+".join(time_names(schema))
     shown = {
         "label": f"{schema.label} ({meaning})" if schema.label and meaning else schema.label,
         "label file": ", ".join(schema.labels) if isinstance(schema.labels, list) else schema.labels,
+        "matched by": schema.label_id,
         "labels known": schema.label_delay and known + schema.label_delay,
+        "joined on": ", ".join(schema.joined),
         "exposure": schema.exposure,
         "entity": schema.entity,
         "as of": schema.as_of,
         "id": schema.id or "none",
-        "time": f"{schema.time} ({schema.time_unit})" if schema.time and schema.time_unit else schema.time or "none",
-        "time of day": schema.clock,
+        "time": f"{time} ({schema.time_unit})" if time and schema.time_unit else time or "none",
         "amount": schema.amount or "none",
         "currency": schema.currency,
         task.unit.key_role: ", ".join(schema.keys or []) or "none",

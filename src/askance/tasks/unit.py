@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from askance.basics.errors import Finding
 from askance.events.batch import Batch
 from askance.events.history import History
+from askance.events.labels.tables import LabelCount
 from askance.events.merging import Merge
 from askance.expressions.table import Table
 from askance.sources.inputs import Inputs
@@ -16,7 +17,11 @@ from askance.sources.source import Source
 from askance.spec import Feature, Schema
 from askance.tasks.data import Selection, TrainingData
 
-Truth = tuple[np.ndarray, np.ndarray]  # Outcomes or losses, with NaN where they are unknown; and exposures.
+
+class Truth(NamedTuple):
+    values: np.ndarray  # Outcomes or losses, with NaN where they are unknown.
+    exposure: np.ndarray
+    label_counts: list[LabelCount]
 
 
 class Unit(ABC):

@@ -25,6 +25,7 @@ def describe_model(prepared: Prepared, features: FeatureSet, importance: dict[st
             inputs[column] = inputs.get(column, 0) + gain / len(columns)
     return {
         "rows": count_rows(data, np.arange(data.table.rows)),
+        "labels": list(data.label_counts),
         "findings": announce(data.findings),
         "left_out": prepared.left_out,
         "inputs": highest_first(map(masked, inputs), inputs.values()),

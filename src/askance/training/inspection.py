@@ -3,10 +3,8 @@
 import numpy as np
 
 from askance.basics.columns import take_or_missing
-from askance.basics.errors import Finding, announce
+from askance.basics.errors import AskanceError, Finding, announce
 from askance.basics.names import hints_at
-from askance.checks.registry import run_checks
-from askance.checks.subjects import TypedLog
 from askance.events.batch import training_batch
 from askance.events.joins import read_joined
 from askance.events.labels.words import label_words, looks_like_labels
@@ -20,7 +18,7 @@ from askance.sources.table import RawTable
 from askance.spec import Schema, Spec
 from askance.tasks.data import TrainingData
 from askance.tasks.task import Task, describe_roles, read_training_data
-from askance.training.preparation import prepare
+from askance.training.preparation import check_and_split, prepare
 
 
 def guess_spec(inputs: Inputs, spec: Spec) -> tuple[Spec, dict[str, str], list[Finding]]:
@@ -41,6 +39,10 @@ def profile_data(inputs: Inputs, spec: Spec) -> tuple[Task, ProfileResult]:
         data = TrainingData(batch.schema, *own, np.full(raw.rows, np.nan), raw.findings, raw.coverage)
     else:
         data = read_training_data(inputs, spec)
+        try:
+            data = check_and_split(data, spec).data
+        except AskanceError as error:  # Data that is too small to train on can still be described.
+            data.findings.append(Finding("cannot-train", str(error)))
     task = Task.of(data.schema)
     events, outcomes = data.events, data.outcomes
     compared = dict(events.table.columns)
@@ -58,11 +60,12 @@ def profile_data(inputs: Inputs, spec: Spec) -> tuple[Task, ProfileResult]:
         "roles": describe_roles(task, spec.title),
         "events": events.table.rows,
         "classes": {name: int(rows.sum()) for name, rows in classes.items()},
+        "labels": list(data.label_counts),
         "coverage": data.coverage,
         "columns": columns,
         "over_time": volume_over_time(events.times, by_event, data.schema) if data.schema.time else [],
         **compare_classes(compared, outcomes),
-        "findings": announce([*data.findings, *run_checks(TypedLog(events.table, data.schema))]),
+        "findings": announce(data.findings),
     }
 
 

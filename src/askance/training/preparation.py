@@ -9,8 +9,11 @@ from askance.basics.durations import format_duration
 from askance.basics.errors import AskanceError, Finding
 from askance.basics.kernels import in_parallel
 from askance.basics.progress import step
+from askance.checks.duplicates import without_copies
+from askance.checks.label_gaps import never_filled_in
+from askance.checks.misreading import refuse_misreadings
 from askance.checks.registry import run_checks
-from askance.checks.subjects import ColumnSample, SplitData, TypedLog
+from askance.checks.subjects import ColumnSample, SplitData
 from askance.events.entities import filled_rows
 from askance.features.feature_set import FeatureSet
 from askance.features.profiles.layout import Layout
@@ -43,13 +46,20 @@ def prepare(inputs: Inputs, spec: Spec, counts: np.ndarray | None = None) -> Pre
     """Read, check and split the data. `counts` say how many rows each given one stands for, in a sample."""
     with step("Reading"):
         data = read_training_data(inputs, spec)
+    refuse_misreadings(data.findings, spec.trust_input)
+    return check_and_split(data, spec, counts)
+
+
+def check_and_split(data: TrainingData, spec: Spec, counts: np.ndarray | None = None) -> Prepared:
     if data.schema.row_id in _ANSWERS:
         raise AskanceError(f"The id column cannot be named '{data.schema.row_id}', as an answer is. Rename it.")
     with step("Checking"):
         if not data.schema.is_unlabelled:
             require_both_classes(data.outcomes)
         data.findings.extend(run_checks(data))
-        if any(finding.code == "sorted-ties" for finding in data.findings):
+        if _has(data, "missing-labels") and not spec.trust_input:
+            data.outcomes[never_filled_in(data)] = np.nan
+        if _has(data, "sorted-ties"):
             data = data.reordered(np.lexsort((row_draws(data.times, spec.seed + 1), data.times)))
         data = replace(data, counts=None if counts is None else counts[data.arrival])
         split, groups = _split(data, spec)
@@ -57,13 +67,18 @@ def prepare(inputs: Inputs, spec: Spec, counts: np.ndarray | None = None) -> Pre
         excluded = _exclusions(data, sample_rows(split.open_rows, data.outcomes, draws, 5000, 10_000, data.counts))
     task = Task.of(data.schema.settled(drop=[*data.schema.drop, *excluded], trips=_with_speed_unit(data)))
     data = replace(data, schema=task.schema)
-    data.findings.extend(run_checks(TypedLog(data.events.table, data.schema)))
     for name, finding in excluded.items():
-        remedy = "If it is known at decision time and means more than that, add it to `keep`."
+        remedy = "If it is known at decision time and means more than that, give it to --keep."
         data.findings.append(Finding(finding.code, f"'{name}' {finding.message}, so it is left out. {remedy}"))
     data.findings.extend(run_checks(SplitData(data, split)))
+    split = without_copies(data, split) if _has(data, "duplicates-across-split") else split
+    is_outdated = len(spec.currencies) == 1 and task.schema.mixes_currencies  # They would add the currencies up.
     left_out = {name: finding.message for name, finding in excluded.items()}
-    return Prepared(spec, task, data, split, groups, left_out, _usable(spec.features, task))
+    return Prepared(spec, task, data, split, groups, left_out, _usable({} if is_outdated else spec.features, task))
+
+
+def _has(data: TrainingData, code: str) -> bool:
+    return any(finding.code == code for finding in data.findings)
 
 
 def _split(data: TrainingData, spec: Spec) -> tuple[Split, np.ndarray]:
@@ -120,6 +135,8 @@ def _with_speed_unit(data: TrainingData) -> Trips | None:
 def _usable(named: dict[str, Feature], task: Task) -> dict[str, Feature]:
     """Leave out the features that read a dropped column. History may still read one that has a role."""
     schema = task.schema
+    of_amounts = {name: each for name, each in named.items() if each.by and each.of and each.of == schema.row_amount}
+    named = named | {name: replace(each, by=schema.amount_key(each.by)) for name, each in of_amounts.items()}
     features = FeatureSet(task, named)
     for name, feature in named.items():
         check_feature(name, feature, task)

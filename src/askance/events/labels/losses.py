@@ -15,7 +15,7 @@ def settle_target(schema: Schema, tables: list[RawTable]) -> Schema:
     """Decide whether the label says yes or no, or is a loss."""
     target = schema.target or ("loss" if schema.exposure else None)
     holders = [raw for raw in tables if schema.label in raw.columns]
-    if target is None and schema.positive is None and holders:
+    if target is None and not schema.positives and holders:
         series = holders[-1].columns[str(schema.label)]
         read = read_numbers(series, schema.missing.get(str(schema.label), []))
         amounts = np.unique(read.values[read.values > 0])
@@ -33,7 +33,7 @@ def read_amounts(raw: RawTable, name: str, schema: Schema) -> np.ndarray:
     amounts = np.asarray(read_column(raw, name, "number", schema))
     if len(negative := np.flatnonzero(amounts < 0)):
         problem = f"{raw.where(negative[0], name)}: '{name}' is {amounts[negative[0]]:g}, but cannot be negative."
-        raise AskanceError(f"{problem} Set refunds to 0, or list the value under [missing] if it means unknown.")
+        raise AskanceError(f"{problem} Set refunds to 0, or give the value to --missing if it means unknown.")
     return amounts
 
 

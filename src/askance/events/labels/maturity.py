@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME
+from askance.basics.durations import ALL_TIME
 from askance.basics.errors import AskanceError, Finding, counted
-from askance.schema.column_types import time_style
-from askance.schema.times import describe_time, read_times
+from askance.schema.times import TimeStyle, describe_time, read_times
 from askance.spec import Schema
 
 _EVIDENCE = 8.0  # Log-likelihood ratio; about as unlikely as seeing no fraud where 8 were due.
@@ -15,16 +15,19 @@ _EVIDENCE = 8.0  # Log-likelihood ratio; about as unlikely as seeing no fraud wh
 def labels_as_of(schema: Schema) -> int | None:
     if schema.labels_as_of is None:
         return None
-    as_of = int(read_times(pl.Series("labels_as_of", [schema.labels_as_of]), time_style(schema))[0][0])
+    as_of = int(read_times(pl.Series("labels_as_of", [schema.labels_as_of]), TimeStyle.of(schema))[0][0])
     if as_of == NO_TIME:
         raise AskanceError(f"labels_as_of '{schema.labels_as_of}' is not a time. Write it like 2025-06-30.")
     return as_of
 
 
 def find_immature(
-    times: np.ndarray, outcomes: np.ndarray, schema: Schema, as_of: int | None
+    times: np.ndarray, outcomes: np.ndarray, schema: Schema, as_of: int | None, longest_wait: int = ALL_TIME
 ) -> tuple[np.ndarray, list[Finding]]:
-    """Mark the immature events. `times` are in order. `as_of` is when the labels were gathered, if known."""
+    """Mark the immature events. `times` are in order. `as_of` is when the labels were gathered, if known.
+
+    A collapse of the fraud rate is put down to late labels for at most the `longest_wait` before the end.
+    """
     labelled = ~np.isnan(outcomes) & (times != NO_TIME)
     if not labelled.any():
         return np.zeros(len(times), bool), []
@@ -36,7 +39,7 @@ def find_immature(
         cause = f"labels take {schema.label_delay or '0s'} and were gathered by {describe_time(as_of, schema)}"
     mature = labelled & (times < start)
     if schema.labels_as_of is None and (collapse := _collapse(times[mature], outcomes[mature], schema.delay, as_of)):
-        start, cause = collapse
+        start, cause = max(collapse[0], end + 1 - longest_wait), collapse[1]
     immature = labelled & (times >= start)
     if not immature.any():
         return immature, []
@@ -44,7 +47,7 @@ def find_immature(
         raise AskanceError(f"No row is old enough to train on: {cause}. Add older data, or shorten --label-delay.")
     span = f"from {describe_time(times[immature][0], schema)} to {describe_time(end, schema)}"
     what = f"{counted(immature.sum(), 'row')} {span} are history only, not trained or judged on: {cause}."
-    remedy = "If their labels are final, set labels_as_of to a later time."
+    remedy = "If their labels are final, give a later --labels-as-of."
     return immature, [Finding("immature-labels", f"{what} {remedy}")]
 
 

@@ -1,23 +1,34 @@
 """Labels from a column of the events or from a file of their own, with the times when they became known."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import TypedDict
 
 import numpy as np
 import polars as pl
 
 from askance.basics.columns import NO_TIME, Text
-from askance.basics.durations import SECOND, format_duration, parse_duration
+from askance.basics.durations import DAY, SECOND, format_duration, parse_duration
 from askance.basics.errors import AskanceError, Finding, counted, suggestion
 from askance.basics.matching import match_rows
 from askance.basics.names import find_column
 from askance.basics.text import canonical_series
+from askance.events.labels.files import are_unlisted_good
 from askance.events.labels.log import NO_LABELS, LabelLog, known_after
-from askance.events.labels.losses import read_amounts
-from askance.events.labels.words import are_usual, label_words, looks_like_labels, read_outcomes, settle_positive
+from askance.events.labels.losses import outcomes_of, read_amounts
+from askance.events.labels.words import label_words, meanings, read_outcomes, settle_words
 from askance.schema.column_types import guess_type, read_column
-from askance.sources.source import Source
-from askance.sources.table import RawTable, read_table
+from askance.sources.table import RawTable
 from askance.spec import Schema
+
+_MEANINGS = {1.0: "fraud", 0.0: "good"}
+
+
+class LabelCount(TypedDict):
+    """This says how many rows had one value of the label, or none, and what that was taken to mean."""
+
+    value: str
+    rows: int
+    meaning: str
 
 
 class LabelRows:
@@ -30,24 +41,47 @@ class LabelRows:
         self.losses: np.ndarray | None = None
         label = schema.label_name
         if label in raw.columns and schema.target == "loss":
-            self.losses = losses = read_amounts(raw, label, schema)
-            self.words = Text(np.where(np.isnan(losses), -1, losses > 0).astype(np.int32), ["0", "1"])
+            self.losses = read_amounts(raw, label, schema)
         elif label in raw.columns:
-            self.words = label_words(raw.columns[label], schema.missing.get(label, []))
+            self.words = label_words(raw.columns[label])
         time_column = schema.label_time and find_column(schema.label_time, raw.columns)
         self.stated_times = np.asarray(read_column(raw, time_column, "time", schema)) if time_column else None
 
-    def outcomes(self, positive: str | None) -> np.ndarray:
-        return np.ones(self.raw.rows) if self.words is None else read_outcomes(self.words, positive or "1")
+    def outcomes(self, schema: Schema) -> np.ndarray:
+        if self.losses is not None:
+            return outcomes_of(self.losses)
+        return np.ones(self.raw.rows) if self.words is None else read_outcomes(self.words, schema)
 
-    def log(self, schema: Schema, positive: str | None, times: np.ndarray, findings: list[Finding]) -> LabelLog:
-        outcomes = self.outcomes(positive)
+    def counts(self, schema: Schema) -> list[LabelCount]:
+        """Count each value among the rows that have an event."""
+        rows = np.flatnonzero(self.events >= 0)
+        if self.words is None:
+            return [LabelCount(value="(listed)", rows=len(rows), meaning="fraud")] if self.losses is None else []
+        words = self.words[rows]
+        known = {"(blank)": np.nan, **meanings(words.values, schema)}
+        counts = [*zip(words.values, words.counts().tolist(), strict=True), ("(blank)", int((words.codes < 0).sum()))]
+        listed = [(word, count, _MEANINGS.get(known[word], "unknown")) for word, count in sorted(counts) if count]
+        return [LabelCount(value=word, rows=count, meaning=meaning) for word, count, meaning in listed]
+
+    def leaves_rest_good(self, unlisted: int, schema: Schema) -> bool:
+        """Say whether absence means no: as stated, in a file of disputes, or where all were once called fraud."""
+        outcomes = self.outcomes(schema)
+        is_list = schema.label_name in self.raw.lacking
+        is_list |= bool(np.isin(self.events[outcomes == 0], self.events[(outcomes == 1) & (self.events >= 0)]).all())
+        return schema.unlisted != "unknown" if is_list else are_unlisted_good(self.raw, outcomes, unlisted, schema)
+
+    def log(self, schema: Schema, times: np.ndarray, findings: list[Finding]) -> LabelLog:
+        outcomes = self.outcomes(schema)
         rows = np.flatnonzero(~np.isnan(outcomes) & (self.events >= 0))
         events = self.events[rows]
         known_at = known_after(times[events], schema.delay or 0)
         if self.stated_times is not None:
             stated = self.stated_times[rows]
             early = (stated != NO_TIME) & (stated < times[events])
+            if (early & (stated < times[events] - DAY)).sum() > max((stated != NO_TIME).sum() / 2, 4):
+                first = self.raw.where(rows[early][0])
+                problem = f"Most of '{schema.label_time}' lies days before the events (first: {first})."
+                raise AskanceError(f"{problem} Check its spelling, or name another column with --label-time.")
             if early.any():
                 first = self.raw.where(rows[early][0])
                 what = f"{counted(early.sum(), 'label')} dated before the event itself (first: {first})"
@@ -60,41 +94,6 @@ class LabelRows:
 def label_column(raw: RawTable, schema: Schema, events: np.ndarray) -> LabelRows | None:
     """Return the labels that the events carry, if any. `events` numbers the table's rows."""
     return LabelRows(raw, events, schema) if schema.label and schema.label in raw.columns else None
-
-
-def read_label_file(sources: Sequence[Source], schema: Schema) -> RawTable:
-    if not schema.id:
-        raise AskanceError("A label file is matched to events by their id, but there is none. Train with --id COL.")
-    raw = read_table(sources, schema, are_alike=False)
-    raw.respell([name for name in (schema.id, schema.label_name, schema.label_time) if name])
-    raw.require(schema.id, "the event's id")
-    if not with_usual_label(schema, raw).label:
-        raw.columns.pop(schema.label_name, None)
-    if schema.label_name not in raw.columns:
-        refuse_unnamed_label(raw, schema, schema.id)
-    mark_listed_frauds(raw, schema)
-    return raw
-
-
-def with_usual_label(schema: Schema, raw: RawTable) -> Schema:
-    """Adopt the default label column: a service's export has one even if training had only a list of frauds."""
-    column = raw.columns.get(schema.label_name)
-    is_label = schema.label is None and column is not None and are_usual(label_words(column))
-    return schema.settled(label=schema.label_name) if is_label else schema
-
-
-def mark_listed_frauds(listing: RawTable, schema: Schema) -> None:
-    """Among several files of labels, one without that column lists frauds."""
-    if schema.label_name in listing.lacking.keys() & listing.columns.keys() and schema.target != "loss":
-        listing.fill_lacking(schema.label_name, pl.Series([schema.positive or "1"]).new_from_index(0, listing.rows))
-
-
-def refuse_unnamed_label(raw: RawTable, schema: Schema, id_column: str | None) -> None:
-    """Refuse a file with labels under another name. As a list of frauds, its good rows would become frauds."""
-    for name, series in raw.columns.items():
-        if name != id_column and looks_like_labels(label_words(series)):
-            problem = f"{raw.name} has no column '{schema.label_name}', but '{name}' looks like one."
-            raise AskanceError(f"{problem} Name it with --label, or remove it if every listed row is a fraud.")
 
 
 def label_file(
@@ -119,8 +118,8 @@ def guess_label_time(raw: RawTable, schema: Schema, ids: pl.Series, times: np.nd
     known = events >= 0
 
     def lies_after(name: str) -> bool:
-        has_role = name in (schema.id, schema.label) or name in schema.types
-        if has_role or guess_type(name, raw.columns[name], []) != "time":
+        has_role = name in (schema.id, schema.label)
+        if has_role or guess_type(name, raw.columns[name], schema) != "time":
             return False
         stated = np.asarray(read_column(raw, name, "time", schema))[known]
         return bool((stated > times[events[known]]).sum() > 0.5 * max((stated != NO_TIME).sum(), 1))
@@ -132,7 +131,24 @@ def guess_label_time(raw: RawTable, schema: Schema, ids: pl.Series, times: np.nd
     return later[0] if later else ""
 
 
-def settle_label_settings(schema: Schema, sources: list[LabelRows], times: np.ndarray, events: RawTable) -> Schema:
+def with_words_of(sources: Iterable[LabelRows], schema: Schema, needs_frauds: bool = False) -> Schema:
+    """Settle the meaning of every word that these labels use."""
+    worded = [source.words for source in sources if source.words is not None]
+    return settle_words((word for words in worded for word in words.values), schema, needs_frauds) if worded else schema
+
+
+def unlisted_count(rows: int, are_good: bool) -> list[LabelCount]:
+    meaning = "good once mature (--unlisted good)" if are_good else "unknown (--unlisted unknown)"
+    return [LabelCount(value="(not listed)", rows=rows, meaning=meaning)] if rows else []
+
+
+def describe_counts(counts: Iterable[LabelCount]) -> list[list[str]]:
+    return [[each["value"], counted(each["rows"], "row"), each["meaning"]] for each in counts]
+
+
+def settle_label_settings(
+    schema: Schema, sources: list[LabelRows], times: np.ndarray, events: RawTable, needs_frauds: bool = True
+) -> Schema:
     """Decide which value is fraud and, where labels have their own times, how long an event takes to mature."""
     if not sources:
         if not schema.label:
@@ -143,19 +159,16 @@ def settle_label_settings(schema: Schema, sources: list[LabelRows], times: np.nd
         sources[-1].raw.require(schema.label_time, "the label time")
     if not schema.time and (schema.label_time or schema.label_delay or schema.labels_as_of):
         raise AskanceError("Label delays and times count from each event's time. Name that column with --time COL.")
-    words = [word for source in sources if source.words is not None for word in source.words.values]
-    if words and any(source.words is None for source in sources):  # A list has frauds, if the column has none.
-        words.append(schema.positive or "1")
-    positive, delay = schema.positive, schema.label_delay
-    if schema.target != "loss" and (words or all(source.words is not None for source in sources)):
-        positive = settle_positive(words, schema.label_name, positive)
+    has_list = any(source.words is None for source in sources)  # A list has frauds, if the column has none.
+    schema = with_words_of(sources, schema, needs_frauds and not has_list)
+    delay = schema.label_delay
     if schema.label_time and delay is None:
-        waits = np.concatenate([_waits(source, positive, times) for source in sources])
+        waits = np.concatenate([_waits(source, schema, times) for source in sources])
         if not len(waits):
             raise AskanceError(f"'{schema.label_time}' gives no fraud a time after its event. Use --label-delay.")
         delay = format_duration(max(int(np.quantile(waits, 0.95)), SECOND))
         parse_duration(delay)  # This refuses a delay that is too long.
-    return schema.settled(positive=positive, label_delay=delay)
+    return schema.settled(label_delay=delay)
 
 
 def combined_labels(logs: list[LabelLog]) -> LabelLog:
@@ -166,17 +179,9 @@ def combined_labels(logs: list[LabelLog]) -> LabelLog:
     return column[column.is_fraud | ~np.isin(column.events, file.events[file.is_fraud])] + file
 
 
-def lists_frauds_only(source: LabelRows, schema: Schema) -> bool:
-    """Say whether absence means no: some file has no labels, or every listed event was once called fraud."""
-    if schema.label_name in source.raw.lacking:
-        return True
-    outcomes = source.outcomes(schema.positive)
-    return bool(np.isin(source.events[outcomes == 0], source.events[(outcomes == 1) & (source.events >= 0)]).all())
-
-
-def _waits(source: LabelRows, positive: str | None, times: np.ndarray) -> np.ndarray:
+def _waits(source: LabelRows, schema: Schema, times: np.ndarray) -> np.ndarray:
     if source.stated_times is None:
         return np.empty(0, np.int64)
     happened = times[source.events]
-    usable = (source.outcomes(positive) == 1) & (source.events >= 0) & (happened != NO_TIME)
+    usable = (source.outcomes(schema) == 1) & (source.events >= 0) & (happened != NO_TIME)
     return (source.stated_times - happened)[usable & (source.stated_times >= happened)]

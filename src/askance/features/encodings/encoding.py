@@ -51,7 +51,7 @@ class Encoding:
             if self.feature.stat == "frequency":
                 return count / all_count
             if self.feature.stat == "norm_ratio":
-                return np.where(total > 0, count / total, np.nan)
+                return np.where(total != 0, count / total, np.nan)
             # Frauds over those expected, as if the value had already shown a few rows at the overall rate.
             rate = all_total / all_count
             prior = np.maximum(0.5, 2 * rate)

@@ -72,7 +72,7 @@ class HistoryKind(FeatureKind):
         window = match[1] if (match := re.search(r"_(\d+[smhdw]|all)$", name)) else "all"
         stats = [stat for stat in STATS if not self.lacking(Feature(stat), schema)]
         keys = schema.key_columns() if stats else []
-        amounts = [schema.amount] if schema.amount and not schema.currency else []
+        amounts = [schema.amount] if schema.amount and not schema.mixes_currencies else []
         return history_features(keys, [window], stats, amounts, [key[0] for key in keys])
 
     def propose(self, survey: Survey, ranked: list[str] | None) -> Iterable[Proposal]:

@@ -29,7 +29,7 @@ def standard_profile(schema: Schema) -> list[Feature]:
     numbers = [name for name in inputs if schema.types[name] == "number"]
     features = [Feature("count", series="events")]
     for name in inputs:
-        if name == schema.amount and schema.currency:
+        if name == schema.amount and schema.mixes_currencies:
             continue
         if name in numbers:
             features += _of_number(name, is_one_of_many=len(numbers) > _MANY_COLUMNS and name != schema.amount)
@@ -109,13 +109,13 @@ def profile_from_values(survey: Survey) -> Iterator[Feature]:
             is_common = 0.02 * len(rows) <= counts[code] < len(rows)
             if is_common and excerpt(value, 30) == value and name not in (schema.keys or []):
                 yield Feature("share", of=name, series="values", at=value)
-                if name == schema.currency and schema.amount:
+                if name == schema.currency and schema.mixes_currencies and schema.amount:
                     amount = f"{quote(schema.amount)} / ({quote(name)} == {value!r})"  # Missing in other currencies.
                     yield from _of_number(survey.alias(amount, f"{schema.amount}_in_{value}"), False)
         if kind == "text" and text.values and _often_names_the_entity(table.text((str(schema.entity),)), text):
             is_own = survey.alias(f"{quote(name)} == {quote(str(schema.entity))}", f"is_{name}")
             yield Feature("mean", of=is_own, series="value")
-            if schema.amount and not schema.currency:
+            if schema.amount and not schema.mixes_currencies:
                 amount = f"{quote(schema.amount)} / ({is_own})"  # Missing in the other events.
                 own_amount = survey.alias(amount, f"{schema.amount}_as_{name}")
                 yield from _summaries("value", ("count", "sum", "mean", "median", "max"), of=own_amount)

@@ -1,13 +1,16 @@
 """A file's bytes: left on disk where they can be read as they are, and otherwise in memory."""
 
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from askance.basics.errors import AskanceError
+
 Content = Path | bytes
 
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
+_LEGACY = ("cp1252", "gb18030")  # Other old encodings look too much like each other in a few short words.
 
 
 def opened(content: Content) -> BinaryIO:
@@ -25,13 +28,26 @@ def chunks_of(content: Content) -> Iterator[bytes]:
             yield chunk
 
 
-def as_utf8(content: Content, encoding: str | None) -> Content:
-    """Return the content as UTF-8. Detection looks at the first bytes that are not ASCII, however deep they lie."""
-    import chardet
-
+def as_utf8(name: str, content: Content, encoding: str | None) -> Content:
+    """Return the content as UTF-8. Detection looks at the first cells that are not ASCII, however deep they lie."""
     if not encoding:
         sample = next((chunk for chunk in chunks_of(content) if not chunk.isascii()), head_of(content, 4096))
-        encoding = chardet.detect(sample, max_bytes=2**18, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+        encoding = "utf-8" if sample.isascii() and b"\0" not in sample else _detected(name, sample)
     if encoding in (None, "ascii", "utf-8", "utf-8-sig"):
         return content
     return head_of(content).decode(str(encoding)).encode()
+
+
+def _detected(name: str, sample: bytes) -> str | None:
+    import chardet
+
+    cells = dict.fromkeys(cell for cell in re.split(rb'[,;\t"\r\n]', sample) if not cell.isascii())
+    sample = sample if b"\0" in sample else b" ".join(cells)  # ASCII tells nothing, and would drown the rest.
+    best = chardet.detect(sample, max_bytes=len(sample), compat_names=False)["encoding"]
+    if best is None or best.startswith(("ascii", "utf")):
+        return best
+    texts = {encoding: sample.decode(encoding, "replace") for encoding in (*_LEGACY, best)}
+    if usual := next((encoding for encoding in _LEGACY if texts[encoding] == texts[best]), None):
+        return usual
+    readings = ", ".join(f"{encoding} ('{text[:20]}')" for encoding, text in reversed(texts.items()))
+    raise AskanceError(f"The encoding of {name} is unclear: {readings}. Name it with --encoding, or save it as UTF-8.")

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from askance.basics.errors import AskanceError, Finding, counted
+from askance.basics.errors import AskanceError, Finding
 from askance.basics.names import hints_at
 from askance.basics.numbers import decimal_marks
 from askance.sources.formats.content import Content, chunks_of, head_of, opened
@@ -22,6 +22,7 @@ from askance.sources.formats.sheet import (
     cell_too_long,
     cut_off,
     find_header,
+    names_if_headless,
     require_few_columns,
 )
 
@@ -38,6 +39,7 @@ class _Layout:
     title_lines: int
     title_separators: int
     has_quotes: bool
+    names: tuple[str, ...]  # Those of a file without a header.
     is_plain: bool  # Whether Polars can read it without mending.
 
 
@@ -51,8 +53,9 @@ def read_delimited(name: str, content: Content, hints: Hints) -> Sheet:
                 return sheet
         except (pl.exceptions.ComputeError, pl.exceptions.SchemaError):
             pass  # Going row by row mends the file, or names the line.
-    mended, findings = _row_by_row(name, content, layout)
-    return replace(_parse(name, mended, replace(layout, title_lines=0), hints), findings=findings)
+    mended, findings, short_rows = _row_by_row(name, content, layout)
+    sheet = _parse(name, mended, replace(layout, title_lines=0), hints)
+    return replace(sheet, findings=findings, short_rows=short_rows)
 
 
 def _layout(name: str, content: Content, hints: Hints) -> _Layout:
@@ -71,8 +74,9 @@ def _layout(name: str, content: Content, hints: Hints) -> _Layout:
     require_few_columns(name, len(rows[header][0]))
     title = lines[: rows[header - 1][1]] if header else []
     is_irregular = re.search(f'\r[^\n]|{re.escape(separator)} +"', "".join(lines))
-    is_plain = not is_irregular and '"' not in "".join(title)
-    return _Layout(separator, len(title), "".join(title).count(separator), '"' in head, is_plain)
+    names = names_if_headless(name, [row for row, _ in rows[header:]], hints)
+    is_plain = not is_irregular and not names and '"' not in "".join(title)
+    return _Layout(separator, len(title), "".join(title).count(separator), '"' in head, names, is_plain)
 
 
 def _parse(name: str, content: Content, layout: _Layout, hints: Hints) -> Sheet:
@@ -144,19 +148,20 @@ def _rows_are_whole(content: Content, layout: _Layout, frame: pl.DataFrame) -> b
     return not odd and (rows > frame.height or rows > frame.select(has_values.sum()).item())
 
 
-def _row_by_row(name: str, content: Content, layout: _Layout) -> tuple[bytes, list[Finding]]:
-    """Rewrite the table as strict CSV, leaving out a last line that was cut off."""
+def _row_by_row(name: str, content: Content, layout: _Layout) -> tuple[bytes, list[Finding], dict[int, int]]:
+    """Rewrite the table as strict CSV, leaving out a last line that was cut off. Also return the short rows."""
     mended = io.StringIO()
-    short = []  # The lines on which rows with too few cells start.
+    short = {}
     writer = csv.writer(mended, delimiter=layout.separator)
     line = layout.title_lines
-    last_start = width = 0
+    last_start, width = 0, len(layout.names)
+    writer.writerows([layout.names] if layout.names else [])
     text = ""
     with io.TextIOWrapper(opened(content), "utf-8-sig", newline="") as file:
         lines = (text := each for each in islice(file, layout.title_lines, None))
         reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
         try:
-            for row in reader:
+            for number, row in enumerate(reader, bool(layout.names) - 1):
                 first, line = line + 1, layout.title_lines + reader.line_num
                 width = width or len(row)
                 if any(row[width:]):
@@ -165,16 +170,13 @@ def _row_by_row(name: str, content: Content, layout: _Layout) -> tuple[bytes, li
                 if line - first > HEAD_ROWS and len(row) < width:
                     raise AskanceError(f"{name}, line {first:,}: a quote is never closed. Close it, or remove it.")
                 if any(row):
-                    last_start, last_line, last_size = mended.tell(), first, len(row)
-                    short += [first] if len(row) < width else []
+                    last_start, last_row = mended.tell(), number
+                    short.update({number: first} if len(row) < width else {})
                 writer.writerow(row[:width] + [""] * (width - len(row)))
         except csv.Error:
             raise cell_too_long(f"{name}, line {line + 1:,}") from None
     findings = []
-    if short and short[-1] == last_line and (last_size == 1 or not text.endswith(("\n", "\r"))):
+    if short and last_row in short and not text.endswith(("\n", "\r")):
         mended.truncate(last_start)
-        findings.append(cut_off(name, short.pop()))
-    if short:
-        message = f"{counted(len(short), 'row')} with fewer cells than the header (first: {name}, line {short[0]:,})."
-        findings.append(Finding("short-rows", f"{message} The last columns are taken to be blank there."))
-    return mended.getvalue().encode(), findings
+        findings.append(cut_off(name, short.pop(last_row)))
+    return mended.getvalue().encode(), findings, short

@@ -58,7 +58,7 @@ def _read(name: str, content: Content, part: str | None, hints: Hints, depth: in
         raise AskanceError(f"{name} is an old or password-protected workbook. Save it as a plain .xlsx or CSV.")
     if magic == b"PAR1" or named_as == "parquet":
         return Sheet(name, pl.read_parquet(io.BytesIO(content) if isinstance(content, bytes) else content, glob=False))
-    text = as_utf8(content, hints.encoding)
+    text = as_utf8(name, content, hints.encoding)
     start = head_of(text, 4096).removeprefix(b"\xef\xbb\xbf").lstrip()
     if not start:
         raise pl.exceptions.NoDataError

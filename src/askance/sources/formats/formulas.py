@@ -5,6 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 _FORMULA = r"(\s*[=+@-]|[\t\r])"
+_GUARDED = r"""^(?:`([^`]*)|="([^"]*)"|'([0-9][^']*))$"""
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 
 
@@ -19,6 +20,9 @@ def neutralised(frame: pl.DataFrame) -> pl.DataFrame:
 def as_before_neutralising(frame: pl.DataFrame) -> pl.DataFrame:
     def change(text: pl.Series) -> pl.Series:
         distinct = text.dtype.categories.to_series() if isinstance(text.dtype, pl.Categorical) else text
+        head = text.head(100).drop_nulls().cast(pl.String)
+        if head.str.contains(_GUARDED).sum() > 0.9 * len(head):  # Exports mark a whole column as text in this way.
+            text = distinct = text.cast(pl.String).str.replace(_GUARDED, "${1}${2}${3}").replace("", None)
         if not distinct.str.starts_with("'").any():
             return text
         return text.cast(pl.String).str.replace(f"^'('*{_FORMULA})", "${1}")

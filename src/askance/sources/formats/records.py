@@ -10,6 +10,7 @@ import polars as pl
 from askance.basics.errors import AskanceError
 from askance.sources.formats.content import Content, head_of
 from askance.sources.formats.sheet import DEEPEST_JSON, Sheet, cut_off, require_few_columns
+from askance.sources.formats.values import cell_text
 
 _SPACE = re.compile(r"\s*")
 
@@ -57,7 +58,7 @@ def from_records(records: Iterable[Any], name: str) -> pl.DataFrame:
                 if isinstance(value, dict):
                     add(value, f"{prefix}{key}.", depth + 1)
                     continue
-                value = str(value)
+                value = cell_text(value)
             cells = columns.get(column := f"{prefix}{key}")
             if cells is None:
                 cells = columns[column] = []

@@ -1,5 +1,6 @@
 """What every reader shares: its hints, the sheet that it returns, the limits, and the search for a header row."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from askance.basics.names import header_form
 
 HEAD_ROWS = 60
 _FORMATS = {"pq": "parquet", "ndjson": "jsonl", **{name: name for name in ("parquet", "jsonl", "json", "tsv", "csv")}}
+DATE_LIKE = r"^\W{0,2}(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(\b|T)|\d{4}年)"
 MOST_COLUMNS = 10_000
 LONGEST_CELL = 1_000_000  # Bytes.
 DEEPEST_JSON = 32
@@ -26,6 +28,7 @@ class Hints:
     sheet: str | None = None
     encoding: str | None = None
     decimal: str | None = None
+    columns: tuple[str, ...] = ()  # The names for a file that has no header.
 
     def keeps_text(self, name: str) -> bool:
         return header_form(name) in self.text_columns
@@ -38,6 +41,7 @@ class Sheet:
     decimal: str | None = "."  # The decimal mark: "." or ",", "?" if either is likely, None if nothing says.
     is_laid_out: bool = False  # Made by people or for them, so it may have blank, total and shifted rows.
     findings: list[Finding] = field(default_factory=list)
+    short_rows: dict[int, int] = field(default_factory=dict)  # The line of each row that had too few cells.
     is_excerpt: bool = False  # Rows picked from the named file, so that their numbers here would mislead.
 
 
@@ -70,6 +74,29 @@ def find_header(rows: Sequence[Sequence[str | None]], hints: Hints) -> int:
         if filled[number] and is_words(number) and (is_set_apart or max(filled[number]) > max(filled[header])):
             return number
     return header
+
+
+def names_if_headless(name: str, rows: Sequence[Sequence[str | None]], hints: Hints) -> tuple[str, ...]:
+    """Return the names from the hints if the first row is an event like those below it, and otherwise none."""
+    first, *others = ([(cell or "").strip() for cell in row] for row in rows)
+    others = [row for row in others if len(row) == len(first) and row != first]
+    if not others or any(map(hints.keeps_text, first)) or first == list(map(str, range(len(first)))):
+        return ()
+
+    def is_like_column(pattern: str) -> list[bool]:
+        fits = [[bool(re.search(pattern, cell)) for cell in row] for row in (first, *others)]
+        return [column[0] and sum(column) > 0.8 * len(column) for column in zip(*fits, strict=True)]
+
+    numbers = is_like_column(r"^-?\d+([.,]\d+)?$")
+    has_words = sum(
+        bool(re.fullmatch(r"[^\W\d]+", cell)) and cell not in own for cell, *own in zip(first, *others, strict=True)
+    )
+    if not any(is_like_column(DATE_LIKE)) and (not any(numbers) or has_words):
+        return ()
+    if len(hints.columns) != len(first):
+        remedy = f"Add one, or name its {len(first)} columns with --columns a,b,c."
+        raise AskanceError(f"{name} has no header: its first row looks like the others. {remedy}")
+    return hints.columns
 
 
 def require_few_columns(name: str, count: int) -> None:

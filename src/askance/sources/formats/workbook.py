@@ -1,5 +1,6 @@
 """One sheet of an Excel workbook."""
 
+import io
 import logging
 import re
 import zipfile
@@ -18,24 +19,30 @@ from askance.sources.formats.sheet import (
     Hints,
     Sheet,
     find_header,
+    names_if_headless,
     require_few_columns,
 )
+
+_RARE_ERROR = re.compile(rb"<v>#(NAME\?|SPILL!|CALC!|FIELD!|BLOCKED!|GETTING_DATA)</v>")  # The library fails on these.
 
 
 def read_workbook(name: str, content: Content, archive: zipfile.ZipFile, chosen: str | None, hints: Hints) -> Sheet:
     import fastexcel
 
     logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every blank column.
-    _require_within_limits(name, archive)
+    if _check_sheets(name, archive):
+        content = _with_usual_errors(archive)
     try:
         book = fastexcel.read_excel(content)
         heads = {sheet: head for sheet in book.sheet_names if (head := _head(book, sheet, chosen or hints.sheet))}
         title, findings = _choose(name, heads, chosen, hints)
         header = find_header(heads[title], hints)
-        body = book.load_sheet(title, header_row=None, skip_rows=header + 1, schema_sample_rows=None).to_polars()
+        given = names_if_headless(name, heads[title][header:], hints)
+        start = header if given else header + 1
+        body = book.load_sheet(title, header_row=None, skip_rows=start, schema_sample_rows=None).to_polars()
     except fastexcel.FastExcelError as error:
         raise AskanceError(f"Cannot read {name}: {error}. Save it again as .xlsx or CSV.") from None
-    names = [cell or f"__UNNAMED__{place}" for place, cell in enumerate(heads[title][header])]
+    names = [cell or f"__UNNAMED__{place}" for place, cell in enumerate(given or heads[title][header])]
     names = [f"{cell}_duplicated_{place}" if cell in names[:place] else cell for place, cell in enumerate(names)]
     columns = {cell: _whole_if_exact(column) for cell, column in zip(names, body, strict=False)}
     return Sheet(f"{name}, sheet '{title}'", pl.DataFrame(columns), is_laid_out=True, findings=findings)
@@ -68,8 +75,20 @@ def _whole_if_exact(column: pl.Series) -> pl.Series:
     return column.cast(pl.Int64) if is_whole else column
 
 
-def _require_within_limits(name: str, archive: zipfile.ZipFile) -> None:
-    """A sheet is laid out whole in memory, so one far-away cell can ask for gigabytes."""
+def _with_usual_errors(archive: zipfile.ZipFile) -> bytes:
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as mended:
+        for entry in archive.namelist():
+            mended.writestr(entry, _RARE_ERROR.sub(b"<v>#N/A</v>", archive.read(entry)))
+    return file.getvalue()
+
+
+def _check_sheets(name: str, archive: zipfile.ZipFile) -> bool:
+    """Refuse a workbook that is too large, and say whether it has rare errors.
+
+    A sheet is laid out whole in memory, so one far-away cell can ask for gigabytes.
+    """
+    has_rare_errors = False
     remedy = "which is the limit. Delete stray cells, or save the sheet as CSV."
     if sum(entry.file_size for entry in archive.infolist()) > LARGEST_WORKBOOK:
         raise AskanceError(f"{name} unpacks to over {LARGEST_WORKBOOK / 1e9:g} GB, {remedy}")
@@ -82,9 +101,11 @@ def _require_within_limits(name: str, archive: zipfile.ZipFile) -> None:
                 while chunk := sheet.read(2**22):
                     text = overlap + chunk
                     overlap = chunk[-40:]
+                    has_rare_errors |= bool(_RARE_ERROR.search(text))
                     rows = max([rows, *map(int, re.findall(rb'row r="(\d{1,12})"', text))])
                     letters.update(re.findall(rb' r="([A-Z]{2,6})\d', text))
             columns = max(reduce(lambda number, letter: number * 26 + letter - 64, word, 0) for word in letters)
             require_few_columns(name, columns)
             if rows * columns > MOST_WORKBOOK_CELLS:
                 raise AskanceError(f"{name} spans over {MOST_WORKBOOK_CELLS:,} cells, {remedy}")
+    return has_rare_errors
