@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import askance
 from askance.events.batch import training_batch
 from askance.events.entities import Activity
 from askance.features.feature_set import FeatureSet
@@ -91,3 +92,13 @@ def profiles_of(events, schema, features, roster, rows):
     activity = Activity.of_roster(batch.events.table, batch.events.times, roster, batch.schema)
     scope = Scope(batch.schema, activity, np.arange(rows), np.float64)
     return FeatureSet(Task.of(batch.schema), named(features, {})).run(scope)
+
+
+def fitted(data, **settings):
+    """A model that takes a moment to train, for tests that are about reading."""
+    return askance.train(data, **{"learner": "logistic", "inputs": "raw", **settings})
+
+
+def saved_csv(frame, path, encoding="utf-8"):
+    path.write_bytes(frame.write_csv(datetime_format="%F %T").encode(encoding))
+    return path

@@ -195,7 +195,10 @@ def test_the_command_writes_files_and_folders_and_names_mistakes(run, saved_mode
     as_files(cards[1], Path("new"))
     for out in ("scores", "scores", "scores.csv", "scores.parquet"):
         outcome = run("score", saved_model, "new", "--cluster", "local", "--out", out)
-        assert (outcome.out, outcome.err) == (f"Scored {len(cards[1]):,} rows: {out}\n", "")
+        assert outcome.out == f"Scored {len(cards[1]):,} rows: {out}\n"
+        assert outcome.err == "Labels: '0', {} rows, good; '1', {} rows, fraud\n".format(
+            *np.bincount(cards[1]["fraud"])
+        )
         written = pl.read_csv(out) if "csv" in out else pl.read_parquet(out)
         assert_frame_equal(written.drop("reasons"), model.score(cards[1]).drop("reasons"))
     assert "left alone" in run("features", saved_model, "new", "--cluster", "local", "--out", "new").err

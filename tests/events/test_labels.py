@@ -5,7 +5,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
-from helpers import DAY, figure, findings, instants, only, plain_log, training_data
+from helpers import DAY, event, figure, findings, fitted, instants, only, plain_log, training_data
 
 import askance
 from askance import AskanceError
@@ -124,3 +124,138 @@ def test_flipping_a_label_never_changes_its_own_row():
     )
     assert own[:901].equals(other[:901])
     assert not own.equals(other)
+
+
+def worded(fraud, good, third=None):
+    """Every third row of `plain_log` says the third word, if there is one."""
+    word = pl.when(fraud=1).then(pl.lit(fraud)).otherwise(pl.lit(good))
+    word = pl.when((pl.int_range(pl.len()) % 3 == 0) & (third is not None)).then(pl.lit(third)).otherwise(word)
+    return plain_log().with_columns(fraud=word)
+
+
+def counted(data):
+    return {each["value"]: (each["rows"], each["meaning"]) for each in data.label_counts}
+
+
+@pytest.mark.parametrize(
+    ("words", "settings"),
+    [
+        (("1", "0", "perhaps"), {}),
+        (("1", "0", "-1"), {"positive": "1"}),
+        (("fraud", "ok", "not inspected"), {"positive": "fraud"}),
+        (("fraud", "ok", "bot"), {"positive": "fraud"}),
+        (("lost", "won", "under_review"), {"positive": "lost"}),
+        (("confirmed", "cleared", "skipped"), {"positive": "confirmed"}),
+    ],
+)
+def test_a_third_word_is_asked_about(words, settings):
+    with pytest.raises(AskanceError, match=f"what .*'{words[2]}'.* means.*--unknown"):
+        read(worded(*words), label="fraud", **settings)
+    data = read(worded(*words), label="fraud", unknown=words[2], **settings)
+    expected = [np.nan if row % 3 == 0 else fraud for row, fraud in enumerate(plain_log()["fraud"])]
+    np.testing.assert_array_equal(data.outcomes, expected)
+    assert counted(data)[words[2]] == (500, "unknown")
+
+
+def test_every_word_is_printed_with_its_count_and_meaning(run):
+    log = worded("B", "A", "unkn").with_columns(pl.col("fraud").replace("A", "C").alias("other"))
+    log = log.with_columns(
+        fraud=pl.when(pl.col("amount") > 20).then(pl.col("other").replace("B", "D")).otherwise("fraud")
+    )
+    log.drop("other").write_csv("log.csv")
+    options = "--label", "fraud", "--positive", "B", "--positive", "D", "--learner", "logistic"
+    lines = [" ".join(line.split()) for line in run("train", "log.csv", *options, "--out", "model").out.splitlines()]
+    for word, meaning in {"A": "good", "B": "fraud", "C": "good", "D": "fraud", "unkn": "unknown"}.items():
+        assert f"{word.lower()} {(log['fraud'] == word).sum()} rows {meaning}" in lines
+
+
+@pytest.mark.parametrize("trained_on_list", [False, True])
+def test_scoring_and_live_read_words_by_trainings_rule(trained_on_list):
+    log = plain_log()
+    given = {"labels": log.filter(fraud=1).select("id")} if trained_on_list else {"label": "fraud"}
+    features = {"frauds": {"stat": "fraud_count", "by": ["card"], "window": "all"}, **only("signal")}
+    model = fitted(log.drop("fraud") if trained_on_list else log, label_delay="1d", features=features, **given)
+    good, new = log.filter(fraud=0, card="c7").select("id")[:3], [event("next", card="c7")]
+
+    def frauds(words, **options):
+        labels = good.with_columns(pl.Series(model.schema.label_name, words))
+        return model.features(new, labels=labels, **options)["frauds"].item() - model.features(new)["frauds"].item()
+
+    assert [frauds(["0", "no", "pending"]), frauds(["0", "yes", "fraud"])] == [0, 2]
+    with pytest.raises(AskanceError, match="'perhaps'"):
+        frauds(["0", "0", "perhaps"])
+    assert [frauds(["0", "0", "perhaps"], **{side: "perhaps"}) for side in ("positive", "negative", "unknown")] == [
+        1,
+        0,
+        0,
+    ]
+    with model.live() as live, pytest.raises(AskanceError, match="perhaps"):
+        live.label(good["id"][0], "perhaps")
+
+
+@pytest.mark.parametrize(
+    ("words", "settings", "rest"),
+    [
+        (("lost", "won"), {}, "good"),
+        (("lost", "won"), {"unlisted": "unknown"}, "unknown"),
+        (("fraud", "ok"), {}, "unknown"),
+        (("fraud", "ok"), {"unlisted": "good"}, "good"),
+        (("x", "z"), {}, None),
+    ],
+)
+def test_disputes_leave_the_rest_good_and_reviews_leave_it_unknown(words, settings, rest):
+    log = plain_log()
+    listed = log.filter(fraud=1).select(
+        "id", status=pl.when(pl.int_range(pl.len()) % 4 > 0).then(pl.lit(words[0])).otherwise(pl.lit(words[1]))
+    )
+    settings = {"label": "status", "positive": words[0], **settings}
+    if rest is None:
+        with pytest.raises(AskanceError, match="--unlisted good or --unlisted unknown"):
+            read(log.drop("fraud"), listed, **settings)
+        return
+    data = read(log.drop("fraud"), listed, **settings)
+    assert (~np.isnan(data.outcomes)).sum() == (len(log) if rest == "good" else len(listed))
+    assert np.nansum(data.outcomes) == (listed["status"] == words[0]).sum()
+    rows, meaning = counted(data)["(not listed)"]
+    assert (rows, meaning.split()[0]) == (len(log) - len(listed), rest)
+
+
+def test_won_disputes_are_not_taken_for_a_list_of_frauds():
+    listed = (
+        plain_log()
+        .filter(fraud=1)
+        .select("id", status=pl.when(pl.col("amount") > 20).then(pl.lit("won")).otherwise(pl.lit("lost")))
+    )
+    with pytest.raises(AskanceError, match="'status' looks like one"):
+        read(plain_log().drop("fraud"), listed)
+
+
+@pytest.mark.parametrize("filler", [-1, 0, 9999])
+def test_a_leak_behind_a_filler_is_found_by_train_and_profile(filler):
+    row = pl.int_range(pl.len())
+    log = plain_log().with_columns(
+        wait=pl.when((pl.col("fraud") == 1) & (row % 2 == 0)).then(row % 29 + 1).otherwise(filler)
+    )
+    assert "filler" in fitted(log, label="fraud").metrics["left_out"]["wait"]
+    assert askance.profile(log, label="fraud").data["findings"][0]["code"] == "label-leak"
+
+
+def test_evaluate_judges_final_labels_after_an_attack_ends():
+    log, row = plain_log(3000), pl.int_range(pl.len())
+    later = log[1500:].with_columns(fraud=pl.when(row < 900).then((pl.col("fraud") == 1) | (row % 5 == 0)).otherwise(0))
+    assert fitted(log[:1500], label="fraud").evaluate(later).data["rows"]["judged"] == 1500
+    delayed = fitted(log[:1500], label="fraud", label_delay="2d").evaluate(later)
+    assert delayed.data["rows"]["judged"] == (later["at"] <= later["at"].max() - timedelta(days=2)).sum()
+
+
+@pytest.mark.parametrize("products", [3, 40])
+def test_evaluate_tells_training_rows_from_those_that_are_equal_by_chance(products):
+    random = np.random.default_rng(0)
+    sales = pl.DataFrame({"product": random.integers(0, products, 3000), "quantity": random.integers(1, 41, 3000)})
+    sales = sales.with_columns(fraud=pl.Series(random.random(3000) < sales["quantity"].to_numpy() / 200))
+    model = fitted(sales[:2000], label="fraud", id="", time="")
+    assert model.evaluate(sales[2000:]).data["rows"]["judged"] == 1000
+    assert model.evaluate(sales[1000:]).data["rows"]["judged"] == pytest.approx(1000, abs=2)
+    for trained in (sales[:2000], sales[:2000].reverse()):
+        with pytest.raises(AskanceError, match="trained on 2,000"):
+            model.evaluate(trained)

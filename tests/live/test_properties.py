@@ -73,7 +73,7 @@ def frame_of(rows):
 
 def batch_features(model, rows, labels=()):
     labels = pl.DataFrame(list(labels), {"id": pl.String, "fraud": pl.Boolean, "known": pl.Int64}) if labels else None
-    table = model.features(frame_of(rows), labels=labels, allow_gap=True)
+    table = model.features(frame_of(rows), labels=labels, allow_gap=True, trust_input=True)
     return table.select(*model.spec.features).cast(pl.Float64).to_numpy().astype(np.float32)
 
 

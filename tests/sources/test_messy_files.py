@@ -11,9 +11,12 @@ from datetime import time as clock
 
 import forms
 import numpy as np
+import pandas as pd
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
-from helpers import QUICK, findings, only, plain_log, schema_of, training_data
+import xlsxwriter
+from helpers import QUICK, event, findings, fitted, only, plain_log, schema_of, training_data
 
 import askance
 from askance import AskanceError
@@ -293,3 +296,104 @@ def test_ctrl_c_leaves_the_previous_model(saved_model, model, tmp_path):
         assert (child.stderr.read().decode(), child.wait()) == ("Interrupted. No file was left half written.\n", 130)
     assert (tmp_path / "model/model.json").read_bytes() == before
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding", "is_read"),
+    [
+        (["线上", "线下"], "gbk", True),
+        (["£5", "£7.20"], "cp1252", True),
+        (["Москва", "Казань"], "cp1251", False),
+        (["オンライン", "店舗"], "shift_jis", False),
+        (["온라인", "매장"], "euc_kr", False),
+        (["Łódź", "Kraków"], "cp1250", False),
+    ],
+)
+def test_a_few_words_under_ascii_headers_are_read_or_asked_about(read, words, encoding, is_read):
+    content = ("id,word\n" + "".join(f"p{n},{words[n % 2]}\n" for n in range(500))).encode(encoding)
+    if not is_read:
+        with pytest.raises(AskanceError, match=rf"encoding .* is unclear: .*{words[0]}.*--encoding"):
+            read(content)
+    assert column(read(content, encoding=None if is_read else encoding), "word", "key")[:2] == words
+
+
+@pytest.mark.parametrize(
+    ("guard", "footer"),
+    [
+        ("`{}", "总交易单数,订单总金额\n`200,`{total}\n"),
+        ("{}\t", "#-----列表结束-----\n#合计:200笔\n"),
+        ("{}", "合计金额,,,{total}\n"),
+        ("{}", ",,Sum of all payments,{total}\n\nExported by the billing system\n"),
+    ],
+)
+def test_guarded_cells_and_footers_of_payment_bills(tmp_path, guard, footer):
+    log = plain_log(200).select(
+        pl.col("at").dt.to_string("%F %T"), pl.format("42{}", pl.col("id").str.slice(1).str.zfill(26)), "card", "amount"
+    )
+    lines = [
+        "交易时间,微信订单号,用户标识,订单金额(元)",
+        *(",".join(map(guard.format, row)) for row in log.iter_rows()),
+    ]
+    (file := tmp_path / "bill.csv").write_text(
+        "\n".join([*lines, footer.format(total=f"{log['amount'].sum():.2f}")]), "gbk"
+    )
+    profile = askance.profile(file).data
+    assert (profile["events"], [each["code"] for each in profile["findings"]]) == (200, ["total-row"])
+    assert [dict(profile["roles"])[role] for role in ("time", "id", "keys", "amount")] == lines[0].split(",")
+    assert column(read_table(sources_of(file), schema_of()), "订单金额(元)", "number") == log["amount"].to_list()
+
+
+@pytest.mark.parametrize("as_workbook", [False, True])
+@pytest.mark.parametrize("names", [["id", "at", "amount"], ["amount", "signal", "fraud"]])
+def test_a_file_without_a_header_is_refused_or_named(read, names, as_workbook):
+    log = plain_log(100).select(names)
+    content = forms.workbook(data=log.rows()) if as_workbook else log.write_csv(include_header=False)
+    with pytest.raises(AskanceError, match=r"no header.*--columns"):
+        read(content)
+    assert column(read(content, columns=",".join(names)), "amount", "number") == log["amount"].to_list()
+
+
+def test_an_object_that_is_null_in_every_row_has_blank_fields():
+    rows = [{**row, "card": {"token": row["card"]} if row["amount"] > 5 else None} for row in plain_log().to_dicts()]
+    model, new = fitted(rows, label="fraud"), event("e", card=None)
+    assert "card.token" in model.metrics["inputs"]
+    with model.live() as live:
+        assert model.score([new])["score"][0] == pytest.approx(live.score(new)["score"])
+
+
+@pytest.mark.parametrize("path", ["events", "events/*/*/*.parquet"])
+def test_a_partitions_folder_holds_a_column(tmp_path, path):
+    log = plain_log(300).with_columns(brand=pl.Series(["a b", "c/d", None] * 100))
+    pq.write_to_dataset(log.to_arrow(), tmp_path / "events", partition_cols=["brand", "fraud"])
+    data = training_data(str(tmp_path / path), label="fraud")
+    assert data.table["brand"].to_series().to_list() == log["brand"].to_list()
+    assert data.outcomes.tolist() == log["fraud"].to_list()
+
+
+def test_periods_and_intervals_of_pandas(tmp_path):
+    log = plain_log(300).to_pandas()
+    log = log.assign(period=log["at"].dt.to_period("M"), band=pd.cut(log["amount"], [0, 20, 9999]))
+    table = training_data(log, label="fraud").table
+    assert (table["period"].values, sorted(table["band"].values)) == (["2024-01", "2024-02"], ["(0, 20]", "(20, 9999]"])
+    log.drop(columns="band").to_parquet(tmp_path / "log.parquet")
+    with pytest.raises(AskanceError, match=r"'period' as a pandas\.period"):
+        training_data(tmp_path / "log.parquet", label="fraud")
+
+
+@pytest.mark.parametrize("error", ["#NAME?", "#DIV/0!", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#N/A"])
+def test_an_error_in_a_workbook_is_one_missing_value(tmp_path, error):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["amount", 0.123456789012, None, 3])
+        sheet.write_column(0, 1, ["id", "a", "b", "c"])
+        sheet.write_formula(2, 0, "=price*2", None, error)
+    assert column(read_table(sources_of(tmp_path / "a.xlsx"), schema_of()), "amount", "number") == [
+        0.123456789012,
+        None,
+        3,
+    ]
+
+
+def test_a_misspelt_flag_is_not_passed_over_as_a_recipes_column():
+    with pytest.raises(AskanceError, match="no column 'signl'"):
+        askance.init(plain_log(), recipe="clicks", label="fraud", id="id", time="at", drop="signl")

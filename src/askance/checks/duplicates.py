@@ -38,4 +38,4 @@ def without_copies(data: TrainingData, split: Split) -> Split:
 
 def _contents(data: TrainingData, rows: np.ndarray) -> np.ndarray:
     names = [name for name, kind in data.schema.types.items() if kind != "time" and name not in data.schema.drop]
-    return fingerprints((data.table[name][rows] for name in names), len(rows))
+    return fingerprints([data.outcomes[rows], *(data.table[name][rows] for name in names)], len(rows))

@@ -1,5 +1,7 @@
 """Left joins that keep the rows as they are."""
 
+from itertools import chain, count
+
 import numpy as np
 import polars as pl
 
@@ -78,8 +80,8 @@ def _join(table: RawTable, other: RawTable, link: Link, trained: list[str] | Non
     for name in list(other.columns):
         column, title = other.columns.pop(name).gather(rows), name
         if name in table.columns and name not in table.lacking:  # A card's country is not its payment's.
-            title = f"{name} ({'+'.join(left for left, _ in link)})"
-            if title not in trained if trained is not None else _agree(table.columns[name], column, matches >= 0):
+            title = _other_title(name, table, trained)
+            if not title or (trained is None and _agree(table.columns[name], column, matches >= 0)):
                 continue
         brought.append(title)
         if title in table.lacking:
@@ -94,6 +96,14 @@ def _join(table: RawTable, other: RawTable, link: Link, trained: list[str] | Non
         message = f"{len(found):,} of {table.rows:,} rows have a match in {other.name} on '{link_text(link)}'."
         table.findings.append(Finding("empty-join", message))
         table.unmatched += brought
+
+
+def _other_title(name: str, table: RawTable, trained: list[str] | None) -> str:
+    """Name a joined column that the table has too. Return "" if training found it to be the same one."""
+    if trained is not None:
+        return next((title for title in trained if title.startswith(f"{name} (joined")), "")
+    titles = chain([f"{name} (joined)"], (f"{name} (joined {number})" for number in count(2)))
+    return next(title for title in titles if title not in table.columns or title in table.lacking)
 
 
 def _agree(ours: pl.Series, theirs: pl.Series, is_matched: np.ndarray) -> bool:

@@ -26,15 +26,15 @@ class _Codes:
     """This is a column that might name things."""
 
     name: str
-    series: pl.Series
+    column: pl.Series
 
     @cached_property
     def sample(self) -> pl.Series:
-        return link_values(sample_of(self.series)).drop_nulls()
+        return link_values(sample_of(self.column)).drop_nulls()
 
     @cached_property
     def values(self) -> pl.Series:
-        return link_values(self.series.unique()).drop_nulls()
+        return link_values(self.column.unique()).drop_nulls()
 
     @cached_property
     def is_numbered(self) -> bool:
@@ -45,7 +45,7 @@ class _Codes:
         """Say whether it only counts its own table's rows."""
         numbers = self.values.cast(pl.Int64, strict=False).drop_nulls().sort()
         return (
-            self.is_numbered and len(numbers) > 2 and numbers[-1] - numbers[0] + 1 == len(numbers) == len(self.series)
+            self.is_numbered and len(numbers) > 2 and numbers[-1] - numbers[0] + 1 == len(numbers) == len(self.column)
         )
 
     @property
@@ -54,7 +54,7 @@ class _Codes:
 
     @property
     def is_usable(self) -> bool:
-        if self.series.dtype.is_temporal() or self.series.dtype == pl.Boolean or self.sample.is_empty():
+        if self.column.dtype.is_temporal() or self.column.dtype == pl.Boolean or self.sample.is_empty():
             return False
         is_measure = any(hints_at(self.name, role) for role in ("amount", "count", "time"))
         return (self.is_named or not is_measure) and not self.sample.str.contains(r"^-?[0-9]+\.[0-9]+$").any()

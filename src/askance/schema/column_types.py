@@ -11,10 +11,10 @@ from askance.basics.errors import AskanceError, Finding, counted
 from askance.basics.kernels import in_parallel
 from askance.basics.names import hints_at
 from askance.basics.numbers import narrowed, read_numbers
-from askance.basics.text import MISSING_NUMBER, is_text, read_addresses, read_text, sample_of
+from askance.basics.text import MISSING_NUMBER, is_text, read_addresses, read_text, sample_of, spelled
 from askance.expressions.table import Table
 from askance.schema.time_parts import read_time_parts
-from askance.schema.times import TimeStyle, guess_unit, read_by_formats, read_times
+from askance.schema.times import TimeStyle, guess_unit, read_by_format, read_by_formats, read_times
 from askance.schema.tokens import rounded_value, rounding, text_type
 from askance.sources.table import RawTable
 from askance.spec import ColumnType, Schema
@@ -33,7 +33,7 @@ _CODE = r"^(0[0-9]+|[0-9]{13,})$"  # A leading zero, or as long as a card number
 
 def guess_type(name: str, series: pl.Series, schema: Schema) -> ColumnType:
     sentinels = schema.sentinels(name)
-    if series.dtype in (pl.Datetime, pl.Date):
+    if series.dtype in (pl.Datetime, pl.Date) or (schema.time_format and _fits_time_format(series, schema)):
         return "time"
     if series.dtype.is_float() and not _is_named_as_time(name):
         return "number"
@@ -50,6 +50,11 @@ def guess_type(name: str, series: pl.Series, schema: Schema) -> ColumnType:
         return "time"
     is_exact = sample.dtype == pl.String or series.dtype.is_integer()
     return "category" if is_exact and _are_codes(sample.cast(pl.String)) else "number"
+
+
+def _fits_time_format(series: pl.Series, schema: Schema) -> bool:
+    sample = spelled(sample_of(series, 300))
+    return bool((read_by_format(sample, str(schema.time_format)) != NO_TIME).sum() > 0.9 * len(sample))
 
 
 def is_whole(series: pl.Series) -> bool:

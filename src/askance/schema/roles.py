@@ -49,7 +49,8 @@ def settle_roles(raw: RawTable, schema: Schema) -> Schema:
     clocks = [name for name in free("time", "category") if is_clock(raw.columns[name])]
     types |= {name: "category" for name in clocks if name not in schema.types}
     taken.update(clocks)
-    amount = _guess_amount(raw, free("number")) if schema.amount is None else schema.amount
+    texts = [name for name in free("category") if name not in schema.types]
+    amount = _guess_amount(raw, free("number"), texts) if schema.amount is None else schema.amount
     taken.add(amount)
     unkept = [name for name in free("number", "category", "key") if name not in schema.keep]
     id_name = _guess_id(raw, unkept, types) if schema.id is None else schema.id
@@ -129,13 +130,20 @@ def _with_real_names(raw: RawTable, schema: Schema) -> Schema:
     return schema
 
 
-def _guess_amount(raw: RawTable, numbers: list[str]) -> str:
-    def fits(name: str) -> bool:
+def _guess_amount(raw: RawTable, numbers: list[str], texts: list[str]) -> str:
+    def fits(name: str, fewest: int = 2) -> bool:
         series = raw.columns[name]
         named = hints_at(name, "amount") and not any(hints_at(name, other) for other in ("later", "id", "count"))
-        return named and series.null_count() <= raw.rows / 2 and sample_of(series).n_unique() > 2
+        return named and series.null_count() <= raw.rows / 2 and sample_of(series).n_unique() > fewest
 
-    return min(filter(fits, numbers), key=lambda name: ("am" not in name.casefold(), len(name)), default="")
+    amount = min(filter(fits, numbers), key=lambda name: ("am" not in name.casefold(), len(name)), default="")
+    for name in () if amount else (name for name in texts if fits(name, 25)):
+        sample = sample_of(raw.columns[name]).cast(pl.String)
+        if sample.str.contains(r"^\D{0,12}\d[\d.,' ]*\D{0,12}$").sum() > 0.9 * len(sample):
+            example = sample[int(next(iter(read_numbers(sample).strays), 0))]
+            remedy = "Write plain numbers, with a minus sign for debits. For a model without one, give --amount ''."
+            raise AskanceError(f"'{name}' looks like the amount, but cannot be read ('{example}'). {remedy}")
+    return amount
 
 
 def _looks_counted(series: pl.Series) -> bool:

@@ -10,16 +10,17 @@ from askance.basics.durations import DAY
 from askance.basics.errors import AskanceError
 from askance.basics.names import find_column, header_form, hints_at
 from askance.basics.numbers import read_numbers
-from askance.basics.text import is_text, read_text, sample_of
+from askance.basics.text import is_text, read_text, sample_of, spelled
 from askance.schema.column_types import TIME_REMEDY, date_share, is_whole
 from askance.schema.date_order import settle_order
 from askance.schema.time_parts import dates_of, is_clock, is_zone, read_time_parts
-from askance.schema.times import TimeStyle, guess_unit, read_times, times_as_written
+from askance.schema.times import TimeStyle, guess_unit, times_as_written
 from askance.sources.table import RawTable
 from askance.spec import ColumnType, Schema
 
 _NO_TIME_REMEDY = "For a model without time, give --time ''."
 _PLAIN_NAMES = ("time", "timestamp", "datetime", "date", "ts", "epoch")
+_YEAR_INSIDE = r"^[0-3]?\d[0-3]\d(199|20[0-4])\d(([01]\d|2[0-3])([0-5]\d){1,2})?$"
 _RANGES = {"year": (1900, 2100), "day": (1, 31), "hour": (0, 23), "minute": (0, 59), "second": (0, 60)}
 
 
@@ -67,6 +68,9 @@ def with_time_style(raw: RawTable, schema: Schema) -> Schema:
     series = raw.columns[str(schema.time)].alias(str(schema.time))
     if "year" in schema.time_parts or schema.time_format or series.dtype.is_temporal():
         return schema
+    if schema.time_unit is None and _has_year_inside(series):
+        problem = f"'{series.name}' holds digits with the day or the month first ('{sample_of(series)[0]}')."
+        raise AskanceError(f"{problem} Give their layout, as in --time-format %d%m%Y%H%M, or else their --time-unit.")
     order = settle_order(series, schema.day_first, schema.year_first)
     return schema.settled(time_unit=schema.time_unit or guess_unit(series), **order)
 
@@ -125,7 +129,9 @@ def _guess_time(raw: RawTable, types: dict[str, ColumnType], schema: Schema) -> 
             and is_rival
             and _resembles_times(raw.columns[name], name)
         ):
-            problem = f"'{name}' looks like the time, but cannot be read ('{sample_of(raw.columns[name])[0]}')."
+            sample = sample_of(raw.columns[name], 300)
+            example = sample[int((_all_rough_times(sample, schema) == NO_TIME).argmax())]
+            problem = f"'{name}' looks like the time, but cannot be read ('{example}')."
             raise AskanceError(f"{problem} {TIME_REMEDY} Or name another column with --time. {_NO_TIME_REMEDY}")
     if is_proven:
         return schema.settled(time=best)
@@ -135,7 +141,7 @@ def _guess_time(raw: RawTable, types: dict[str, ColumnType], schema: Schema) -> 
     numbers = [name for name in others if hints_at(name, "time") and not hints_at(name, "id")]
     if counted := next((name for name in numbers if _counts_time(raw, name, others, schema)), None):
         return schema.settled(time=counted)
-    doubts = {n: "has no order to prove it" for n in numbers if header_form(n) in _PLAIN_NAMES and _is_varied(raw, n)}
+    doubts = {n: "has no order to prove it" for n in numbers if header_form(n) in _PLAIN_NAMES and _is_spread(raw, n)}
     for name in times:
         blank = raw.columns[name].null_count() / raw.rows
         if name in filled or (blank <= 0.7 and not hints_at(name, "later")):
@@ -145,11 +151,19 @@ def _guess_time(raw: RawTable, types: dict[str, ColumnType], schema: Schema) -> 
     return schema.settled(time="")
 
 
+def _has_year_inside(series: pl.Series) -> bool:
+    """Say whether digits such as 310120241530 are dates, which as plain counts would give absurd gaps."""
+    digits = spelled(sample_of(series, 300)).unique()
+    return len(digits) >= 10 and digits.str.contains(_YEAR_INSIDE).sum() >= 0.97 * len(digits)
+
+
 def _resembles_times(series: pl.Series, name: str) -> bool:
+    is_named = hints_at(name, "time") and not hints_at(name, "id")
+    if is_named and _has_year_inside(series):
+        return True
     if not is_text(series) or (sample := sample_of(series, 300)).is_empty():
         return False
     with_clock = r"\d{4}.*\b\d\d?[:h]\d\d|\d\d?:\d\d.*\b\d{4}\b|\d[-/.]\d+[-/.]\d+\D{1,3}\d\d?:\d\d"
-    is_named = hints_at(name, "time") and not hints_at(name, "id")
     pattern = rf"{with_clock}|\d+\D{{1,12}}\d+\D+\d|\d\D{{3,15}}(19|20)\d\d" if is_named else with_clock
     is_short = sample.str.len_chars() <= 60
     if not is_named:  # Addresses and notes have digits and colons too.
@@ -195,10 +209,14 @@ def _rises_with_an_id(raw: RawTable, values: np.ndarray, names: list[str], schem
     return False
 
 
+def _all_rough_times(sample: pl.Series, schema: Schema) -> np.ndarray:
+    """Read a sample well enough to judge it, without asking about the order of its dates."""
+    style = replace(TimeStyle.of(schema), day_first=bool(schema.day_first), year_first=bool(schema.year_first))
+    return times_as_written(sample, style)[0]
+
+
 def _rough_times(sample: pl.Series, schema: Schema) -> np.ndarray:
-    """Read a sample well enough to judge it, without asking about the order of day and month."""
-    times = read_times(sample, replace(TimeStyle.of(schema), day_first=bool(schema.day_first), timezone="UTC"))[0]
-    return times[times != NO_TIME]
+    return (times := _all_rough_times(sample, schema))[times != NO_TIME]
 
 
 def _is_date_only(series: pl.Series, schema: Schema) -> bool:
@@ -223,6 +241,14 @@ def _in_range(series: pl.Series, part: str) -> bool:
 def _is_varied(raw: RawTable, name: str) -> bool:
     values = read_numbers(sample_of(raw.columns[name])).values
     return len(np.unique(values[~np.isnan(values)])) > min(100, raw.rows / 2)
+
+
+def _is_spread(raw: RawTable, name: str) -> bool:
+    """Instants fill their range, whereas durations crowd towards zero."""
+    if not _is_varied(raw, name):
+        return False
+    low, middle, high = np.nanquantile(read_numbers(sample_of(raw.columns[name])).values, [0.01, 0.5, 0.99])
+    return bool(middle - low > 0.25 * (high - low))
 
 
 def _disorder(values: np.ndarray) -> float:

@@ -27,7 +27,7 @@ _EXCEL_1970 = 25569
 _CLOCK_FORMATS = [
     *(f"{gap}%H:%M{seconds}{zone}" for zone in ("", "%#z") for seconds in (":%S%.f", "") for gap in " T"),
     *("", " %H:%M:%S%.f %#z", " %I:%M:%S%.f %p", " %I:%M %p"),
-    *(", %H:%M:%S%.f", ", %I:%M:%S %p", ", %I:%M %p"),
+    *(", %H:%M:%S%.f", ", %H:%M", ", %I:%M:%S %p", ", %I:%M %p"),
     *(":%H:%M:%S%.f", ":%H:%M:%S %#z"),
     *(" %I:%M:%S%.f %p%#z", " %I:%M %p%#z"),
     *(f"{gap}%H%M%S%.f{zone}" for zone in ("", "%#z") for gap in "T "),
@@ -76,7 +76,7 @@ def times_as_written(
         series = series.set(series.is_in(list(sentinels)).fill_null(False), None) if sentinels else series
     times, is_local = np.full(len(series), NO_TIME), np.ones(len(series), bool)
     if style.format:
-        times = _read(_with_english_months(series, style.month_names), style.format)
+        times = read_by_format(_with_english_months(series, style.month_names), style.format)
         is_local[:] = not re.search("%[:#]?z|%s", style.format)
         series = series.set(pl.Series(times != NO_TIME), None)
     numbers = series.cast(pl.Float64, strict=False)
@@ -183,7 +183,7 @@ def _from_digits(series: pl.Series, may_be_short: bool = True) -> np.ndarray:
     text = series.cast(pl.String).str.replace(r"\.0+$", "")
 
     def read(digits: pl.Series) -> np.ndarray:
-        return _read(digits.str.pad_end(17, "0"), "%Y%m%d%H%M%S%3f")
+        return read_by_format(digits.str.pad_end(17, "0"), "%Y%m%d%H%M%S%3f")
 
     times = read(text.str.extract(r"^(?:199\d|20\d\d)(?:(?:\d\d){2,5}|\d{13})$", 0))
     if not may_be_short or (times != NO_TIME).mean() > 0.97:
@@ -227,7 +227,7 @@ def read_by_formats(words: pl.Series, style: TimeStyle) -> tuple[np.ndarray, np.
             continue
         for clock in _CLOCK_FORMATS:
             if len(unread) and _fits_any(probe, date + clock):
-                times[unread], is_local[unread] = _read(words.gather(unread), date + clock), "%#z" not in clock
+                times[unread], is_local[unread] = read_by_format(words.gather(unread), date + clock), "%#z" not in clock
                 unread = unread[times[unread] == NO_TIME]
                 probe = words.gather(unread[:: len(unread) // 200 + 1])
         if not len(unread):
@@ -251,7 +251,7 @@ def _tidied(words: pl.Series, timezone: str) -> pl.Series:
     return words.str.replace(r"(?i)(\d)(st|nd|rd|th)\b|(\bsep)t\b", "${1}${3}")
 
 
-def _read(words: pl.Series, format: str, exact: bool = True) -> np.ndarray:
+def read_by_format(words: pl.Series, format: str, exact: bool = True) -> np.ndarray:
     try:
         return _from_datetimes(words.str.to_datetime(format, time_unit="us", strict=False, exact=exact, cache=False))
     except pl.exceptions.ComputeError as error:
@@ -259,4 +259,4 @@ def _read(words: pl.Series, format: str, exact: bool = True) -> np.ndarray:
 
 
 def _fits_any(words: pl.Series, format: str, exact: bool = True) -> bool:
-    return bool((_read(words, format, exact) != NO_TIME).any())
+    return bool((read_by_format(words, format, exact) != NO_TIME).any())

@@ -41,13 +41,16 @@ def as_utf8(name: str, content: Content, encoding: str | None) -> Content:
 def _detected(name: str, sample: bytes) -> str | None:
     import chardet
 
-    cells = dict.fromkeys(cell for cell in re.split(rb'[,;\t"\r\n]', sample) if not cell.isascii())
+    cells = dict.fromkeys(cell for cell in re.split(rb'[,;|\t"\r\n]', sample) if not cell.isascii())
     sample = sample if b"\0" in sample else b" ".join(cells)  # ASCII tells nothing, and would drown the rest.
-    best = chardet.detect(sample, max_bytes=len(sample), compat_names=False)["encoding"]
-    if best is None or best.startswith(("ascii", "utf")):
+    era = chardet.EncodingEra.MODERN_WEB
+    guesses = chardet.detect_all(sample, True, encoding_era=era, max_bytes=len(sample), compat_names=False)
+    if (best := guesses[0]["encoding"]) is None or best.startswith(("ascii", "utf")):
         return best
-    texts = {encoding: sample.decode(encoding, "replace") for encoding in (*_LEGACY, best)}
-    if usual := next((encoding for encoding in _LEGACY if texts[encoding] == texts[best]), None):
-        return usual
-    readings = ", ".join(f"{encoding} ('{text[:20]}')" for encoding, text in reversed(texts.items()))
+    likely = [str(each["encoding"]) for each in guesses if each["confidence"] >= 0.7 * guesses[0]["confidence"]]
+    if len(usual := [encoding for encoding in likely if encoding in _LEGACY]) == 1:
+        return usual[0]
+    readings = ", ".join(
+        f"{each} ('{sample.decode(each, 'replace')[:20]}')" for each in dict.fromkeys([best, *_LEGACY])
+    )
     raise AskanceError(f"The encoding of {name} is unclear: {readings}. Name it with --encoding, or save it as UTF-8.")
