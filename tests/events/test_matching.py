@@ -130,3 +130,8 @@ def test_an_entity_list_is_matched_by_value_and_its_date_is_its_own():
     assert model.features(log, entities=listing)["events_count"].sum() == 701
     with pytest.raises(AskanceError, match="spell the entities alike"):
         model.score(log, entities=listing.with_columns(pl.format("x{}", "id").alias("holder")))
+
+
+def test_label_times_as_excel_dates_are_found_under_any_fitting_name():
+    reports = plain_log().filter(fraud=1).select("id", reported=pl.col("at").dt.epoch("s") / 86_400 + 25_569 + 5)
+    assert training_data(plain_log().drop("fraud"), reports).schema.label_delay == "5d"

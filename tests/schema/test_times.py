@@ -210,11 +210,11 @@ def test_a_remembered_stray_does_not_move_the_live_clock():
 
 
 @pytest.mark.parametrize("settings", [{"keys": "card"}, {"entity": "card"}])
-def test_the_order_of_rows_does_not_change_the_model(settings):
+def test_the_order_of_rows_and_columns_does_not_change_the_model(settings):
     frame = log().with_columns(shop=pl.format("s{}", pl.int_range(pl.len()).shuffle(1) % 30))
     if "entity" in settings:
         frame = frame.with_columns(fraud=pl.col("card").str.ends_with("1") | pl.col("card").str.ends_with("7"))
-    orders = frame, frame.reverse(), frame.sample(fraction=1, shuffle=True, seed=0)
+    orders = frame, frame.reverse(), frame.sample(fraction=1, shuffle=True, seed=0).select(frame.columns[::-1])
     scores = [askance.train(each, label="fraud", parameters={"rounds": 10}, **settings).score(frame) for each in orders]
     assert scores[0].equals(scores[1])
     assert scores[0].equals(scores[2])

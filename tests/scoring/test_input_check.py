@@ -81,3 +81,10 @@ def test_one_misread_file_among_good_ones_is_named(trained, tmp_path, run):
 def test_keys_that_lost_their_last_digits_stop_training(rounded):
     with pytest.raises(AskanceError, match=r"'card' .* rounded"):
         askance.train(LOG.with_columns(card=rounded), label="fraud", keys="card")
+
+
+def test_a_value_that_differs_only_in_punctuation_is_named(trained, caplog):
+    dotted = pl.when(ROW == 3).then(pl.lit("web.")).otherwise("channel")
+    trained.score(NEW.with_columns(channel=dotted))
+    assert "similar-values: 'channel' has 'web.', which is taken as another value than 'web'" in caplog.text
+    assert askance.profile(LOG.with_columns(channel=dotted)).data["findings"][0]["code"] == "similar-values"

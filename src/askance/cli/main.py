@@ -64,6 +64,7 @@ class _Warnings(logging.Handler):
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         extras.owns_process = True
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         gc.set_threshold(500_000)  # Loading libraries makes many objects, and no garbage.
         atexit.register(gc.freeze)
     handler = _Warnings()

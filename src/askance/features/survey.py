@@ -37,8 +37,8 @@ class Survey:
 
     @cached_property
     def columns(self) -> dict[str, Shape]:
-        """Map each input that varies to its shape."""
-        names = list(filter(self.table.has, self.schema.without_roles([*self.schema.types, *self.schema.derived])))
+        """Map each input that varies to its shape. They go by name, so that a file's order of columns breaks no tie."""
+        names = sorted(filter(self.table.has, self.schema.without_roles([*self.schema.types, *self.schema.derived])))
         shapes = dict(zip(names, in_parallel(self.shape, names, len(self.sample)), strict=True))
         return {name: shape for name, shape in shapes.items() if self._varies(name, shape)}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from askance.basics.columns import Text, in_new_order
 from askance.basics.errors import Finding
-from askance.checks.misreading import rows_to_check
+from askance.checks.misreading import MISREADINGS, rows_to_check
 from askance.checks.registry import run_checks
 from askance.checks.subjects import NewColumns
 from askance.events.batch import Batch
@@ -46,5 +46,7 @@ def check_batch(model: Artifact, batch: Batch) -> list[Finding]:
 
     findings = check_table(model, raw.name, sample(0, raw.rows), model.history.holding, raw.unmatched)
     for name, start, stop in raw.files[:: len(raw.files) // _MOST_FILES + 1]:
-        findings = findings or check_table(model, name, sample(start, stop), partial(seen_before, start))
+        if not any(finding.code in MISREADINGS for finding in findings):
+            own = check_table(model, name, sample(start, stop), partial(seen_before, start))
+            findings += [finding for finding in own if finding.code in MISREADINGS]
     return findings

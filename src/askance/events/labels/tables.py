@@ -10,16 +10,18 @@ from askance.basics.columns import NO_TIME, Text
 from askance.basics.durations import DAY, SECOND, format_duration, parse_duration
 from askance.basics.errors import AskanceError, Finding, counted, suggestion
 from askance.basics.matching import match_rows
-from askance.basics.names import find_column
+from askance.basics.names import find_column, hints_at
 from askance.basics.text import canonical_series
 from askance.events.labels.files import are_unlisted_good
 from askance.events.labels.log import NO_LABELS, LabelLog, known_after
 from askance.events.labels.losses import outcomes_of, read_amounts
 from askance.events.labels.words import label_words, meanings, read_outcomes, settle_words
 from askance.schema.column_types import guess_type, read_column
+from askance.schema.times import TimeStyle, guess_unit, read_times
 from askance.sources.table import RawTable
 from askance.spec import Schema
 
+_LONGEST_WAIT = 1000 * DAY  # A number that lies further after its event is something else.
 _MEANINGS = {1.0: "fraud", 0.0: "good"}
 
 
@@ -118,11 +120,15 @@ def guess_label_time(raw: RawTable, schema: Schema, ids: pl.Series, times: np.nd
     known = events >= 0
 
     def lies_after(name: str) -> bool:
-        has_role = name in (schema.id, schema.label)
-        if has_role or guess_type(name, raw.columns[name], schema) != "time":
+        series = raw.columns[name]
+        is_dated = guess_type(name, series, schema) == "time"
+        is_named = hints_at(name, "later") or hints_at(name, "time")
+        is_counted = is_named and not hints_at(name, "id") and not hints_at(name, "amount") and guess_unit(series)
+        if name in (schema.id, schema.label) or not (is_dated or is_counted):
             return False
-        stated = np.asarray(read_column(raw, name, "time", schema))[known]
-        return bool((stated > times[events[known]]).sum() > 0.5 * max((stated != NO_TIME).sum(), 1))
+        stated = read_times(series.alias(name), TimeStyle.of(schema))[0][known]
+        waits = (stated - times[events[known]])[stated != NO_TIME]
+        return bool(((waits > 0) & (is_dated | (waits < _LONGEST_WAIT))).sum() > 0.5 * max(len(waits), 1))
 
     later = list(filter(lies_after, raw.columns))
     if len(later) > 1:

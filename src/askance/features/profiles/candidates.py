@@ -21,7 +21,7 @@ def event_inputs(schema: Schema) -> list[str]:
     stored = [name for name in schema.types if name not in schema.attributes]
     derived = [name for name in schema.derived if set(schema.stored([name])) <= set(stored)]
     readings = schema.trips.readings().values() if schema.trips else ()
-    return [name for name in schema.without_roles([*stored, *derived]) if name not in readings]
+    return sorted(name for name in schema.without_roles([*stored, *derived]) if name not in readings)
 
 
 def standard_profile(schema: Schema) -> list[Feature]:

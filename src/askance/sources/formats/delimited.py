@@ -39,6 +39,7 @@ class _Layout:
     title_lines: int
     title_separators: int
     has_quotes: bool
+    unnamed: tuple[int, ...]  # The places of the columns whose header is blank.
     names: tuple[str, ...]  # Those of a file without a header.
     is_plain: bool  # Whether Polars can read it without mending.
 
@@ -75,8 +76,9 @@ def _layout(name: str, content: Content, hints: Hints) -> _Layout:
     title = lines[: rows[header - 1][1]] if header else []
     is_irregular = re.search(f'\r[^\n]|{re.escape(separator)} +"', "".join(lines))
     names = names_if_headless(name, [row for row, _ in rows[header:]], hints)
+    unnamed = tuple(place for place, cell in enumerate(names or rows[header][0]) if not cell.strip())
     is_plain = not is_irregular and not names and '"' not in "".join(title)
-    return _Layout(separator, len(title), "".join(title).count(separator), '"' in head, names, is_plain)
+    return _Layout(separator, len(title), "".join(title).count(separator), '"' in head, unnamed, names, is_plain)
 
 
 def _parse(name: str, content: Content, layout: _Layout, hints: Hints) -> Sheet:
@@ -119,6 +121,9 @@ def _parse(name: str, content: Content, layout: _Layout, hints: Hints) -> Sheet:
     whole = [name for name in numbers if not has_points[name]]
     if long := [top.name for top in frame.select(places(whole).max()) if (top.item() or 0) >= _LONGEST_PLAIN]:
         frame = frame.with_columns(scan([]).select(places(long)).collect())
+    frame = frame.rename(
+        {frame.columns[place]: f"__UNNAMED__{place}" for place in layout.unnamed if place < frame.width}
+    )
     return Sheet(name, as_before_neutralising(frame), decimal, is_laid_out=True)
 
 
