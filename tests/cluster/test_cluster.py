@@ -17,7 +17,7 @@ from servers import free_port, wait_for
 import askance
 from askance import AskanceError
 from askance.basics.files import OnDisk
-from askance.cluster.connection import Connection
+from askance.cluster.connection import Connection, connected
 from askance.cluster.shuffle import received, shuffled
 from askance.sources.inputs import cut_into_parts, sources_of
 from askance.sources.table import read_table
@@ -57,8 +57,8 @@ def scheduler(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster(scheduler):
-    with askance.Cluster(scheduler.address) as connected:
-        yield connected
+    with askance.Cluster(scheduler.address) as own:
+        yield own
 
 
 def as_files(frame, folder, count=5):
@@ -279,3 +279,27 @@ def test_a_label_files_mistakes_name_no_row_that_is_not_its_own(cluster, model, 
     pl.concat([labels, labels[:1].with_columns(payment_id=pl.lit("nobody"))]).write_csv(tmp_path / "labels.csv")
     cluster.score(model, cards[1][:50], labels=tmp_path / "labels.csv")
     assert "labels.csv, 'nobody'" in caplog.text
+
+
+def test_another_version_a_lost_last_worker_and_a_dead_scheduler_are_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("askance.cluster.connection._PATIENCE", 1)
+    own = Scheduler(tmp_path)
+    try:
+        own.add_worker()
+        with Client(own.address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(1, 60)
+            client.run(exec, "import importlib.metadata as m; m.real = m.distribution; m.distribution = None")
+            with pytest.raises(AskanceError, match=r"has no askance. Install askance=="), connected(own.address):
+                pass
+            client.run(exec, "import importlib.metadata as m; m.distribution = m.real")
+        monkeypatch.setattr("askance.cluster.connection._WAIT_FOR_WORKERS", 1)
+        with pytest.raises(AskanceError, match="is gone"), connected(own.address) as connection:
+            own.processes[1].kill()
+            with pytest.raises(AskanceError, match="lost its last worker"):
+                connection.result(connection.task(abs, -1))
+            own.processes[0].kill()
+            connection.result(connection.task(abs, -2))
+    finally:
+        for process in own.processes:
+            process.kill()
+            process.wait()

@@ -16,7 +16,7 @@ from askance.events.labels.log import LabelLog
 from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.features.history.engine import FAMILIES, STATS, compute_history
-from askance.features.history.label_records import timeline_of
+from askance.features.history.frauds import timeline_of
 from askance.features.history.window import sweep_reach
 from askance.spec.feature import Feature
 

@@ -206,7 +206,7 @@ class BigRun(FeatureKind):
     def load(self, feature, table, values):
         return table.item()
 
-    def forget(self, state, column, value, alias):
+    def forget(self, state, trace, alias):
         return state
 
 

@@ -220,37 +220,6 @@ def test_old_entries_expire(counting, state):
         assert live.store.cases("review", 9)[0] == len(live.store.timeline("new")) - 3 == 0
 
 
-def test_forget_leaves_no_trace_and_spares_the_others(run, state):
-    secret = "zq-7731"
-    log = plain_log().with_columns(pl.col("card").replace("c1", secret))
-    features = only("card", stat="label_rate") | {"count": {"stat": "count", "by": ["card"], "window": "all"}}
-    askance.train(log, label="fraud", label_delay="1d", features=features, learner="logistic").save("model")
-    others = pl.DataFrame([event("a", 9, "c2"), event("b", 9, "c3")])
-    with askance.load("model").live(state) as live:
-        live.score([event(f"its{n}", n, secret) for n in range(300)] + [event("kept", 5, "c2")])
-        live.labels([{"id": id, "label": True} for id in ("its0", log.filter(card=secret)["id"][0], "kept")])
-        before = live.score(others.to_dicts(), record=False)
-    outcome = run("forget", "model", "--key", f"card={secret.upper()}", "--state", state)
-    assert f"Erased {log.filter(card=secret).height} events from the model's history. Erased 300" in outcome.out
-    for file in Path().rglob("*"):
-        if file.is_file():
-            content = pl.read_parquet(file).write_csv().encode() if file.suffix == ".parquet" else file.read_bytes()
-            assert secret.encode() not in content, file
-    with askance.load("model").live(state) as live:
-        assert live.score(others.to_dicts(), record=False) == before
-        stranger, forgotten = (live.score(event("c", 400, card), record=False) for card in ("nobody", secret))
-        assert stranger == forgotten
-        assert [entry.id for entry in live.store.entries() if entry.kind != "erasure"] == ["kept", "kept"]
-    assert (
-        askance.load("model")
-        .evaluate(
-            pl.concat([log.filter(pl.col("card") != secret), plain_log(300, 1).with_columns(id="x" + pl.col("id"))])
-        )
-        .data["rows"]["judged"]
-        == 300
-    )
-
-
 @pytest.mark.parametrize("demo", ["bids", "driving"])
 def test_an_entitys_score_is_the_batch_profile_of_its_stored_events(demo, tmp_path):
     tables = askance.simulate(demo, 8000)

@@ -142,9 +142,7 @@ def test_a_quiet_key_keeps_only_its_windows_however_long_it_lives(everything):
     with everything.live() as live:
         for number in range(500):
             live.score({"id": number, "at": START + END + 600 * number, "card": "quiet", "shop": "s0", "amount": 1.0})
-        assert (
-            max(len(stream.records) for pair in live.primary.follower.keyed[0].streams.values() for stream in pair) < 80
-        )
+        assert max(len(value.stream.records) for value in live.primary.follower.keyed[0].quiet.values()) < 80
 
 
 def test_memory_follows_the_windows_and_not_the_log(everything):
@@ -154,9 +152,13 @@ def test_memory_follows_the_windows_and_not_the_log(everything):
             live.score({"id": number, "at": START + END + number, "card": card, "shop": "s0", "amount": 1.0})
             if number == 2000:  # An absurd time must not evict the others, nor keep them.
                 live.score({"id": "odd", "at": START + 10**7, "card": "odd", "shop": None, "amount": 1.0})
-        streams = live.primary.follower.keyed[0].streams
-        assert 10 < len(streams) < 300
-        assert max(len(stream.records) for pair in streams.values() for stream in pair) < 1000
+        cached = live.primary.follower.keyed[0].quiet
+        assert 10 < len(cached) < 300
+        for number in range(3000):  # A busy key also keeps what a late event needs, which is a day at most.
+            live.score(
+                {"id": f"b{number}", "at": START + 9000 + 600 * number, "card": "busy", "shop": "s0", "amount": 1.0}
+            )
+        assert len(*[value.stream.records for value in live.primary.follower.keyed[0].busy.values()]) < 1500
 
 
 SPELLINGS = {

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -158,7 +158,7 @@ def export(model: Place, *, state: Place | None = None, only_labels: bool = Fals
     from askance.stores.opening import open_store
 
     loaded = load(model)
-    with closing(open_store(state or _usual_state(model), must_exist=True, reads_only=True)) as store:
+    with closing(open_store(state or _usual_state(model), must_exist=True, is_guest=True)) as store:
         return (export_labels if only_labels else export_events)(loaded, store)
 
 
@@ -166,27 +166,29 @@ def forget(
     model: Place, keys: Mapping[str, Any] | Iterable[tuple[str, Any]], *, state: Place | None = None
 ) -> dict[str, int | None]:
     """Erase some columns' values from a model folder and its service's state. Return how many events each lost."""
-    from askance.live.erasure import forget_in_state
+    from askance.live.erasure import forget_in_state, subjects_in_model
     from askance.model.folder import locked
     from askance.model.forgetting import read_key
     from askance.stores.opening import folder_of, open_store
 
-    with locked(Path(model)):
+    with locked(Path(model)), ExitStack() as stack:
         loaded = load(model)
         pairs = list(keys.items() if isinstance(keys, Mapping) else keys)
-        cells = [read_key(loaded, *pair) for pair in pairs]
+        traces = [read_key(loaded, *pair) for pair in pairs]
+        subjects = subjects_in_model(loaded, traces)
         place = state or _usual_state(model)
-        logged = None
+        store = None
         if state or Path(place).exists():
-            with closing(open_store(place, must_exist=True)) as store:
-                logged = sum(forget_in_state(loaded, store, folder_of(place), *cell) for cell in cells)
+            store = stack.enter_context(closing(open_store(place, must_exist=True, is_guest=True)))
         remembered = sum(loaded.forget(*pair) for pair in pairs)
-        loaded.save(model)
+        loaded.save(model)  # First, because a running service loads it when it sees the erasure in its log.
+        logged = forget_in_state(loaded, store, folder_of(place), traces, subjects) if store else None
     return {"history": remembered, "state": logged}
 
 
 def demo(name: str = "cards", rows: int | None = None, out: Place = "askance-demo") -> "Model":
     """Simulate data into `out`, train on it, and write `model` and `scores.csv` there."""
+    from askance.model.kept_policy import is_edited
     from askance.recipes.demos import find_demo, write_demo_files
     from askance.sources.output import write_table
 
@@ -194,7 +196,7 @@ def demo(name: str = "cards", rows: int | None = None, out: Place = "askance-dem
     folder = Path(out)
     write_demo_files(name, rows, folder)
     model = train(recipe.path(recipe.files[0], folder), **recipe.with_files(recipe.train, folder))
-    model.save(folder / "model")
+    model.save(folder / "model", discard_policy=not is_edited(folder / "model"))
     scores = model.score(recipe.path(recipe.scored, folder), **recipe.with_files(recipe.score, folder))
     write_table(scores, folder / "scores.csv")
     return model

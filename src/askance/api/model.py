@@ -12,13 +12,14 @@ from askance.basics.errors import AskanceError, suggestion
 from askance.decisions.policy import check_policy
 from askance.decisions.rules import policy_inputs
 from askance.model.artifact import Artifact
-from askance.model.folder import read_folder, write_folder
+from askance.model.folder import locked, read_folder, require_replaceable, write_folder
+from askance.model.kept_policy import SPEC_FILE, policy_checksums, unfit, with_kept_policy, written_checksums
 from askance.report.results import Evaluation, Monitoring
 from askance.report.text import training_summary
 from askance.report.training import training_page
 from askance.scoring.evaluation import evaluate_model
 from askance.scoring.monitoring import monitor_model
-from askance.scoring.pipeline import for_features, for_scores, run_request, shap_values
+from askance.scoring.pipeline import changing_history, for_features, for_scores, run_request, shap_values
 from askance.scoring.request import Request
 from askance.spec import POLICY, Spec, private_text, read_spec, spec_text
 
@@ -36,6 +37,7 @@ class Model(Artifact):
     settings about reading, such as `encoding`, `day_first` or `positive`, for files that do not settle those.
     """
 
+    _policy_seen: Spec | None = None  # What its folder held when it was loaded.
     _notes_in: Path | None = field(default=None, init=False)  # The folder whose askance.toml agrees with this object.
     _is_report_stale: bool = field(default=False, init=False)
 
@@ -81,16 +83,19 @@ class Model(Artifact):
         spec = self.settings
         for given, names in ((source and read_spec(Path(source)), POLICY), (Spec.of(settings), settings)):
             spec = spec.replace(**{name: getattr(given, name) for name in names}) if given else spec
-        check_policy(spec.decisions, self.task)
-        policy_inputs(spec, self.feature_set)  # A name that is no column or feature fails here.
-        return replace(self, settings=spec)
+        return self._with_settings(spec)
 
     def forget(self, column: str, value: Any) -> int:
         """Erase a key's events and its name from this object; `save` writes that. Return how many events went."""
         from askance.model.forgetting import forget_in_model, read_key
 
+        with changing_history:
+            before = self.settings
+            count = forget_in_model(self, read_key(self, column, value))
         self._is_report_stale = True
-        return forget_in_model(self, *read_key(self, column, value))
+        if self.settings is not before:
+            self._notes_in = None
+        return count
 
     def summary(self) -> str:
         """Return the roles, split, metrics, decisions and strongest features, as `askance train` prints them."""
@@ -99,22 +104,48 @@ class Model(Artifact):
     def __repr__(self) -> str:
         return f"<askance.Model on {len(self.feature_set.named)} features; see summary()>"
 
-    def save(self, path: str | os.PathLike, *, discard_history: bool = False) -> None:
-        """Write the folder whole or not at all. It may replace a model, but no other folder."""
+    def save(self, path: str | os.PathLike, *, discard_history: bool = False, discard_policy: bool = False) -> None:
+        """Write the folder whole or not at all. It may replace a model, but no other folder.
+
+        This model takes over each part of that one's policy that it does not state itself, unless `discard_policy`.
+        """
         path = Path(path)
-        may_hold_edits = self._notes_in == path.resolve() and (path / "askance.toml").exists()
-        notes = self._notes(path, may_hold_edits) if not may_hold_edits or self._is_report_stale else {}
-        write_folder(path, self.to_contents(path), notes, discard_history)
+        if not path.is_dir() or not (path / SPEC_FILE).exists():
+            return self._write(path, False, discard_history)
+        require_replaceable(path, None, discard_history=True)
+        with locked(path):
+            keeps_spec = self._notes_in == path.resolve() and not discard_policy
+            if not keeps_spec and not discard_policy:
+                kept = with_kept_policy(self.settings, path, self._policy_seen)
+                try:
+                    self.settings = self._with_settings(kept).settings
+                except AskanceError as error:
+                    raise unfit(error, path) from None
+            return self._write(path, keeps_spec, discard_history)
 
     @classmethod
     def load(cls, path: str | os.PathLike) -> "Model":
         """Open a model folder. The policy comes from its askance.toml, where it may have been edited."""
         path = Path(path)
-        model = cls.from_contents(read_folder(path), path)
-        if (path / "askance.toml").exists():
-            model = model.with_policy(path / "askance.toml")
-        model._notes_in = path.resolve()
+        contents, edited = read_folder(
+            path, lambda: read_spec(path / SPEC_FILE) if (path / SPEC_FILE).exists() else None
+        )
+        model = cls.from_contents(contents, path)
+        if edited:
+            model = model._with_settings(model.settings.replace(**{name: getattr(edited, name) for name in POLICY}))
+        model._notes_in, model._policy_seen = path.resolve(), model.settings
         return model
+
+    def _with_settings(self, spec: Spec) -> "Model":
+        check_policy(spec.decisions, self.task)
+        policy_inputs(spec, self.feature_set)  # A name that is no column or feature fails here.
+        return replace(self, settings=spec)
+
+    def _write(self, path: Path, keeps_spec: bool, discard_history: bool) -> None:
+        notes = self._notes(path, keeps_spec) if not keeps_spec or self._is_report_stale else {}
+        contents = self.to_contents(path)
+        contents.facts["policy"] = written_checksums(path) if keeps_spec else policy_checksums(self.spec)
+        write_folder(path, contents, notes, discard_history)
 
     def _notes(self, path: Path, keeps_spec: bool) -> dict[str, str]:
         """Return the files that are for people."""
@@ -124,4 +155,4 @@ class Model(Artifact):
             return notes
         spec = self.spec_in(path)
         public = spec_text(spec, self.metrics["left_out"], _PRIVATE_SPEC)
-        return {_PRIVATE_SPEC: private_text(spec), "askance.toml": public, **notes}
+        return {_PRIVATE_SPEC: private_text(spec), SPEC_FILE: public, **notes}

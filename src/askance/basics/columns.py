@@ -27,7 +27,7 @@ class Words(Sequence[str]):
         return self.series[int(code)]
 
     def __iter__(self) -> Iterator[str]:
-        return chain.from_iterable(self.series[at : at + 65_536].to_list() for at in range(0, len(self), 65_536))
+        return chain.from_iterable(self.series[at : at + 4096].to_list() for at in range(0, len(self), 4096))
 
 
 def as_values(distinct: pl.Series) -> Sequence[str]:

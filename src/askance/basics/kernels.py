@@ -1,14 +1,18 @@
 """Compiling loops, and running them on all cores."""
 
+import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import cache
 from typing import TypeVar
 
 import numba
 import numpy as np
+import polars as pl
 
 from askance.basics import extras
+from askance.basics.errors import AskanceError
 
 Function = TypeVar("Function", bound=Callable)
 Item = TypeVar("Item")
@@ -17,8 +21,23 @@ Result = TypeVar("Result")
 if extras.owns_process:
     extras.library("numba.np.arraymath")
 
-CORES: int = numba.config.NUMBA_NUM_THREADS
 _ROWS_WORTH_A_THREAD = 20_000
+_working_process = cache(os.getpid)
+
+
+@cache
+def cores() -> int:
+    """Return how many threads to run. Polars counts the cores that this process may use, within a container's quota."""
+    return min(numba.config.NUMBA_NUM_THREADS, pl.thread_pool_size())
+
+
+def require_own_process() -> None:
+    """Refuse to work in a fork of a process that has worked, where libraries would wait for threads that are gone."""
+    if _working_process() != os.getpid():
+        raise AskanceError(
+            "This process is a fork of one that had used askance, and would hang. Start processes with the 'spawn' "
+            "method, or load the model after the fork (in gunicorn, without --preload)."
+        )
 
 
 def kernel(function: Function) -> Function:
@@ -39,9 +58,9 @@ def read_only(array: np.ndarray) -> np.ndarray:
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map over all cores, for work that releases the GIL."""
     items = list(items)
-    if len(items) < 2 or CORES < 2:
+    if len(items) < 2 or cores() < 2:
         return [function(item) for item in items]
-    pool = ThreadPoolExecutor(min(CORES, len(items)))
+    pool = ThreadPoolExecutor(min(cores(), len(items)))
     try:
         context = copy_context()  # Carries the progress display along.
         return list(pool.map(lambda item: context.copy().run(function, item), items))

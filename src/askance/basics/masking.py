@@ -10,17 +10,19 @@ from typing import TypeVar, cast
 Data = TypeVar("Data")
 
 _EMAIL = re.compile(r"(?<![^\s@])(['\"(]*[^\s@])[^\s@]*@(?=\S)")
-_CARD = re.compile(r"(?:(?:\d[ -]?){8,}|(?:\d{4}[./_]){3})(\d(?:[ -]?\d){3})")
+CARD_SPACING = "[ \t._/\u00a0\u2002-\u200b\u2010-\u2015\u202f\u2212\u3000\u00b7-]{1,3}"
+_DIGITS = re.compile(rf"\d(?:(?:{CARD_SPACING})?\d){{12,}}")
+_ISSUER = re.compile(r"2[2-7]|[3-6]|8[126]|9792|9860")
+_USUAL_GROUPS = [15], [16], [4, 4, 4, 4], [4, 6, 5]
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-# Outside quotes, these stay whole: a timestamp or an epoch as in a file's name, a count of ticks, and a home folder.
-_TIMESTAMP = r"(?<!\d)(?<!\d{4}[ _-])(?:20\d|1[5-9]\d)\d(?:[_-]?\d){4,13}(?![ _-]?\d)"
-_PARTS = re.compile(rf"((?<!\w)'.*?'(?!\w))|({_TIMESTAMP}|\btick \d+|(?<!\S)/[^\s']*@[^\s'/]*/)")
+# Outside quotes, a count of ticks and a home folder stay whole.
+_PARTS = re.compile(r"((?<!\w)'.*?'(?!\w))|(\btick \d+|(?<!\S)/[^\s']*@[^\s'/]*/)")
 _LONGEST_QUOTE = 200
 _MESSAGE_START, _MESSAGE_END = 1200, 400  # A longer message keeps its cause and its remedy.
 
 
 def is_sensitive(text: str) -> bool:
-    return bool(_CARD.search(text) or _EMAIL.search(text))
+    return _mask(text) != text
 
 
 def excerpt(value: object, limit: int = 60) -> str:
@@ -57,4 +59,33 @@ def masked_data(data: Data) -> Data:
 
 
 def _mask(text: str) -> str:
-    return _CARD.sub(r"***\1", _EMAIL.sub(r"\1***@", text))
+    return _DIGITS.sub(_without_cards, _EMAIL.sub(r"\1***@", text))
+
+
+def _without_cards(run: re.Match) -> str:
+    """Mask each card number among some groups of digits."""
+    parts = re.split(r"(\D+)", run[0])  # Groups, and the marks between them.
+    groups, start = parts[::2], 0
+    while start < len(groups):
+        stops = [stop for stop in range(start + 1, min(start + 19, len(groups)) + 1) if _is_card(groups[start:stop])]
+        if stops:
+            last_four = "".join(groups[start : stops[-1]])[-4:]
+            parts[2 * start : 2 * stops[-1] - 1] = [f"***{last_four}", *[""] * (2 * (stops[-1] - start) - 2)]
+        start = max(stops, default=start + 1)
+    return "".join(parts)
+
+
+def _is_card(groups: list[str]) -> bool:
+    """A card has an issuer's prefix and either Luhn's check digit or, since it may be mistyped, a card's usual shape.
+
+    Epoch times, dates and most order numbers have no such prefix.
+    """
+    sizes = list(map(len, groups))
+    if sum(sizes) < 13 or (sum(sizes) > 19 and len(groups) > 1):
+        return False
+    digits = [int(digit) for digit in "".join(groups)[:20]]
+    if not _ISSUER.match("".join(map(str, digits))):
+        return False
+    starts = [digits] if len(digits) < 20 else [digits[:15], digits[:16]]  # An expiry date may follow at once.
+    sums = (sum(each[-1::-2]) + sum(sum(divmod(2 * digit, 10)) for digit in each[-2::-2]) for each in starts)
+    return sizes in _USUAL_GROUPS or any(total % 10 == 0 for total in sums)

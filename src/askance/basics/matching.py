@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 import polars as pl
 
+from askance.basics.background import giving_way
 from askance.basics.columns import NO_TIME, Column, Text, codes_of, factorize
 from askance.basics.kernels import kernel
 
@@ -40,14 +41,14 @@ def fingerprints(columns: Iterable[Column], rows: int) -> np.ndarray:
 def finder(values: Sequence[str]) -> Callable[[str], int | None]:
     """Return a lookup of each distinct value's place."""
     if len(values) < 200_000:
-        return {value: place for place, value in enumerate(values)}.get
+        return {value: place for place, value in enumerate(giving_way(values))}.get
     find_all = places_finder(values)
     return lambda value: next(iter(find_all(value)), None)
 
 
 def places_finder(values: Sequence[str]) -> Callable[[str], list[int]]:
     """Return a lookup of all of a value's places. Millions of values stay in Polars, behind their sorted hashes."""
-    hashes = np.fromiter(map(hash, values), np.int64, len(values))
+    hashes = np.fromiter(map(hash, giving_way(values)), np.int64, len(values))
     order = np.argsort(hashes, kind="stable")
     hashes = hashes[order]
 

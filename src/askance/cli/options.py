@@ -39,6 +39,8 @@ PolicyFile = Annotated[Path | None, _option("Decisions, rules and lists to use i
 ResultName = Annotated[Path, typer.Option(metavar="NAME", help="Write NAME.json and NAME.html.")]
 Port = Annotated[int, typer.Option(metavar="P", min=0, max=65535, help="0 takes any free port.")]
 State = Annotated[str | None, _option("A folder or redis:// address for the log. Default: MODEL-state.", "DIR_OR_URL")]
+_TOKEN = "Callers must send it. Prefer the variable."
+Token = Annotated[str | None, typer.Option(envvar="ASKANCE_TOKEN", metavar="SECRET", help=_TOKEN)]
 Cluster = Annotated[str | None, _option("A Dask scheduler, or 'local' to work in parts and spill to disk.", "ADDRESS")]
 
 _TIMES = "Times (only where a file does not settle them)"

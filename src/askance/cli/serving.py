@@ -9,8 +9,6 @@ from askance.basics.errors import counted
 from askance.cli import options as o
 
 Host = Annotated[str, typer.Option(metavar="H", help="Any but loopback needs a token.")]
-_TOKEN = "Callers must send it. Prefer the variable."
-Token = Annotated[str | None, typer.Option(envvar="ASKANCE_TOKEN", metavar="SECRET", help=_TOKEN)]
 Retention = Annotated[str | None, typer.Option(metavar="TIME", help="Erase logged entries after this, such as 400d.")]
 OnlyLabels = Annotated[bool, typer.Option("--only-labels", help="Write the label records, for --labels.")]
 Keys = Annotated[list[str], typer.Option(metavar="COL=VALUE", help="Whose events to erase. Repeatable.")]
@@ -21,7 +19,7 @@ def serve(
     host: Host = "127.0.0.1",
     port: o.Port = 8000,
     state: o.State = None,
-    token: Token = None,
+    token: o.Token = None,
     retention: Retention = None,
 ) -> None:
     """Score events over HTTP, and show analysts a review queue."""

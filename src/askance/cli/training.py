@@ -13,18 +13,31 @@ NewModel = Annotated[Path, typer.Option(metavar="MODEL", help="The model folder 
 NewSpec = Annotated[Path, typer.Option(metavar="FILE", help="The spec to write.")]
 _DISCARD = "Replace a model even if it holds remembered history."
 Discard = Annotated[bool, typer.Option("--discard-history", help=_DISCARD)]
+_DISCARD_POLICY = "Drop the decisions, rules and lists of the model that is replaced."
+DiscardPolicy = Annotated[bool, typer.Option("--discard-policy", help=_DISCARD_POLICY)]
 
 
 @o.with_options(o.RAW_DATA | o.ONE_METHOD | o.LEARNING)
 def train(
-    data: o.Data, out: NewModel, cluster: o.Cluster = None, discard_history: Discard = False, **settings: Any
+    data: o.Data,
+    out: NewModel,
+    cluster: o.Cluster = None,
+    discard_history: Discard = False,
+    discard_policy: DiscardPolicy = False,
+    **settings: Any,
 ) -> None:
     """Learn from a log with labels, and say how good the model is."""
     from askance.model.folder import require_replaceable
+    from askance.model.kept_policy import with_kept_policy
+    from askance.spec import Spec, read_spec
 
-    require_replaceable(out, (), discard_history)
+    require_replaceable(out, None, discard_history)
+    if not discard_policy:  # Before training, so that the report judges the policy that will be in force.
+        settings["spec"] = with_kept_policy(
+            read_spec(Path(file)) if (file := settings.get("spec")) else Spec.of({}), out
+        )
     model = askance.train(data, cluster=cluster, **settings)
-    model.save(out, discard_history=discard_history)
+    model.save(out, discard_history=discard_history, discard_policy=discard_policy)
     print(f"{model.summary()}\n\n{_where_files_are(out)}")
 
 
@@ -47,6 +60,7 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put the files.")] = Path("askance-demo"),
     serve: Annotated[bool, typer.Option("--serve", help="Then serve the model, and replay events into it.")] = False,
     port: o.Port = 8000,
+    token: o.Token = None,
 ) -> None:
     """Simulate data, train on it and score it."""
     from askance.recipes.demos import find_demo
@@ -57,7 +71,7 @@ def demo(
     print("\n".join(f"  {command}" for command in find_demo(name).commands(out)))
     if serve:
         print("\nReplaying simulated events. Open the address below to see the queue fill; Ctrl-C stops.", flush=True)
-        askance.serve(out / "model", port=port, traffic=find_demo(name).traffic(out))
+        askance.serve(out / "model", port=port, token=token, traffic=find_demo(name).traffic(out))
 
 
 def _where_files_are(folder: Path) -> str:

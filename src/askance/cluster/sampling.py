@@ -106,7 +106,7 @@ def _take_all(cluster: Connection, parts: Parts, rule: _Rule) -> list[_Taken]:
     wanted = cluster.shared(draws_of(positives, _SEED))
     stale = np.flatnonzero(list(cluster.results([cluster.task(_overlap, each, wanted) for each in others], "Sampling")))
     for number, (task, _) in zip(stale, take(stale.tolist(), rule._replace(reported=positives)), strict=True):
-        taken[number] = task.result()
+        taken[number] = cluster.result(task)
     return taken
 
 

@@ -7,19 +7,18 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import NO_TIME
 from askance.cluster.connection import Connection
 from askance.cluster.entity_features import EntityFeatures
 from askance.cluster.event_features import assembled, for_given_rows
 from askance.cluster.frames import RAW, events_of, packed, table_of, unpacked
 from askance.cluster.history import sorted_times, stored_events
 from askance.cluster.log import Log, batch_of, read_log
+from askance.decisions.capacity import Capacity
 from askance.decisions.policy import Admit
 from askance.events.entities import Activity, Roster
-from askance.events.history import PREFIX, History
+from askance.events.history import PREFIX, History, Reviews, landmarks
 from askance.events.merging import Merge
 from askance.features.kind import Columns, Scope
-from askance.metrics.groups import within_capacity
 from askance.scoring.input_check import check_table
 from askance.scoring.pipeline import Output
 from askance.scoring.request import Request
@@ -41,15 +40,20 @@ def run_on_cluster(cluster: Connection, request: Request, output: Output) -> Ite
     request.refuse_misreadings(log.findings)
     if history.parts:
         log.merge(history, labels)
-    frames, roster = (_of_entities if request.schema.entity else _of_events)(log, request, output)
+    capacity = request.open_capacity()
+    frames, roster = (
+        _of_entities(log, request, output) if request.schema.entity else _of_events(log, request, output, capacity)
+    )
     request.conclude(log.findings, log.label_counts)
     yield from frames
     if request.remember:
         parts, records, _ = stored_events(log, history.logged)
-        model.history = history.remembering(parts, records, roster)
+        request.remember_as(history.remembering(parts, records, roster), capacity)
 
 
-def _of_events(log: Log, request: Request, output: Output) -> tuple[Iterable[pl.DataFrame], Roster | None]:
+def _of_events(
+    log: Log, request: Request, output: Output, capacity: Capacity | None
+) -> tuple[Iterable[pl.DataFrame], Roster | None]:
     cluster, old_parts = log.cluster, log.numbering.old_parts
     times = []
     if request.looks_back:
@@ -62,19 +66,16 @@ def _of_events(log: Log, request: Request, output: Output) -> tuple[Iterable[pl.
     swept = for_given_rows(log, request.computed.by_partition_key(), request.dtype)
     inputs = [(*part, answers, shared) for part, answers in zip(list(log.started())[old_parts:], swept, strict=True)]
     admitted: list = [None] * len(inputs)
-    if (capacity := request.capacity) is not None:  # A day's reviews may lie in several parts.
+    if request.capacity is not None:  # A day's reviews may lie in several parts.
         requests = list(cluster.results([cluster.task(_review_requests, *each) for each in inputs], "Ranking reviews"))
-        priorities, days, counts = map(np.concatenate, zip(*requests, strict=True))
-        fits = within_capacity(priorities, days, counts, capacity)
+        fits = (capacity or Capacity(request.capacity, Reviews()))(*map(np.concatenate, zip(*requests, strict=True)))
         admitted = np.split(fits, np.cumsum([len(each[0]) for each in requests])[:-1])
     tasks = [cluster.task(_answers, *each, fits) for each, fits in zip(inputs, admitted, strict=True)]
     return map(unpacked, cluster.results(tasks, "Scoring")), None
 
 
 def _landmarks(events: bytes, step: int) -> np.ndarray:
-    """Return the first and last time of each step. They show the same long gaps as all times do."""
-    steps = (times := sorted_times(events)) // step
-    return times[(np.diff(steps, prepend=NO_TIME // 2) != 0) | (np.diff(steps, append=NO_TIME // 2) != 0)]
+    return landmarks(sorted_times(events), step)
 
 
 def _finished(part: bytes, start: int, answers: list, work: _Work, admit: Admit | None) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from askance.tasks.task import Task
 
 NO_DAY = -1e9
 UNLABELLED_ALERTS = 0.01  # The share of rows that is flagged by default where there are no labels.
-Admit = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # From priorities, days and counts to what fits.
+Admit = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # From priorities, days and rows to what fits.
 
 
 @dataclass(frozen=True)
@@ -111,9 +111,10 @@ class Policy:
             rows = np.flatnonzero((ruled == REVIEW) | (wants_review & (ruled < 0)))
             days = table.numbers(f"day({quote(schema.row_time)})", rows) if schema.row_time else np.zeros(len(rows))
             priority = np.where(ruled == REVIEW, np.inf, priority)[rows]
-            counts = np.ones(table.rows) if weights is None else weights
-            admit = admit or partial(within_capacity, capacity=decisions.capacity)
-            wants_review[rows] &= admit(priority, np.nan_to_num(days, nan=NO_DAY), counts[rows])
+            days = np.nan_to_num(days, nan=NO_DAY)
+            counts = np.ones(len(rows)) if weights is None else weights[rows]
+            fits = admit(priority, days, rows) if admit else within_capacity(priority, days, counts, decisions.capacity)
+            wants_review[rows] &= fits
         by_score = np.where(wants_review, REVIEW, otherwise)
         return Verdicts(np.where(ruled < 0, by_score, ruled), by_score, hits, causes)
 

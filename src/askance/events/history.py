@@ -3,9 +3,9 @@
 import io
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,15 @@ from askance.expressions.table import Table
 from askance.spec import Schema
 
 PREFIX = "column:"  # Keeps the user's names apart from ours.
+FORGOT = "forgot-"  # It starts the token of an erasure.
 _ROWS_AT_ONCE = 500_000
+
+
+class Reviews(NamedTuple):
+    """These are the reviews that remembered rows were given, which count against their days' capacity."""
+
+    days: np.ndarray = np.empty(0)
+    marks: np.ndarray = np.empty(0, np.int64)  # The rows' fingerprints.
 
 
 @dataclass(frozen=True)
@@ -31,8 +39,9 @@ class History:
     parts: tuple[Any, ...] = ()  # Stored Parquet; on a worker, a frame.
     labels: LabelLog = NO_LABELS
     longest_quiet: int = 0  # The longest time between two of training's events.
-    remembered: tuple[str, ...] = ()  # A token for each time that something was remembered.
+    remembered: tuple[str, ...] = ()  # A token for each time that something was remembered or forgotten.
     roster: Roster | None = None
+    reviews: Reviews = field(default_factory=Reviews)
 
     @classmethod
     def initial(cls, parts: Sequence, labels: LabelLog, quiet: int, roster: Roster | None, schema: Schema) -> "History":
@@ -46,7 +55,7 @@ class History:
         if not parts and labels.same_as(self.labels) and roster is None:
             return self
         tokens = (*self.remembered, secrets.token_hex(8))
-        return History((*self.parts, *parts), labels, self.longest_quiet, tokens, roster)
+        return History((*self.parts, *parts), labels, self.longest_quiet, tokens, roster, self.reviews)
 
     def _read(self, name: str) -> pl.Series:
         """Read a single column, since text takes several times as much memory until it is encoded."""
@@ -109,6 +118,8 @@ class History:
     def to_files(self) -> dict[str, Stored]:
         files = {f"events{number}.parquet": part for number, part in enumerate(self.parts)}
         files["labels.parquet"] = parquet_bytes(pl.DataFrame(vars(self.labels)))
+        if len(self.reviews.days):
+            files["reviews.parquet"] = parquet_bytes(pl.DataFrame(self.reviews._asdict()))
         if roster := self.roster:
             own = {"name": pl.Series(roster.names, dtype=pl.String), "as_of": roster.as_of, "outcome": roster.outcomes}
             files["entities.parquet"] = parquet_bytes(pl.DataFrame(own | stored_columns(roster.attributes)))
@@ -123,7 +134,10 @@ class History:
             names, as_of, outcomes, *own = pl.read_parquet(files["entities.parquet"])
             attributes = {series.name.removeprefix(PREFIX): as_column(series) for series in own}
             roster = Roster(names.to_list(), attributes, as_of.to_numpy(), outcomes.to_numpy())
-        return cls(parts, labels, longest_quiet, tuple(remembered), roster)
+        reviews = (
+            map(pl.Series.to_numpy, pl.read_parquet(files["reviews.parquet"])) if "reviews.parquet" in files else ()
+        )
+        return cls(parts, labels, longest_quiet, tuple(remembered), roster, Reviews(*reviews))
 
 
 def joins_history(times: Any, schema: Schema) -> Any:
@@ -134,6 +148,12 @@ def joins_history(times: Any, schema: Schema) -> Any:
 def longest_quiet(times: np.ndarray) -> int:
     """Return the longest step between some times, which are in order."""
     return int(np.diff(times).max(initial=0))
+
+
+def landmarks(times: np.ndarray, step: int) -> np.ndarray:
+    """Return the first and last of some times, which are in order, in each step. They show the same long gaps."""
+    steps = times // step
+    return times[(np.diff(steps, prepend=NO_TIME // 2) != 0) | (np.diff(steps, append=NO_TIME // 2) != 0)]
 
 
 def stored_parts(events: Events, logged: list[str], rows: np.ndarray) -> list[bytes]:

@@ -3,19 +3,23 @@
 import hashlib
 import struct
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from askance.basics.columns import NO_TIME, Text, Words, is_missing, time_order
+from askance.basics.background import giving_way
+from askance.basics.columns import NO_TIME, Column, Text, Words, is_missing, time_order
 from askance.basics.matching import finder, places_finder
 from askance.events.history import History
 from askance.events.identity import Identity
 from askance.events.labels.log import NO_LABELS, LabelLog
+from askance.events.log import Events
 from askance.events.strays import without_strays
 from askance.schema.cells import Cell, cell_of, is_blank, one_row
 from askance.spec import Schema
 
+Tokens = tuple[int, ...]
 POSTED_LABEL = struct.Struct("3q")  # The event's arrival, when the label is known, and whether it is fraud.
 _NO_ROWS = np.empty(0, np.int64)
 _FLOAT, _INTEGER = struct.Struct("d"), struct.Struct("q")
@@ -23,6 +27,19 @@ _FLOAT, _INTEGER = struct.Struct("d"), struct.Struct("q")
 
 def bits(number: float) -> int:
     return _INTEGER.unpack(_FLOAT.pack(number))[0]
+
+
+def posted_labels(posted: bytes) -> LabelLog:
+    arrivals, known_at, is_fraud = np.frombuffer(posted, np.int64).reshape(-1, 3).T
+    return LabelLog(arrivals, known_at, is_fraud > 0)
+
+
+def _tokens(column: Column) -> np.ndarray:
+    if isinstance(column, Text):
+        return np.where(column.codes < 0, NO_TIME, column.codes.astype(np.int64))
+    if column.dtype == np.int64:
+        return column
+    return np.where(is_missing(column), NO_TIME, (column.astype(float) + 0.0).view(np.int64))
 
 
 class HistoryIndex:
@@ -42,9 +59,11 @@ class HistoryIndex:
         self.end = int(self.times.max(initial=NO_TIME))
         self.usual_end = int(without_strays(self.times).max(initial=NO_TIME))
         self.rows_of_id: Callable = (lambda _: []) if (ids := history.ids) is None else places_finder(Words(ids))
-        self.tokens = cache(self._tokens)
+        self.events = Events(self.table, self.times, ids=ids)
+        self.tokens = cache(lambda name: _tokens(self.table[name]))
         self.tokeniser = cache(self._tokeniser)
         self._sorted_times = self.times[self.order]
+        self._labels = history.labels[np.argsort(history.labels.events, kind="stable")]
         self._is_labelled = np.bincount(history.labels.events, minlength=self.size) > 0
 
     def cells(self, row: int) -> dict[str, Cell]:
@@ -65,27 +84,43 @@ class HistoryIndex:
                 return found.tolist()
         return []
 
-    def labels_among(self, arrivals: np.ndarray, posted: bytes) -> LabelLog:
-        """Return the stored and the `posted` label records of some events, numbered by their places in `arrivals`."""
+    def contradicts(self, id: str, cells: Mapping[str, Cell], time: int) -> bool:
+        """Say whether the event repeats one of these by its id, but with another value in a column that both have."""
+        if not self.identity.by_id or not (rows := self.matches(id, cells, time)):
+            return False
+        pairs = ((kept, cells[name]) for name, kept in self.cells(rows[0]).items())
+        narrow = (
+            np.array(pair, np.float32) if isinstance(pair[0], float) else pair
+            for pair in pairs
+            if not any(map(is_blank, pair))
+        )
+        return any(kept != sent for kept, sent in narrow)  # A file's numbers may have been stored narrowly.
+
+    def labels_of(self, arrivals: np.ndarray, posted: bytes) -> LabelLog:
+        """Return the stored and the `posted` label records of some events, which they name by arrival."""
         rows = arrivals[arrivals < 0] + self.size
         rows = rows[self._is_labelled[rows]]
         if not posted and not len(rows):
             return NO_LABELS
-        known = self.history.labels[np.isin(self.history.labels.events, rows)]
-        about, known_at, is_fraud = np.frombuffer(posted, np.int64).reshape(-1, 3).T
-        about = np.r_[known.events - self.size, about]
-        order = np.argsort(arrivals)
-        events = order[np.searchsorted(arrivals, about, sorter=order) % len(order)]
-        log = LabelLog(events, np.r_[known.known_at, known_at], np.r_[known.is_fraud, is_fraud > 0])
-        return log[arrivals[events] == about]
+        starts, stops = (self._labels.events.searchsorted(rows, side) for side in ("left", "right"))
+        counts = stops - starts
+        known = self._labels[np.arange(counts.sum()) + np.repeat(stops - counts.cumsum(), counts)]
+        known = replace(known, events=known.events - self.size)
+        return known + (log := posted_labels(posted))[np.isin(log.events, arrivals)] if posted else known
 
-    def _tokens(self, name: str) -> np.ndarray:
-        column = self.table[name]
-        if isinstance(column, Text):
-            return np.where(column.codes < 0, NO_TIME, column.codes.astype(np.int64))
-        if column.dtype == np.int64:
-            return column
-        return np.where(is_missing(column), NO_TIME, (column.astype(float) + 0.0).view(np.int64))
+    def labels_among(self, arrivals: np.ndarray, posted: bytes) -> LabelLog:
+        """Return the same records, numbered by their events' places in `arrivals`."""
+        log, order = self.labels_of(arrivals, posted), np.argsort(arrivals)
+        return replace(log, events=order[np.searchsorted(arrivals, log.events, sorter=order)])
+
+    def tokens_in(self, events: Events, name: str) -> np.ndarray:
+        """Return the tokens of a column of other events."""
+        if (_tokens, name) not in events.cache:
+            column = events.table[name]
+            if isinstance(column, Text):
+                column = column.spread(list(map(self.tokeniser(name), giving_way(column.values))), NO_TIME, np.int64)
+            events.cache[_tokens, name] = _tokens(column)
+        return events.cache[_tokens, name]
 
     def _tokeniser(self, name: str) -> Callable[[Cell], int]:
         """Return a function from a cell to its token. Text that the history lacks gets a hash above all codes."""
@@ -103,13 +138,13 @@ class HistoryIndex:
 
         return token
 
-    def index(self, by: tuple[str, ...]) -> Callable[[tuple[int, ...]], np.ndarray]:
-        """Return a function from a key's tokens to its rows, in time order."""
+    def index(self, by: tuple[str, ...], busy: int) -> tuple[Callable[[Tokens], np.ndarray], dict[Tokens, int]]:
+        """Return a function from a key's tokens to its rows, in time order, and the sizes of the `busy` keys."""
         rows = self.order[self._sorted_times != NO_TIME]
         rows = rows[np.lexsort([self.tokens(name)[rows] for name in reversed(by)])]
         columns = [self.tokens(name)[rows] for name in by]
 
-        def rows_of(key: tuple[int, ...]) -> np.ndarray:
+        def rows_of(key: Tokens) -> np.ndarray:
             start, stop = 0, len(rows)
             for column, token in zip(columns, key, strict=True):
                 part = column[start:stop]
@@ -119,4 +154,5 @@ class HistoryIndex:
                 start, stop = start + first, start + part.searchsorted(token, "right")
             return rows[start:stop]
 
-        return rows_of
+        keys = {tuple(column.item(at) for column in columns) for at in range(0, len(rows), busy)}
+        return rows_of, {key: size for key in keys if NO_TIME not in key and (size := len(rows_of(key))) >= busy}

@@ -69,6 +69,11 @@ class Table:
         columns = {name: concatenate(column, other[name][rows]) for name, column in self.columns.items()}
         return Table(columns, self.rows + len(rows), self.derived, self.timezone)
 
+    def compacted(self) -> "Table":
+        """Return the same table, whose text columns list only the values that they hold."""
+        columns = {n: Text.of(c.to_series()) if isinstance(c, Text) else c for n, c in self.columns.items()}
+        return Table(columns, self.rows, self.derived, self.timezone)
+
     def take(self, rows: np.ndarray) -> "Table":
         columns = {name: column[rows] for name, column in self.columns.items()}
         return Table(columns, len(rows), self.derived, self.timezone)

@@ -10,9 +10,10 @@ import polars as pl
 
 from askance.basics.matching import grouped
 from askance.events.index import HistoryIndex
-from askance.features.kind import Columns, FeatureKind, Folds, Learnt, Online, Records, Scope
+from askance.features.kind import Columns, Digest, FeatureKind, Folds, Learnt, Online, Records, Scope
 from askance.features.online import Recomputed, RelatedEvents
 from askance.features.registry import feature_kind, kinds_for
+from askance.schema.traces import Trace
 from askance.spec import Feature, named
 from askance.tasks.data import Selection, TrainingData
 from askance.tasks.task import Task
@@ -121,6 +122,11 @@ class FeatureSet:
             found.append(Recomputed(part.run, part.inputs, places, RelatedEvents(keys, past, log)))
         return found
 
+    def digests(self) -> list[Digest]:
+        """Return an empty digest for each kind, or none at all if some kind cannot make one."""
+        made = [kind.digest(features, self.task.schema) for kind, features in self._by_kind.items()]
+        return list(filter(None, made)) if all(made) else []
+
     def series(self, columns: Mapping[Feature, np.ndarray]) -> dict[str, pl.Series]:
         """Return computed features by name, as users get them."""
         return {name: feature_series(self.kinds[f], f, columns[f]) for name, f in self.named.items()}
@@ -134,8 +140,8 @@ class FeatureSet:
         parts = [(self.named[values["feature"]], table, values) for table, values in saved]
         return replace(self, learnt={f: self.kinds[f].load(f, table, values) for f, table, values in parts})
 
-    def forgetting(self, column: str, value: str, alias: str) -> "FeatureSet":
-        learnt = {f: self.kinds[f].forget(state, column, value, alias) for f, state in self.learnt.items()}
+    def forgetting(self, trace: Trace, alias: str) -> "FeatureSet":
+        learnt = {f: self.kinds[f].forget(state, trace, alias) for f, state in self.learnt.items()}
         return replace(self, learnt=learnt)
 
     @cached_property

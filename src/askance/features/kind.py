@@ -13,7 +13,8 @@ from askance.events.index import HistoryIndex
 from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.features.survey import Survey
-from askance.schema.cells import Cell
+from askance.schema.cells import Cell, RowCells
+from askance.schema.traces import Trace
 from askance.spec import Feature, Schema
 from askance.tasks.data import TrainingData
 from askance.tasks.per_entity import PerEntity
@@ -24,6 +25,10 @@ Columns = dict[Feature, np.ndarray]
 Folds = np.ndarray | None  # For each training row, where those have no time. Fold -1 is none.
 Cells = Mapping[str, Cell]
 Learnt = Mapping[Feature, Any]  # What `fit` has learnt for each feature that learns anything.
+
+
+def narrowed(values: np.ndarray, dtype: type) -> np.ndarray:
+    return np.clip(values, -LARGEST, LARGEST).astype(dtype)
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Scope:
     outcomes: np.ndarray | None = None  # They come with the folds, and are NaN outside them.
 
     def narrowed(self, values: np.ndarray) -> np.ndarray:
-        return np.clip(values, -LARGEST, LARGEST).astype(self.dtype)
+        return narrowed(values, self.dtype)
 
 
 class Proposal(NamedTuple):
@@ -67,11 +72,31 @@ class Online(ABC):
         """Fill in the features of a new event, and record it."""
         self.look(cells, time, arrival, row)
 
+    def extend(self, events: Events, arrivals: np.ndarray) -> None:
+        """Record many events at once, as when catching up with a log. Whatever is cached is evicted afterwards."""
+        for row, arrival in enumerate(arrivals.tolist()):
+            self.add(RowCells(events.table, row), events.times.item(row), arrival, np.empty(0))
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Load whatever would hold up the answer that first needs it."""
+
     def label(self, cells: Cells, posted: bytes) -> None:  # noqa: B027
         """Record a `POSTED_LABEL` about the event with these cells."""
 
     def evict(self, oldest: int, newest: int) -> None:  # noqa: B027
         """Drop what is cached for keys whose last events lie outside these times."""
+
+
+class Digest(ABC):
+    """A digest stands in for the old events of one busy entity, so that a live answer reads only its recent ones."""
+
+    @abstractmethod
+    def absorb(self, events: Table) -> None:
+        """Take in the entity's next events. No later event will be dated before them."""
+
+    @abstractmethod
+    def compute(self, recent: Table) -> Columns:
+        """Return the entity's features from what was absorbed and from these events, which follow it."""
 
 
 class FeatureKind(ABC):
@@ -132,6 +157,10 @@ class FeatureKind(ABC):
         """Return a quicker way to score live events. Without one, `compute` runs on the events that bear on each."""
         return []
 
+    def digest(self, features: list[Feature], schema: Schema) -> Digest | None:
+        """Return an empty digest for one entity. Without one, `compute` reads all of its events for each answer."""
+        return None
+
     def save(self, state: Any) -> tuple[pl.DataFrame, dict[str, Any]]:
         """Return what was learnt as a private table, and as JSON values that hold nothing of the users'."""
         raise NotImplementedError
@@ -139,8 +168,8 @@ class FeatureKind(ABC):
     def load(self, feature: Feature, table: pl.DataFrame, values: Mapping[str, Any]) -> Any:
         raise NotImplementedError
 
-    def forget(self, state: Any, column: str, value: str, alias: str) -> Any:
-        """Return what was learnt without any trace of this value of the column. The alias may stand in for it."""
+    def forget(self, state: Any, trace: Trace, alias: str) -> Any:
+        """Return what was learnt without any trace of a value. The alias may stand in for it."""
         raise NotImplementedError
 
     def topic(self, feature: Feature, schema: Schema) -> Hashable:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic_core import to_json
 
+from askance.basics.background import giving_way
 from askance.basics.columns import NO_TIME, Text
 from askance.basics.matching import finder, rows_by_key
 from askance.basics.zones import CLOCK_STEP
@@ -78,6 +79,19 @@ class RelatedEvents:
         for name, value in self.values_in(cells):
             self.log.add(f"{name}\0{shelf}{value}".encode(), content)
 
+    def extend(self, table: Table, arrivals: np.ndarray) -> None:
+        """Do what `add` does with each row's `line`."""
+        columns = {field: table[name] for name, field in self._fields.items()}
+        series = {
+            field: c.to_series() if isinstance(c, Text) else pl.Series(c, nan_to_null=True)
+            for field, c in columns.items()
+        }
+        lines = pl.DataFrame({"arrival": arrivals, **series}).select(pl.struct(pl.all()).struct.json_encode() + "\n")
+        for name in self.indexes:
+            keyed = pl.DataFrame({"value": table.text((name,)).to_series(), "line": lines.to_series()}).drop_nulls()
+            for value, joined in giving_way(keyed.group_by("value").agg(pl.col("line").str.join("")).iter_rows()):
+                self.log.add(f"{name}\0{value}".encode(), joined.encode())
+
     def read(self, values: Iterable[tuple[str, str]], shelf: str = "") -> bytes:
         return b"".join(self.log.read(f"{name}\0{shelf}{value}".encode()) for name, value in values)
 
@@ -88,8 +102,12 @@ class RelatedEvents:
     def holding(self, values: list[tuple[str, str]], unrecorded: bytes = b"") -> tuple[Table, np.ndarray]:
         """Return the events that hold any of these values, and their arrivals, in that order."""
         rows = [self.indexes[name](value) for name, value in values]
-        frame = self._of_past(np.unique(np.concatenate([np.empty(0, np.int64), *rows])))
-        if lines := self.read(values) + unrecorded:
+        return self.table_of(np.unique(np.concatenate([np.empty(0, np.int64), *rows])), self.read(values) + unrecorded)
+
+    def table_of(self, rows: np.ndarray, lines: bytes) -> tuple[Table, np.ndarray]:
+        """Return some rows of the model's history and then some logged events, and their arrivals."""
+        frame = self._of_past(rows)
+        if lines:
             logged = pl.read_ndjson(lines, schema=self._types)
             logged = logged[np.unique(logged["arrival"].to_numpy(), return_index=True)[1]]
             frame = pl.concat([frame, logged], how="vertical_relaxed")
@@ -132,6 +150,9 @@ class Recomputed(Online):
         if len(row):
             self.look(cells, time, arrival, row)
         self.related.add(cells, self.related.line(cells, arrival))
+
+    def extend(self, events: Events, arrivals: np.ndarray) -> None:
+        self.related.extend(events.table, arrivals)
 
     def label(self, cells: Cells, posted: bytes) -> None:
         self.related.add(cells, posted, "\0")

@@ -4,6 +4,10 @@ from bisect import bisect_right
 from collections import deque
 from operator import itemgetter
 
+import numpy as np
+
+from askance.events.history import landmarks
+
 _RECENT = 501
 _MOST_SPANS = 100
 
@@ -31,6 +35,12 @@ class Clock:
             spans[at][1] = spans.pop(at + 1)[1]
         if len(spans) > _MOST_SPANS:
             spans[0][1] = spans.pop(1)[1]
+
+    def extend(self, times: np.ndarray) -> None:
+        """Add many times. The first and the last of each half pause cover the same spans as all do."""
+        for time in landmarks(np.sort(times), max(self.longest_pause // 2, 1)).tolist():
+            self.add(time)
+        self.recent.extend(times[-_RECENT:].tolist())
 
     def gap_before(self, time: int, reach: int) -> tuple[int, int] | None:
         """Return the start and end of a gap without events that ends within `reach` of this time, if there is one."""

@@ -1,38 +1,48 @@
-"""Erasing one value of a key, such as a card, from a service's state."""
+"""Erasing values of keys, such as cards, from a service's state. The service may be running."""
 
-import time
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
-from askance.basics.errors import AskanceError
 from askance.live.reader import Reader
 from askance.model.artifact import Artifact
 from askance.model.forgetting import events_holding
-from askance.schema.cells import Cell, cell_reader
+from askance.schema.traces import Trace
 from askance.stores.log import Entry, Store
 from askance.stores.snapshot import discard_snapshots
 
 
-def forget_in_state(model: Artifact, store: Store, folder: Path | None, column: str, cell: Cell) -> int:
-    """Erase the value from the log. Call this before `forget_in_model`, whose events may have labels here."""
-    ids: Any = [] if (known := model.history.ids) is None else known.filter(events_holding(model.history, column, cell))
+def subjects_in_model(model: Artifact, traces: Sequence[Trace]) -> set[str]:
+    """Return what labels in a log would call the model's own events, or entities, that hold the values."""
+    if entity := model.schema.entity:
+        return {trace.text for trace in traces if trace.column == entity}
+    if (ids := model.history.ids) is None:
+        return set()
+    return {id for trace in traces for id in ids.filter(events_holding(model.history, trace))}
+
+
+def forget_in_state(
+    model: Artifact, store: Store, folder: Path | None, traces: Sequence[Trace], subjects: Collection[str]
+) -> int:
+    """Erase the events that hold any of the values, their labels and those of the `subjects`. Count the events."""
     reader = Reader(model)
-    read = cell_reader(column, model.schema.types[column], model.schema)
+    own = [(trace, reader.lenient(trace.column)) for trace in traces]
 
     def holds_value(entry: Entry) -> bool:
-        try:
-            return bool(read(reader.named_fields(entry.body).get(column)) == cell)
-        except AskanceError:
-            return False
+        fields = reader.named_fields(entry.body)
+        text = "\n".join(map(str, [entry.id, *fields, *fields.values()]))
+        return any(read(fields.get(trace.column)) == trace.cell or trace.is_in(text) for trace, read in own)
 
-    with store.together():
-        events = [entry for entry in store.entries() if entry.kind == "event" and holds_value(entry)]
-        named = {*ids, *(entry.id for entry in events)}
-        if entity := model.schema.entity:  # Its labels name entities.
-            named = {cell} if column == entity else set()
-        store.erase([*events, *(entry for entry in store.entries() if entry.kind == "label" and entry.id in named)])
-        count = str(int(store.note("erasures") or 0) + 1)
-        store.note("erasures", count)
-        store.append([Entry("erasure", count, b"{}", time.time_ns())])  # Running replicas then apply the log afresh.
+    events: list[Entry] = []
+    labels: list[Entry] = []
+    named = set(subjects)
+    for entry in store.entries():
+        if entry.kind == "event" and holds_value(entry):
+            events.append(entry)
+            named.update([] if model.schema.entity else [entry.id])
+        elif entry.kind == "label" and (entry.id in named or any(trace.is_in(entry.id) for trace in traces)):
+            labels.append(entry)
+    try:
+        store.forget([*events, *labels])
+    finally:
         discard_snapshots(folder)
     return len(events)

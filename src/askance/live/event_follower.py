@@ -14,6 +14,7 @@ from askance.basics.numbers import LARGEST
 from askance.checks.history import describe_gap
 from askance.events.index import POSTED_LABEL
 from askance.events.labels.log import known_after
+from askance.events.log import Events
 from askance.features.feature_set import FeatureSet
 from askance.features.history.stream import NOWHERE
 from askance.features.online import Formulas
@@ -37,6 +38,7 @@ class EventFollower(Follower):
         places = features.places
         self.keyed = features.keyed.online(places, self.past, self.snapshot)
         self.rowwise = features.rowwise.online(places, self.past, self.snapshot)
+        self._reads_labels = any(map(features.reads_labels, features.keyed.kinds))
         self._width = len(places)
         self._formulas = Formulas(features.inputs, self.schema)
         self._keyed_formulas = Formulas(features.keyed.inputs, self.schema)
@@ -58,9 +60,8 @@ class EventFollower(Follower):
         """Return when an undated label becomes known, which is never before a label that it corrects."""
         if self.schema.delay is None or not (about := self._known(subject)):
             return None
-        labels = self.past.history.labels
         posted = self.store.find("label", subject)
-        earlier = labels.known_at[labels.events == self.past.size + about.arrival].tolist() if about.arrival < 0 else []
+        earlier = self.past.labels_of(np.array([about.arrival]), b"").known_at.tolist()
         earlier += [from_json(posted.body)["known_at"]] if posted else []
         earlier += [about.event.label.known_at] if about.event and about.event.label else []
         latest = max(filter(None, earlier), default=about.time)
@@ -76,9 +77,19 @@ class EventFollower(Follower):
         self.clock.add(event.time)
         return self._featured(event, arrival, row) if wanted else None
 
+    def _extend(self, events: Events, arrivals: np.ndarray) -> None:
+        for online in self.keyed:
+            online.extend(events, arrivals)
+            online.evict(0, -1)
+        self.clock.extend(events.times)
+
+    def warm_up(self) -> None:
+        for online in self.keyed:
+            online.warm_up()
+
     def _label(self, label: Label) -> None:
         """A label is known at its own time, if that is not before its event, or else the label delay after it."""
-        if self.schema.delay is None or not self.keyed or not (about := self._known(label.id)):
+        if self.schema.delay is None or not self._reads_labels or not (about := self._known(label.id)):
             return
         cells, time = self._as_remembered(about.event, about.arrival)
         known_at = int(known_after(np.array(time), self.schema.delay))

@@ -3,22 +3,28 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic_core import from_json
 
+from askance.basics.background import giving_way
 from askance.basics.errors import AskanceError, Finding, logger
 from askance.basics.files import checksum_of
 from askance.basics.names import find_column
 from askance.events.history import joins_history
+from askance.events.identity import find_repeats
 from askance.events.index import HistoryIndex
+from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.features.feature_set import FeatureSet
 from askance.learners.storage import store as learner_files
+from askance.live.bulk import Bulk
 from askance.live.reader import Event, Label, Reader
 from askance.model.artifact import Artifact
 from askance.stores.log import END, Entry, RewoundError, Store, StoreError
@@ -26,8 +32,9 @@ from askance.stores.snapshot import Snapshot
 
 _NO_TIME = Finding("no-time", "The time is blank or absurd, so the event has no history and gives none.")
 _AHEAD = Finding("future-time", "The time is over a day ahead of the clock, so the event is kept out of history.")
-_SNAPSHOT_FORMAT = 2  # Raise it when the records in a snapshot change, and old snapshots are made again.
+_SNAPSHOT_FORMAT = 3  # Raise it when the records in a snapshot change, and old snapshots are made again.
 _SAVE_EVERY = 256  # Entries. Few enough that no answer waits long for it.
+_FEWEST_IN_BULK, _MOST_IN_BULK = 3000, 100_000  # Entries.
 
 
 @dataclass(slots=True)
@@ -44,7 +51,14 @@ def model_name(model: Artifact) -> str:
 def snapshot_name(model: Artifact, features: FeatureSet, store: Store) -> str:
     """Return a name that differs wherever a snapshot would."""
     roles = model.schema.model_dump(mode="json", exclude={"join", "labels"})
-    facts = _SNAPSHOT_FORMAT, store.note("log"), model_name(model), roles, model.history.remembered
+    facts = (
+        _SNAPSHOT_FORMAT,
+        store.note("log"),
+        store.note("erasures"),
+        model_name(model),
+        roles,
+        model.history.remembered,
+    )
     checksums = (checksum_of(part).encode() for part in model.history.parts)
     return _digest(json.dumps([*facts, *map(asdict, features.kinds)]).encode(), *checksums)
 
@@ -62,10 +76,12 @@ class Follower(ABC):
         self.store = store
         self.reader = Reader(model)
         self.past = HistoryIndex(model.history, model.schema)
+        self.erasures = store.note("erasures")
         self.name = snapshot_name(model, features, store)
         self.snapshot = Snapshot(folder, self.name)
         self.position = 0  # The position of the last log entry that was applied.
-        self._unsaved = self._erasures = self._first = 0
+        self._unsaved = self._first = 0
+        self._sent: set[str] | None = None  # At a new model's start, the fields of the events that it lacks.
 
     @abstractmethod
     def features_at(self, event: Event, arrival: int) -> Featured:
@@ -87,6 +103,13 @@ class Follower(ABC):
         """Remember a new event, and return its features if they are `wanted`."""
 
     @abstractmethod
+    def _extend(self, events: Events, arrivals: np.ndarray) -> None:
+        """Remember many new events, and drop whatever is cached."""
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Load the busy keys, so that no answer waits for one."""
+
+    @abstractmethod
     def _label(self, label: Label) -> None: ...
 
     @abstractmethod
@@ -99,48 +122,77 @@ class Follower(ABC):
 
     def start(self) -> None:
         """Apply the part of the log that the snapshot lacks. A new model is refused if the log lacks its columns."""
-        self.rewind()
-        self._erasures = int(self.store.note("erasures") or 0)
-        sent: set[str] = set()
-        last_answer = b""
-
-        def see(entry: Entry, event: Event) -> None:
-            nonlocal last_answer
-            sent.update(self.reader.fields(event.body))
-            last_answer = entry.answer or last_answer
-
         primary = self.store.note("primary")
-        self.catch_up(seen=None if primary == self.name else see)
-        if primary is None and last_answer and from_json(last_answer)["model"] == model_name(self.model):
-            return  # A state of 0.2.0 has no such note, so its answers tell which model was in charge.
+        self.rewind()
+        sent: set[str] = set()
+        self._sent = None if primary == self.name else sent
+        self.catch_up()
+        self._sent = None
         needed = [*self.past.history.logged, *self.reader.required, *self.reader.never_blank]
-        if sent and (absent := [name for name in dict.fromkeys(needed) if not find_column(name, sent)]):
+        absent = [name for name in dict.fromkeys(needed) if not find_column(name, sent)] if sent else []
+        if absent and not self._was_in_charge():
             self.rewind(wholly=True)
             self.snapshot.close()
             remedy = "Send that with each event for a while first, train without it, or start a new --state."
             raise AskanceError(f"This model needs {', '.join(absent)}, which no logged event has. {remedy}")
+        try:
+            self.warm_up()
+        except RewoundError:
+            self.rewind(wholly=True)
+        self.catch_up()
 
-    def catch_up(self, before: int = END, seen: Callable[[Entry, Event], object] | None = None) -> None:
-        """Apply what other replicas or earlier runs have logged. `seen` is shown events that the model lacks."""
+    def _was_in_charge(self) -> bool:
+        """Say whether the last answer was this model's, as after an upgrade or an erasure."""
+        last = deque((entry.answer for entry in self.store.entries() if entry.answer), 1)
+        return bool(last) and from_json(last[0])["model"] == model_name(self.model)
+
+    def catch_up(self, before: int = END) -> None:
+        """Apply what other replicas or earlier runs have logged."""
         while True:
             try:
-                for entry in self.store.entries(self.position, before):
-                    self.apply(entry, seen)
-                    self.tidy()
-                return
+                return self._replay(before, self.tidy)
             except RewoundError:
                 self.rewind(wholly=True)
-                self._erasures = int(self.store.note("erasures") or 0)
 
-    def apply(self, entry: Entry, seen: Callable[[Entry, Event], object] | None = None) -> None:
+    def _replay(self, before: int, tidy: Callable[[], object]) -> None:
+        entries = self.store.entries(self.position, before)
+        while some := list(islice(entries, _MOST_IN_BULK)):
+            if len(some) >= _FEWEST_IN_BULK:
+                self._apply_in_bulk(some)
+                tidy()
+                continue
+            for entry in giving_way(some, 5):
+                self.apply(entry)
+                tidy()
+
+    def _apply_in_bulk(self, entries: list[Entry]) -> None:
+        """Type the events and lay out their records with the batch code. The rest follows one by one, in order."""
+        is_event = np.fromiter((entry.kind == "event" for entry in giving_way(entries, 2000)), bool)
+        is_left = ~is_event
+        if is_event.any():
+            bulk = Bulk.of(list(compress(entries, is_event.tolist())), self.reader)
+            is_plain, is_new = bulk.is_plain, np.ones(len(bulk.is_plain), bool)
+            if self.past.identity.by_id:
+                is_new = find_repeats(bulk.events, self.past.events, self.past.identity)[0] < 0
+            else:  # Copies of the model's events are counted off one at a time.
+                is_plain = is_plain & (bulk.events.times > self.past.end)
+            rows = np.flatnonzero(is_plain & is_new)
+            self._extend(bulk.events.take(rows, self.reader.types), bulk.positions[rows])
+            if self._sent is not None:
+                self._sent.update(*set(compress(bulk.layouts, (is_plain & is_new).tolist())))
+            is_left[is_event] = ~is_plain
+        for entry in giving_way(compress(entries, is_left.tolist()), 5):
+            self.apply(entry)
+        self.position = entries[-1].position
+        self._unsaved += len(entries)
+
+    def apply(self, entry: Entry) -> None:
         if entry.kind == "event":
             event = self.reader.logged(entry)
             self.add(entry, event, wanted=False)
-            if seen and not self.past.matches(event.id, event.cells, event.time):
-                seen(entry, event)
+            if self._sent is not None and not self.past.matches(event.id, event.cells, event.time):
+                self._sent.update(self.reader.fields(event.body))
             return
-        if entry.kind == "erasure" and int(entry.id) > self._erasures:
-            raise RewoundError
         if entry.kind == "label":
             self._label(Label(entry.id, *from_json(entry.body).values()))
         self._move_to(entry.position)
@@ -172,7 +224,7 @@ class Follower(ABC):
             return rows[0] - self.past.size
         if not joins_history(event.time, self.schema):
             event.warnings += (_NO_TIME,)
-        elif self.reader.is_ahead(event, entry.received):
+        elif self.reader.is_ahead(event.time, entry.received):
             event.warnings += (_AHEAD,)
         else:
             return entry.position
@@ -187,18 +239,19 @@ class Follower(ABC):
         self.rewind()
         try:
             last = self.snapshot.first_saved(first)
-            for entry in self.store.entries(0, last + 1):
-                self.apply(entry)
+            self.position = 0
+            self._replay(last + 1, lambda: None)
             self.snapshot.replace_up_to(last)
             self._first = first
         finally:
             self.rewind()
+        self.warm_up()
 
     def rewind(self, wholly: bool = False) -> None:
         """Go back to the last saved position, or to the start."""
         if wholly:
             self.snapshot.clear()
-        self.snapshot.unsaved = {}
+        self.snapshot.unsaved.clear()
         self._unsaved = 0
         try:
             self.position, facts = self.snapshot.progress()

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json, to_json
 
+from askance.basics.background import give_way
 from askance.basics.durations import DAY
 from askance.basics.errors import FieldError, logger
+from askance.basics.kernels import require_own_process
 from askance.live.follower import Featured, Follower
-from askance.live.reader import Event, Reader
+from askance.live.reader import Event, Label, Reader
 from askance.live.scorer import Scorer
 from askance.metrics.results import Answer
 from askance.model.artifact import Artifact
@@ -21,7 +23,12 @@ from askance.stores.log import END, Case, Entry, StoreError
 from askance.stores.opening import State, folder_of, open_store
 from askance.stores.snapshot import discard_snapshots
 
+Check = Callable[[Scorer], object]
 _QUIET_SECONDS = 60  # Between two log lines for one kind of warning.
+
+
+def _accept(scorer: Scorer) -> None:
+    pass
 
 
 class ConflictError(FieldError):
@@ -38,14 +45,17 @@ class Live(AbstractContextManager["Live"]):
     Each scorer has its own snapshot. Only the primary's answers are recorded, use up reviews and open cases.
     """
 
-    def __init__(self, model: Artifact, state: State = None, others: Iterable[Artifact] = ()) -> None:
+    def __init__(
+        self, model: Artifact, state: State = None, others: Iterable[Artifact] = (), check: Check = _accept
+    ) -> None:
         self.store = open_store(state)
         self.folder = folder_of(state)
         self.scorers: list[Scorer] = []  # The primary comes first.
+        self.minds_erasures = state is not None  # A service looks for them in the background instead.
         self._depth = 0
         self._quiet_until: dict[str, float] = {}
         try:
-            self.take_over(model, others)
+            self.take_over(model, others, check)
         except BaseException:
             self.store.close()
             raise
@@ -54,19 +64,28 @@ class Live(AbstractContextManager["Live"]):
     def name(self) -> str:
         return self.primary.name
 
-    def take_over(self, model: Artifact, others: Iterable[Artifact] = ()) -> None:
-        """Replace the scorers by a primary and some others. They catch up with the log while the old ones answer."""
+    def take_over(self, model: Artifact, others: Iterable[Artifact] = (), check: Check = _accept) -> None:
+        """Replace the scorers by a primary and some others. They catch up with the log while the old ones answer.
+
+        `check` sees the new primary first, and may refuse it.
+        """
         joining: list[Scorer] = []
         for each in (model, *others):
             joining.append(Scorer(each, self.store, self.folder, [*self.scorers, *joining]))
-        with self.store.lock:
-            self.store.note("primary", joining[0].follower.name)
-            before = self._followers()
-            self.scorers = joining
-            self.primary = joining[0]
-            for follower in before - self._followers():
+        try:
+            check(joining[0])
+            with self.store.lock:
+                self.store.note("primary", joining[0].follower.name)
+                self.primary = joining[0]
+                self.scorers, joining = joining, self.scorers
+        finally:
+            for follower in {scorer.follower for scorer in joining} - self._followers():
                 follower.snapshot.close()
-            discard_snapshots(self.folder, [follower.name for follower in self._followers()])
+        discard_snapshots(self.folder, [follower.name for follower in self._followers()])
+
+    def is_outdated(self) -> bool:
+        """Say whether something was forgotten in the log since the scorers read it."""
+        return self.store.note("erasures") != self.primary.follower.erasures
 
     def score(
         self, events: Mapping | Sequence[Mapping], *, record: bool = True, explain: bool = False, features: bool = False
@@ -77,13 +96,24 @@ class Live(AbstractContextManager["Live"]):
         also has the values that the learner and the policy read, by name.
         """
         with self.together():
-            reader = self.primary.reader
             first: dict[str, Event] = {}
-            typed = _each(reader.read, events)
-            for event in typed:
-                _require_same(first.setdefault(event.id, event).body, event, reader)
+            typed = _each(partial(self._read, first), events)
             answers = self._record(first, explain, features) if record else self._try(first, explain, features)
         return [answers[event.id] for event in typed] if isinstance(events, list | tuple) else answers[typed[0].id]
+
+    def check_event(self, first: dict[str, Event], given: Any, record: bool = True) -> None:
+        """Refuse an event as `score` would, and do nothing else. `first` collects the events of one list."""
+        event = self._read(first, given)
+        if record and (entry := self.store.find("event", event.id)):
+            _require_same(entry.body, event, self.primary.reader)
+        event.cells = {}
+
+    def check_label(self, given: Any) -> Label:
+        label = self.primary.reader.label(given)
+        if not self.primary.follower.knows(label.id):
+            noun = self.primary.model.task.unit.noun
+            raise UnknownIdError("id", f"No {noun} has the id '{label.id}'. Score it before labelling it.")
+        return label
 
     def features(self, event: Mapping) -> dict[str, float | None]:
         """Return the features that the event would be scored on, by name, without recording it."""
@@ -104,10 +134,7 @@ class Live(AbstractContextManager["Live"]):
         """Take objects with an `id`, a `label` and perhaps `known_at`. All are kept, or none."""
 
         def entry_of(given: Mapping) -> Entry:
-            label = self.primary.reader.label(given)
-            if not follower.knows(label.id):
-                noun = self.primary.model.task.unit.noun
-                raise UnknownIdError("id", f"No {noun} has the id '{label.id}'. Score it before labelling it.")
+            label = self.check_label(given)
             known_at = follower.label_time(label.id) if label.known_at is None else label.known_at
             return Entry("label", label.id, to_json({"label": label.value, "known_at": known_at}), time.time_ns())
 
@@ -124,13 +151,14 @@ class Live(AbstractContextManager["Live"]):
     def expire(self, received_before: int) -> int:
         """Erase the oldest part of the log, and take it out of history. Return how many entries went."""
         count = 0
-        with self.store.lock:
-            for follower in self._followers():
-                follower.catch_up()
+        while old := [entry for entry in self.store.page(0) if entry.received < received_before]:
             with self.together():
-                while old := [entry for entry in self.store.page(0) if entry.received < received_before]:
-                    self.store.erase(old)
-                    count += len(old)
+                for follower in self._followers():
+                    follower.catch_up()
+                self.store.erase(old)
+            count += len(old)
+            give_way()
+        with self.store.lock:
             for follower in self._followers():
                 follower.follow_expiry()
         return count
@@ -138,7 +166,10 @@ class Live(AbstractContextManager["Live"]):
     @contextmanager
     def together(self) -> Iterator[None]:
         """All calls within share one commit. If that fails, none of them counts, here or in the store."""
+        require_own_process()
         with self.store.lock:
+            if self.minds_erasures and not self._depth and self.is_outdated():
+                self.take_over(self.primary.model, [scorer.model for scorer in self.scorers[1:]])
             follower = self.primary.follower
             position = follower.position
             self._depth += 1
@@ -167,6 +198,14 @@ class Live(AbstractContextManager["Live"]):
 
     def _followers(self) -> set[Follower]:
         return {scorer.follower for scorer in self.scorers}
+
+    def _read(self, first: dict[str, Event], given: Any) -> Event:
+        reader = self.primary.reader
+        event = reader.read(given)
+        _require_same(first.setdefault(event.id, event).body, event, reader)
+        if self.primary.follower.past.contradicts(event.id, event.cells, event.time):
+            raise _conflict(event, reader)
+        return event
 
     def _record(self, events: dict[str, Event], explain: bool, features: bool) -> dict[str, Answer]:
         reader, follower = self.primary.reader, self.primary.follower
@@ -222,14 +261,14 @@ class Live(AbstractContextManager["Live"]):
         standing = self.store.settle(entry, own := to_json(answer), case)
         return answer if standing == own else from_json(standing)
 
-    def _admit(self, today: int, priorities: np.ndarray, days: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def _admit(self, today: int, priorities: np.ndarray, days: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Admit reviews first come, first served. They count on the event's own day if it has a time."""
         model = self.primary.model
         days = days if model.schema.row_time else np.full(len(days), today)
         return np.array([self.store.count_review(int(day)) for day in days]) <= (model.settings.decisions.capacity or 0)
 
 
-def _admit_all(priorities: np.ndarray, days: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def _admit_all(priorities: np.ndarray, days: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.ones(len(days), bool)
 
 
@@ -241,9 +280,12 @@ def _each(read: Callable[[Any], Any], given: Any) -> list:
         try:
             results.append(read(item))
         except FieldError as error:
-            message = f"Item {place + 1}: {error} None of the items was recorded."
-            raise type(error)(error.field, message, place) from None
+            raise of_item(error, place) from None
     return results
+
+
+def of_item(error: FieldError, place: int) -> FieldError:
+    return type(error)(error.field, f"Item {place + 1}: {error} None of the items was recorded.", place)
 
 
 def _is_same(first: bytes, second: bytes) -> bool:
@@ -258,5 +300,9 @@ def _filled(body: bytes) -> dict[str, Any]:
 
 def _require_same(body: bytes, event: Event, reader: Reader) -> None:
     if not _is_same(body, event.body):
-        message = f"The id '{event.id}' already names an event with other content. Give this one its own id."
-        raise ConflictError(reader.id_field, message)
+        raise _conflict(event, reader)
+
+
+def _conflict(event: Event, reader: Reader) -> ConflictError:
+    message = f"The id '{event.id}' already names an event with other content. Give this one its own id."
+    return ConflictError(reader.id_field, message)

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -85,10 +85,8 @@ class Reader:
         renaming, problem, warnings = self._layout(tuple(fields))
         if problem and is_strict:
             raise FieldError(*problem)
-        if renaming:
-            fields = {renaming.get(name, name): value for name, value in fields.items()}
-        if self._time_columns and not fields.keys().isdisjoint(self._time_columns):
-            fields[str(schema.time)] = tuple(map(fields.get, (str(schema.time), *self._time_columns)))
+        if renaming or self._time_columns:
+            fields = self._arranged(fields, renaming)
         cells = {}
         for name, read in self._readers.items():
             try:
@@ -114,8 +112,38 @@ class Reader:
                 raise FieldError(schema.entity, f"'{schema.entity}' is blank. Say whose event this is.")
         event = Event(id, subject, shown, body, cells, cells[str(schema.time)] if schema.time else 0, warnings)
         if schema.label in fields and schema.delay is not None:
-            event.label = self._carried(id, fields)
+            event.label = self.carried(id, fields)
         return event
+
+    def _arranged(self, fields: dict[str, Any], renaming: dict[str, str]) -> dict[str, Any]:
+        """Give the fields the model's names, and put the parts of the time together."""
+        fields = {renaming.get(name, name): value for name, value in fields.items()}
+        if not fields.keys().isdisjoint(self._time_columns):
+            fields[str(self.schema.time)] = tuple(map(fields.get, (str(self.schema.time), *self._time_columns)))
+        return fields
+
+    def fields_of_many(self, entries: list[Entry]) -> tuple[list[tuple[str, ...]], list[dict[str, Any]]]:
+        """Return the names that some logged events were sent with, and their fields, ready to be typed."""
+        content = b"[%s]" % b",".join([entry.body for entry in entries])
+        rows = from_json(content)
+        rows = list(map(_flattened, rows)) if content.count(b"{") > len(rows) else rows
+        layouts = list(map(tuple, rows))
+        distinct = {layout: layout for layout in layouts}
+        if self._time_columns or any(self._layout(layout)[0] for layout in distinct):
+            rows = [self._arranged(row, self._layout(layout)[0]) for row, layout in zip(rows, layouts, strict=True)]
+        return list(map(distinct.__getitem__, layouts)), rows
+
+    def lenient(self, name: str) -> Callable[[Any], Cell]:
+        """Return a reader of one field that takes what it cannot read as missing."""
+        read = self._readers.get(name) or cell_reader(name, self.schema.types[name], self.schema)
+
+        def lenient(value: Any) -> Cell:
+            try:
+                return read(value)
+            except FieldError:
+                return read(None)
+
+        return lenient
 
     def fields(self, body: bytes) -> dict[str, Any]:
         """Return an event's fields. Nested objects give dotted names, as in files."""
@@ -141,16 +169,17 @@ class Reader:
             raise FieldError("known_at", f"'known_at' is '{stated}', which is no time. Correct it, or omit it.")
         return Label(id, value, None if known_at == NO_TIME else known_at)
 
-    def is_ahead(self, event: Event, received: int) -> bool:
-        return event.time > received + DAY and self.schema.time_unit != "ticks"
+    def is_ahead(self, times: Any, received: Any) -> Any:
+        """Say whether an event, or each of many, is dated over a day after it arrived."""
+        return (times > received + DAY) & (self.schema.time_unit != "ticks")
 
     def timeline_key(self, event: Event) -> str | None:
         return key_text([event.cells[part] for part in self.timeline_parts]) or None
 
-    def _carried(self, id: str, fields: dict[str, Any]) -> Label | None:
+    def carried(self, id: str, fields: dict[str, Any]) -> Label | None:
         """Return the label that an event carries. As in a file, "good" withdraws no report of fraud, and is ignored."""
         try:
-            value = self._read_label(fields[str(self.schema.label)])
+            value = self._read_label(fields.get(str(self.schema.label)))
             known_at = self._read_time(fields.get(str(self.schema.label_time)))
         except FieldError:
             return None

@@ -1,6 +1,7 @@
 """One model on a live log: from an event's features to its score, decision and reasons."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from askance.live.watch import Watch
 from askance.metrics.results import Answer
 from askance.model.artifact import Artifact
 from askance.scoring.predictions import FeaturedRows
-from askance.stores.log import Store
+from askance.stores.log import END, Store
 from askance.tasks.per_entity import PerEntity
 from askance.tasks.per_event import PerEvent
 from askance.tasks.unit import Unit
@@ -41,6 +42,7 @@ class Scorer:
         wanted = snapshot_name(model, self.features, store)
         existing = next((other.follower for other in others if other.follower.name == wanted), None)
         self.follower: Follower = existing or _FOLLOWERS[type(model.task.unit)](model, self.features, store, folder)
+        self._shares_follower = existing is not None
         if not existing:
             self.follower.start()
         self.watch = Watch(model, self.reader, self.follower.past)
@@ -67,6 +69,13 @@ class Scorer:
         costs = self.policy.costs(table)
         stake = costs.missed if costs else model.task.target.stakes(None, self.policy.amounts(rows.table))
         return answer, score * (1 if stake is None else stake.item())
+
+    def warm_up(self, example: Mapping) -> None:
+        """Answer an example in full, and keep nothing of it. Only a follower that is in use needs the log's lock."""
+        event = self.reader.read(example)
+        with self.follower.store.lock if self._shares_follower else nullcontext():
+            featured = self.follower.features_at(event, END)
+        self.answer(event, featured, True, lambda priorities, *_: np.ones(len(priorities), bool))
 
     def named_features(self, featured: Featured) -> dict[str, float | None]:
         values = featured.row.tolist()

@@ -1,65 +1,98 @@
 """Erasing one value of a key, such as a card, from a model."""
 
+import re
 import secrets
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from askance.basics.columns import Text, take_or_missing
-from askance.basics.errors import AskanceError
+from askance.basics.columns import Text, Words, take_or_missing
+from askance.basics.errors import AskanceError, logger
 from askance.basics.files import Stored
 from askance.basics.masking import excerpt
 from askance.basics.names import require_column
-from askance.events.history import History, parquet_bytes, scan_part
+from askance.basics.text import canonical, folded
+from askance.events.history import FORGOT, History, parquet_bytes, scan_part
 from askance.model.artifact import Artifact
 from askance.model.baseline import has_identity
-from askance.schema.cells import Cell, cell_reader, is_blank, spelling
+from askance.schema.cells import cell_reader, is_blank
+from askance.schema.traces import Trace
+from askance.spec import Spec
 
 
-def read_key(model: Artifact, column: str, value: Any) -> tuple[str, Cell]:
+def read_key(model: Artifact, column: str, value: Any) -> Trace:
+    """Return the value as the model spells it. One that a rule or another setting spells out is refused."""
     column = require_column(column, model.schema.types, "The model", "the key to forget")
     if is_blank(cell := cell_reader(column, model.schema.types[column], model.schema)(value)):
         raise AskanceError(f"The value of '{column}' is blank. Give the one to forget.")
-    return column, cell
+    trace, settings = Trace(column, cell), model.settings
+    quoted = re.compile(rf"""(?i)['"]{re.escape(trace.text)}['"]""")
+    formulas = {"rules": [rule.when for rule in settings.rules], "derived": settings.derived.values()}
+    for name, texts in formulas.items():
+        if any(trace.is_in(text) or (column in text and quoted.search(text)) for text in texts):
+            raise AskanceError(f"'{trace.text}' is spelled out in the model's {name}. Remove it there first.")
+    return trace
 
 
-def forget_in_model(model: Artifact, column: str, cell: Cell) -> int:
+def forget_in_model(model: Artifact, trace: Trace) -> int:
     """Erase the value's labels and events, and count the events. Its fitted encodings stay, under a random name."""
     history, schema = model.history, model.schema
-    text = spelling(cell)
-    alias = f"forgotten {secrets.token_hex(8)}"
-    is_gone = events_holding(history, column, cell)
+    token = secrets.token_hex(8)
+    alias = f"forgotten {token}"
+    is_gone = events_holding(history, trace)
     is_left = ~is_gone  # Of the events or, where there is a roster, of the entities.
     history = replace(history, parts=_without(history, is_gone), labels=history.labels.among(np.flatnonzero(is_left)))
     if roster := history.roster:
-        is_left = np.array([column != schema.entity or name != text for name in roster.names], bool)
+        is_left = ~trace.rows_in(str(schema.entity), Text(np.arange(len(roster.names)), roster.names))
         roster = roster.take(np.flatnonzero(is_left))
-        if (own := roster.attributes.get(column)) is not None:
-            roster.attributes[column] = take_or_missing(own, np.where(_holds(own, cell), -1, np.arange(len(own))))
+        for name, own in roster.attributes.items():
+            roster.attributes[name] = take_or_missing(own, np.where(trace.rows_in(name, own), -1, np.arange(len(own))))
         history = replace(history, roster=roster)
     learnt = model.baseline.learnt
     learnt = np.r_[0, np.cumsum(is_left)][learnt] if has_identity(schema) else learnt
-    references = {n: _renamed(each, text, alias) if n == column else each for n, each in model.baseline.columns.items()}
-    model.history = history
+    references = {
+        name: _renamed(each, trace, trace.text if name == trace.column else None, alias)
+        for name, each in model.baseline.columns.items()
+    }
+    model.history = replace(history, remembered=(*history.remembered, FORGOT + token))
     model.baseline = replace(model.baseline, learnt=learnt, columns=references)
-    model.feature_set = model.feature_set.forgetting(column, text, alias)
-    if charts := model.metrics.get("charts"):
-        shown: Any = {name: part for name, part in charts.items() if name in ("cases", "effects", "ranks")}
-        for length in (14, 20, 40, 60):  # As each part of the report shortens it.
-            shown = _renamed(shown, excerpt(text, length), "(forgotten)")
-        model.metrics = {**model.metrics, "charts": charts | shown}
+    model.feature_set = model.feature_set.forgetting(trace, alias)
+    model.metrics = _without_mention(model.metrics, trace)
+    model.settings = _unlisted(model, trace)
     return int(is_gone.sum())
 
 
-def events_holding(history: History, column: str, cell: Cell) -> np.ndarray:
-    return _holds(history.columns[column], cell) if column in history.columns else np.zeros(len(history.times), bool)
+def events_holding(history: History, trace: Trace) -> np.ndarray:
+    ids = {} if trace.pattern is None or (own := history.ids) is None else {"": Text(np.arange(len(own)), Words(own))}
+    marks = (trace.rows_in(name, column) for name, column in (history.columns | ids).items())
+    return reduce(np.logical_or, marks, np.zeros(len(history.times), bool))
 
 
-def _holds(column: Any, cell: Cell) -> np.ndarray:
-    if isinstance(column, Text):
-        return (column.value_series() == cell).fill_null(False).to_numpy()[column.codes]
-    return column.astype(type(cell)) == cell
+def _without_mention(metrics: Any, trace: Trace) -> Any:
+    metrics = _renamed(metrics, trace, None, "(forgotten)")
+    charts = metrics.get("charts") or {}
+    for holder, name in [(metrics, "findings"), *((charts, name) for name in ("cases", "effects", "ranks"))]:
+        for length in (14, 20, 40, 60) if name in holder else ():  # As each part of the report shortens it.
+            holder[name] = _renamed(holder[name], trace, excerpt(trace.text, length), "(forgotten)")
+    return metrics
+
+
+def _unlisted(model: Artifact, trace: Trace) -> Spec:
+    settings = model.settings
+    fold = str if model.schema.types[trace.column] == "key" else folded
+
+    def is_gone(name: str, entry: str) -> bool:
+        return trace.is_in(fold(canonical(entry) or "") if name == trace.column else entry, name)
+
+    for side in ("block", "allow"):
+        lists = getattr(settings, side)
+        left = {name: [entry for entry in entries if not is_gone(name, entry)] for name, entries in lists.items()}
+        if left != lists:
+            logger.warning("The forgotten value is off the %s list too.", side)
+            settings = settings.replace(**{side: left})
+    return settings
 
 
 def _without(history: History, is_gone: np.ndarray) -> tuple[Stored, ...]:
@@ -71,13 +104,14 @@ def _without(history: History, is_gone: np.ndarray) -> tuple[Stored, ...]:
     return tuple(parts)
 
 
-def _renamed(data: Any, text: str, alias: str) -> Any:
+def _renamed(data: Any, trace: Trace, text: str | None, alias: str) -> Any:
+    """Copy some JSON without the distinctive spellings of a value, and without this one where it stands alone."""
     if isinstance(data, dict):
-        return {name: _renamed(part, text, alias) for name, part in data.items()}
+        return {name: _renamed(part, trace, text, alias) for name, part in data.items()}
     if isinstance(data, list):
-        return [_renamed(part, text, alias) for part in data]
+        return [_renamed(part, trace, text, alias) for part in data]
     if not isinstance(data, str):
         return data
-    for before, after in (("'", "'"), ("'", ", "), (", ", "'")):
-        data = data.replace(before + text + after, before + alias + after)
-    return alias if data == text else data
+    for before, after in (("'", "'"), ("'", ", "), (", ", "'")) if text else ():
+        data = data.replace(f"{before}{text}{after}", before + alias + after)
+    return alias if data == text else trace.replaced(data, alias)

@@ -3,6 +3,7 @@
 import shlex
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from askance.basics.errors import AskanceError, suggestion
+from askance.basics.errors import AskanceError, counted, suggestion
 from askance.basics.files import replacing
 from askance.recipes.bids import simulate_bids
 from askance.recipes.card_pca import simulate_card_pca
@@ -100,6 +101,18 @@ def simulate(name: str = "cards", rows: int | None = None, seed: int = 0) -> dic
     return dict(zip(demo.files, demo.simulate(rows or demo.rows, seed), strict=True))
 
 
+def _discard_state(state: Path) -> None:
+    """The last demo's replayed events may go, but not the verdicts that someone gave on them."""
+    from askance.stores.opening import open_store
+
+    with closing(open_store(state)) as store:
+        verdicts = sum(entry.kind == "label" for entry in store.entries())
+    if verdicts:
+        problem = f"{state} holds {counted(verdicts, 'verdict')}, which a new demo would erase."
+        raise AskanceError(f"{problem} Delete that folder, or choose another with --out.")
+    shutil.rmtree(state)
+
+
 def write_demo_files(name: str, rows: int | None, folder: Path) -> None:
     """Files of the same names are replaced only in a folder that a demo made."""
     tables = simulate(name, rows)
@@ -108,7 +121,7 @@ def write_demo_files(name: str, rows: int | None, folder: Path) -> None:
     if clashes and not (folder / _MARKER).exists():
         raise AskanceError(f"{clashes[0]} is not from a demo, so it is left alone. Choose another folder with --out.")
     if (folder / "model-state").exists() and (folder / _MARKER).exists():
-        shutil.rmtree(folder / "model-state")
+        _discard_state(folder / "model-state")
     with replacing(folder / _MARKER) as file:
         file.write(b"askance demo simulated the data in this folder, and replaces it when run here again.\n")
     for stem, table in tables.items():

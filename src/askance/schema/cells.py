@@ -5,9 +5,10 @@ through the reader of files.
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from askance.spec import ColumnType, Schema
 
 Cell = Any  # Text or None; a float, NaN if missing; or a time as an int, NO_TIME if missing.
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
-_ISO = re.compile(r"[0-9]{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?", re.ASCII)
+ISO_TIME = re.compile(r"[0-9]{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?", re.ASCII)
 _MOST_TRIES = 5
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -50,6 +51,23 @@ def cell_of(column: Column, row: int) -> Cell:
     if isinstance(column, Text):
         return column.values[code] if (code := column.codes[row]) >= 0 else None
     return column.item(row)
+
+
+@dataclass(frozen=True)
+class RowCells(Mapping[str, Cell]):
+    """These are one row's cells, and the values of any expressions over them."""
+
+    table: Table
+    row: int
+
+    def __getitem__(self, name: str) -> Cell:
+        return cell_of(self.table[name], self.row)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.table.columns)
+
+    def __len__(self) -> int:
+        return len(self.table.columns)
 
 
 def column_of(cell: Cell) -> Column:
@@ -115,12 +133,15 @@ class TimeReader:
         self.as_in_files = _file_reader(name, kind, schema)
         self.is_plain = not schema.sentinels(name)
         self.needs_parts = name == schema.time and bool(schema.time_parts)
+        self._counts = partial(scale_of, unit=schema.time_unit) if self.is_plain and not schema.time_format else None
         self.format = ""
         self.tries = 0
 
     def __call__(self, value: Any) -> Cell:
         if self.needs_parts:
             return self._of_parts(value if type(value) is tuple else (value,))
+        if type(value) is int and self._counts and (scale := self._counts(value)):
+            return value * scale
         if type(value) is str and self.is_plain and (time := self._date(value, self.format)) is not None:
             return time
         parts = [None if part is None else spelling(part) for part in (value if type(value) is tuple else [value])]
@@ -161,7 +182,7 @@ class TimeReader:
         return (int(text) if text.isdecimal() else int(number // 1)) * scale + round(number % 1 * scale / 1000) * 1000
 
     def _date(self, text: str, format: str) -> int | None:
-        if not (is_iso := _ISO.fullmatch(text)) and not format:
+        if not (is_iso := ISO_TIME.fullmatch(text)) and not format:
             return None
         try:
             instant = datetime.fromisoformat(text) if is_iso else datetime.strptime(text, format)

@@ -57,13 +57,14 @@ def unknown_currency(word: str, schema: Schema, where: str = "") -> Finding:
     return Finding("unknown-currency", f"{problem}, {effect}")
 
 
-def blank_unknown_amounts(table: Table, schema: Schema, raw: RawTable) -> None:
+def blank_unknown_amounts(table: Table, schema: Schema, raw: RawTable | None = None) -> None:
     if not guards_amounts(schema) or not {schema.currency, schema.amount} <= table.columns.keys():
         return
     words = table.text((str(schema.currency),))
     is_unknown = words.spread([is_unknown_currency(word, schema) for word in words.values], 0, bool)
     if len(rows := np.flatnonzero(is_unknown)):
         table.columns[str(schema.amount)] = np.where(is_unknown, np.nan, np.asarray(table[str(schema.amount)]))
+    if raw and len(rows):
         where = f" or the like in {len(rows):,} of {table.rows:,} rows (first: {raw.where(rows[0])})"
         raw.findings.append(unknown_currency(words.values[words.codes[rows[0]]], schema, where))
 

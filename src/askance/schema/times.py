@@ -135,7 +135,10 @@ def exact_time(time: int, unit: TimeUnit | None) -> str:
 def scale_of(number: float, unit: TimeUnit | None) -> int:
     """Return the nanoseconds per unit of one number, or 0 if it is no plain count or an absurd one."""
     if unit in (None, "epoch"):
-        return next((scale for scale, (low, high) in _EPOCH_RANGES.items() if low <= number <= high), 0)
+        for scale, (low, high) in _EPOCH_RANGES.items():
+            if low <= number <= high:
+                return scale
+        return 0
     if unit == "ticks":
         return int(abs(number) < 2.0**63)
     return _SCALES[unit] if unit not in ("excel", "digits") and EARLIEST < number * _SCALES[unit] < LATEST else 0

@@ -1,7 +1,10 @@
 """Batch scoring from top to bottom: read, merge with the history, compute features, answer, and remember."""
 
+import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -13,10 +16,12 @@ from askance.decisions.policy import Admit, Verdicts
 from askance.decisions.rules import policy_inputs
 from askance.events.batch import Batch, scoring_batch
 from askance.events.joins import read_joined
+from askance.events.log import Events
 from askance.events.merging import Merge
 from askance.expressions.table import Table
 from askance.features.kind import Columns
 from askance.model.artifact import Artifact
+from askance.model.fingerprints import row_fingerprints
 from askance.scoring.input_check import check_batch
 from askance.scoring.predictions import FeaturedRows
 from askance.scoring.request import Request
@@ -36,12 +41,18 @@ class Computed:
 Output = Callable[[Artifact, Selection, Columns, Admit | None], pl.DataFrame]
 
 
+changing_history = threading.RLock()  # Threads that remember or forget take turns, so that none undoes another's work.
+
+
 def run_request(request: Request, output: Output) -> pl.DataFrame:
     model = request.model
-    computed = compute_features(request)
-    frame = output(model, computed.selection, computed.rows.columns, None)
-    if request.remember:
-        model.history = computed.merge.remembered_in(model.history, computed.batch, computed.selection.roster)
+    with changing_history if request.remember else nullcontext():
+        computed = compute_features(request)
+        capacity = request.open_capacity()
+        frame = output(model, computed.selection, computed.rows.columns, capacity)
+        if request.remember:
+            history = computed.merge.remembered_in(model.history, computed.batch, computed.selection.roster)
+            request.remember_as(history, capacity)
     return frame
 
 
@@ -71,13 +82,21 @@ def decide(model: Artifact, rows: FeaturedRows, admit: Admit | None = None) -> t
     return table, model.policy().decide(table, admit=admit)
 
 
+def _admit_by_fingerprint(
+    admit: Admit, model: Artifact, events: Events, priorities: np.ndarray, days: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    ids = None if events.ids is None else events.ids.gather(rows)
+    asking = Events(events.table.take(rows), events.times[rows], ids=ids)
+    return admit(priorities, days, row_fingerprints(asking, model.feature_set))
+
+
 def for_scores(request: Request, explain: bool, submission: bool) -> tuple[Request, Output]:
     if submission and not (request.model.settings.submission and request.schema.row_id):
         raise AskanceError("This model has no submission format. Train with an id, and a --recipe or [submission].")
 
     def output(model: Artifact, selection: Selection, columns: Columns, admit: Admit | None) -> pl.DataFrame:
         rows = FeaturedRows(model.feature_set, selection.own.table, columns)
-        table, verdicts = decide(model, rows, admit)
+        table, verdicts = decide(model, rows, admit and partial(_admit_by_fingerprint, admit, model, selection.own))
         if submission and (names := model.settings.submission):
             values = (verdicts.actions != ALLOW).astype(np.int8) if names.flag else table.numbers("score")
             return pl.DataFrame({names.id or name: own for name, own in selection.ids.items()} | {names.score: values})

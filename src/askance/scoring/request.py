@@ -12,6 +12,7 @@ from askance.basics.masking import masked
 from askance.checks.misreading import refuse_misreadings
 from askance.checks.registry import run_checks
 from askance.checks.subjects import NewRows
+from askance.decisions.capacity import Capacity
 from askance.decisions.rules import policy_inputs
 from askance.events.history import History
 from askance.events.labels.log import NO_LABELS, LabelLog
@@ -71,6 +72,14 @@ class Request:
     def looks_back(self) -> bool:
         """Say whether any feature reads the events before a row's time."""
         return bool(self.schema.row_time and self.features.keyed.named)
+
+    def open_capacity(self) -> Capacity | None:
+        """Return what remembered files have left of each day's reviews. Rows without days have them all, per file."""
+        has_days = self.capacity is not None and self.schema.row_time
+        return Capacity(self.capacity or 0, self.model.history.reviews) if has_days else None
+
+    def remember_as(self, history: History, capacity: Capacity | None) -> None:
+        self.model.history = replace(history, reviews=capacity.reviews) if capacity else history
 
     def refuse_misreadings(self, findings: list[Finding]) -> None:
         refuse_misreadings(findings, self.schema.trust_input or self.only_reports)

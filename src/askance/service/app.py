@@ -1,5 +1,7 @@
 """The HTTP routes, and how errors become responses."""
 
+import secrets
+from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -15,7 +17,7 @@ from askance.basics.errors import AskanceError, FieldError, logger
 from askance.basics.masking import excerpt
 from askance.live.live import ConflictError, UnknownIdError
 from askance.service import pages
-from askance.service.batcher import BusyError, Loader, RequestBatcher
+from askance.service.batcher import BusyError, RequestBatcher
 from askance.service.guard import Guard
 from askance.service.openapi import MOST_BYTES, MOST_ITEMS, Json, label_operation, score_operation
 from askance.stores.log import StoreError
@@ -24,32 +26,29 @@ _STATUS = {ConflictError: 409, UnknownIdError: 404, FieldError: 422, StoreError:
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def build_app(batcher: RequestBatcher, load: Loader, token: str | None = None) -> Guard:
-    """Return the service as an ASGI app. `load` gives the model that a reload puts in charge."""
+def build_app(batcher: RequestBatcher, reload_model: Callable[[], Awaitable], token: str | None = None) -> Guard:
+    """Return the service as an ASGI app. `reload_model` puts the folder's model in charge."""
     app = FastAPI(docs_url=None, redoc_url=None)
     metrics = batcher.metrics
 
     @app.post("/v1/score", summary="Score one event, or an array of them in order")
     async def score(request: Request) -> Response:
-        body = await _body(request)
-        answers = await batcher.score(body, _size(body), **_flags(request))
+        answers = await batcher.score(await _body(request), **_flags(request))
         return Response(to_json(answers), media_type="application/json")
 
     @app.post("/v1/labels", summary="Label one event or entity, or an array of them")
     async def labels(request: Request) -> Response:
-        body = await _body(request)
-        metrics.labels.inc(count := await batcher.submit(lambda live: live.labels(body), _size(body)))
-        return JSONResponse({"labelled": count})
+        return JSONResponse({"labelled": await batcher.label(await _body(request))})
 
     @app.post("/v1/reload", summary="Put the model that is now in the served folder in charge")
     async def reload() -> dict[str, str]:
-        await batcher.take_over(load)
+        await reload_model()
         logger.info("The model is reloaded.", extra={"facts": {"model": batcher.live.name}})
         return {"model": batcher.live.name}
 
-    @app.get("/healthz", summary="200 while the service can reach its state")
+    @app.get("/healthz", summary="200 while the service can write to its state")
     async def health() -> dict[str, str]:
-        await batcher.submit(lambda live: live.store.note("log"), 0)
+        await batcher.submit(lambda live: live.store.note("probe", secrets.token_hex(8)), 0)
         return {"status": "ok", "model": batcher.live.name}
 
     @app.get("/metrics", summary="Prometheus metrics", response_class=Response)
@@ -108,15 +107,12 @@ async def _body(request: Request) -> Any:
             content += chunk
             if len(content) > MOST_BYTES:
                 raise HTTPException(413, f"The body is over {MOST_BYTES // 10**6} MB. Send smaller arrays.")
-        return from_json(content.removeprefix(b"\xef\xbb\xbf"))
+        body = from_json(content.removeprefix(b"\xef\xbb\xbf"))
     except (ValueError, ClientDisconnect) as error:
         raise HTTPException(400, f"The body is not JSON: {error}.") from None
-
-
-def _size(body: Any) -> int:
-    if (size := len(body) if isinstance(body, list) else 1) > MOST_ITEMS:
+    if isinstance(body, list) and len(body) > MOST_ITEMS:
         raise HTTPException(413, f"The array has over {MOST_ITEMS:,} items. Send smaller ones.")
-    return size
+    return body
 
 
 def _flags(request: Request) -> dict[str, bool]:

@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 
 from starlette.responses import JSONResponse
 
+_FORWARDING = {b"forwarded", b"via", b"x-real-ip", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto"}
+
 
 def is_loopback(host: str | None) -> bool:
     try:
@@ -36,6 +38,8 @@ class Guard:
             if not _names_loopback(host):
                 return _refused(403, "Call this service as localhost. To use another name, give it a token.")
             self._accepted_host = host
+        if not self.token and scope["path"] != "/healthz" and _is_forwarded(scope, headers):
+            return _refused(403, "This request came through a proxy. Give the service a token, in ASKANCE_TOKEN.")
         if site:
             is_visit = scope["method"] == "GET" and headers.get(b"sec-fetch-dest") == b"document"
             is_foreign = site not in (b"same-origin", b"none") and not is_visit
@@ -51,6 +55,12 @@ class Guard:
 
 def _refused(status: int, message: str, headers: dict[str, str] | None = None) -> JSONResponse:
     return JSONResponse({"error": message}, status, headers)
+
+
+def _is_forwarded(scope: dict, headers: dict[bytes, bytes]) -> bool:
+    """Proxies add a header. nginx by default adds none, but speaks HTTP/1.0, which no browser does."""
+    is_page_for_proxy = scope["http_version"] == "1.0" and scope["path"].startswith("/review")
+    return is_page_for_proxy or not _FORWARDING.isdisjoint(headers)
 
 
 def _names_loopback(host: bytes) -> bool:

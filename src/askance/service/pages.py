@@ -1,6 +1,5 @@
 """The pages for people: the review queue, a case, and the routes. They load nothing from elsewhere."""
 
-import asyncio
 import io
 import json
 import secrets
@@ -52,7 +51,7 @@ def add_pages(app: FastAPI, batcher: RequestBatcher) -> None:
     async def export() -> Response:
         file = io.BytesIO()
         live = batcher.live
-        await asyncio.to_thread(lambda: write_stream(export_events(live.primary.model, live.store), file, "csv"))
+        await batcher.in_background(lambda: write_stream(export_events(live.primary.model, live.store), file, "csv"))
         headers = {"Content-Disposition": 'attachment; filename="events.csv"', "Cache-Control": "no-store"}
         return Response(file.getvalue(), media_type="text/csv", headers=headers)
 

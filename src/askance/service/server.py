@@ -5,17 +5,24 @@ import gc
 import logging
 import signal
 import socket
+import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import uvicorn
 
 from askance.basics.durations import HOUR, SECOND, format_duration, parse_duration
 from askance.basics.errors import AskanceError, logger
+from askance.live.follower import model_name
 from askance.live.live import Live
+from askance.live.scorer import Scorer
+from askance.model.artifact import Artifact
 from askance.service.app import build_app
 from askance.service.batcher import Loader, RequestBatcher
+from askance.service.connections import close_idle, room_for_connections
 from askance.service.guard import is_loopback
 from askance.service.openapi import example_event
 from askance.service.telemetry import JsonLines
@@ -23,7 +30,7 @@ from askance.stores.opening import State
 
 Events = Iterable[Mapping]
 _SHORTEST_TOKEN = 16
-_MOST_CONNECTIONS = 2000
+_THREAD_TURN = 0.0002  # Seconds that background work may keep a request waiting for the interpreter.
 _REPLAYED_A_SECOND = 40
 
 
@@ -38,19 +45,16 @@ def run_service(
         )
     model = load()
     kept = parse_duration(retention) if retention else None
+    check = partial(_make_ready, kept)
     with _listener(host, port) as listener:
-        live = Live(model, state)
-        if kept is not None and kept < (needed := live.primary.follower.reach + (model.schema.delay or 0)):
-            live.close()
-            raise AskanceError(f"The model looks back {format_duration(needed)}. Give --retention at least that.")
-        _warm_up(live)
+        live = Live(model, state, check=check)
+        live.minds_erasures = False
         batcher = RequestBatcher(live)
         del model, live
-        app = build_app(batcher, load, token)
+        app = build_app(batcher, partial(batcher.take_over, load, check), token)
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
         config.proxy_headers = config.server_header = False
         config.timeout_graceful_shutdown = 15
-        config.limit_concurrency = _MOST_CONNECTIONS
         _log_as_json()
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         listener.listen(config.backlog)
@@ -59,16 +63,22 @@ def run_service(
             signal.signal(stop, lambda *_: None)
         gc.freeze()  # A collection that walked the model would hold up answers.
         gc.set_threshold(min(gc.get_threshold()[0], 100_000))  # This bounds the pause of any later one.
+        sys.setswitchinterval(_THREAD_TURN)
+        server = uvicorn.Server(config)
+        chores = [
+            close_idle(server.server_state.connections, room_for_connections()),
+            _follow_erasures(batcher, load),
+            _replay(batcher, traffic),
+            *([_expire(batcher, kept)] if kept else []),
+        ]
         with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
-            runner.run(_serve(uvicorn.Server(config), listener, batcher, kept, traffic))
+            runner.run(_serve(server, listener, batcher, chores))
 
 
 async def _serve(
-    server: uvicorn.Server, listener: socket.socket, batcher: RequestBatcher, kept: int | None, traffic: Events
+    server: uvicorn.Server, listener: socket.socket, batcher: RequestBatcher, work: list[Coroutine]
 ) -> None:
-    chores = [asyncio.create_task(_replay(batcher, traffic))]
-    if kept:
-        chores.append(asyncio.create_task(_expire(batcher, kept)))
+    chores = list(map(asyncio.create_task, work))
     try:
         await server.serve([listener])
     finally:
@@ -81,7 +91,7 @@ async def _serve(
 async def _expire(batcher: RequestBatcher, kept: int) -> None:
     while True:
         try:
-            count = await asyncio.to_thread(batcher.live.expire, time.time_ns() - kept)
+            count = await batcher.in_background(partial(batcher.live.expire, time.time_ns() - kept))
             logger.info("Old entries are erased.", extra={"facts": {"entries": count}})
         except AskanceError as error:
             logger.warning("%s", error)
@@ -95,10 +105,27 @@ async def _replay(batcher: RequestBatcher, traffic: Events) -> None:
         await asyncio.sleep(1 / _REPLAYED_A_SECOND)
 
 
-def _warm_up(live: Live) -> None:
-    """Score an example, since kernels load on first use and no caller should wait for that."""
+async def _follow_erasures(batcher: RequestBatcher, load: Loader) -> None:
+    """After `askance forget`, read the log afresh, with the history that the model's folder now has."""
+
+    def forgetful() -> Artifact:
+        serving, saved = batcher.live.primary.model, load()
+        return replace(saved, settings=serving.settings) if model_name(saved) == model_name(serving) else serving
+
+    while True:
+        await asyncio.sleep(1)
+        with suppress(AskanceError):  # Requests report a store that is away.
+            if await batcher.submit(Live.is_outdated, 0):
+                await batcher.take_over(forgetful, partial(_make_ready, None))
+                logger.info("An erasure is applied.")
+
+
+def _make_ready(kept: int | None, scorer: Scorer) -> None:
+    """Refuse a model that needs more of the log than is kept. Then score an example, as kernels load on first use."""
+    if kept is not None and kept < (needed := scorer.follower.reach + (scorer.model.schema.delay or 0)):
+        raise AskanceError(f"The model looks back {format_duration(needed)}. Give --retention at least that.")
     with suppress(AskanceError):
-        live.answer_of(live.primary, example_event(live.primary.reader), explain=True)
+        scorer.warm_up(example_event(scorer.reader))
 
 
 def _listener(host: str, port: int) -> socket.socket:

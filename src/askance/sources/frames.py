@@ -1,6 +1,7 @@
 """Rows that are already in memory."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -58,6 +59,7 @@ def _read_frame(frame: Any) -> pl.DataFrame:
 def _from_pandas(column: Any) -> pl.Series:
     own = getattr(getattr(column.dtype, "categories", None), "dtype", column.dtype)
     if column.dtype != object and type(own).__name__ not in ("PeriodDtype", "IntervalDtype"):
-        return pl.Series(column.reset_index(drop=True).rename(""), nan_to_null=True)
+        with suppress(ImportError):  # Polars needs pyarrow for pandas' own types, such as its text.
+            return pl.Series(column.reset_index(drop=True).rename(""), nan_to_null=True)
     cells = column.astype(object).where(column.notna(), None)
     return pl.Series([None if cell is None else cell_text(cell) for cell in cells], dtype=pl.String)

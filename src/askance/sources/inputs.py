@@ -6,6 +6,7 @@ from math import ceil
 from typing import Any
 
 from askance.basics.errors import AskanceError
+from askance.basics.kernels import require_own_process
 from askance.sources.files import File
 from askance.sources.frames import Frame
 from askance.sources.source import Source
@@ -33,6 +34,7 @@ class Inputs:
 
 
 def sources_of(given: Any) -> list[Source]:
+    require_own_process()
     return [source for each in listed(given) for source in next(filter(None, (kind.open(each) for kind in SOURCES)))]
 
 

@@ -7,13 +7,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Literal
 
+from askance.basics.background import giving_way
 from askance.basics.errors import AskanceError
 
 FORMAT = 1
-PAGE = 2000
+PAGE = 250
 TIMELINE = 50
 END = 2**63 - 1
-Kind = Literal["event", "label", "erasure"]
+Kind = Literal["event", "label"]  # Readers skip any other.
 
 
 class StoreError(AskanceError):
@@ -84,6 +85,10 @@ class Store(ABC):
         """Delete the entries, with their answers and cases."""
 
     @abstractmethod
+    def forget(self, entries: Sequence[Entry]) -> None:
+        """Erase the entries so that no file keeps their bytes, and change the note "erasures". A full store can too."""
+
+    @abstractmethod
     def note(self, name: str, value: str | None = None) -> str | None:
         """Read a fact about the log, or set it."""
 
@@ -96,5 +101,5 @@ class Store(ABC):
 
     def entries(self, after: int = 0, before: int = END) -> Iterator[Entry]:
         while page := self.page(after, before):
-            yield from page
+            yield from giving_way(page, 10)
             after = page[-1].position if len(page) == PAGE else END

@@ -15,7 +15,7 @@ def folder_of(state: State) -> Path | None:
     return None if state is None or "://" in os.fspath(state) else Path(state)
 
 
-def open_store(state: State, must_exist: bool = False, reads_only: bool = False) -> Store:
+def open_store(state: State, must_exist: bool = False, is_guest: bool = False) -> Store:
     """Open a folder or a Redis address. With None, open a log that ends with the process."""
     folder = folder_of(state)
     if state is not None and folder is None:
@@ -24,4 +24,4 @@ def open_store(state: State, must_exist: bool = False, reads_only: bool = False)
         return RedisStore(re.sub("^valkey", "redis", os.fspath(state)), must_exist)
     if folder and must_exist and not (folder / FILE).is_file():
         raise AskanceError(f"{folder} holds no service state. Give the --state that `askance serve` had.")
-    return SqliteStore(folder, reads_only)
+    return SqliteStore(folder, is_guest)

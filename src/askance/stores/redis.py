@@ -1,24 +1,40 @@
 """The log in a Redis or Valkey stream, which several replicas share. Each write is one script, and so is atomic."""
 
 import hashlib
+import os
+import re
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from askance.basics.errors import AskanceError
+from pydantic_core import from_json
+
+from askance.basics.errors import AskanceError, logger
 from askance.basics.extras import library
 from askance.stores.log import END, FORMAT, PAGE, TIMELINE, Case, Entry, Kind, RewoundError, Store, StoreError
 
+_PASSWORD = "ASKANCE_REDIS_PASSWORD"
 _SEQUENCE = 2**20  # A position is a stream id: its milliseconds times this, plus its sequence number.
 _PRELUDE = """
 if redis.call('HGET', 'askance:notes', 'log') ~= table.remove(ARGV, 1) then return redis.error_reply('EMPTIED') end
-local function with_answers(entries)
-  for _, entry in ipairs(entries) do entry[3] = redis.call('HGET', 'askance:answers', entry[1]) end
-  return entries
+-- While the log is being rewritten, its first entries are in another stream.
+local function range(first, last, count)
+  local found = {}
+  for _, stream in ipairs({'askance:moved', 'askance:log'}) do
+    if #found == count then break end
+    for _, entry in ipairs(redis.call('XRANGE', stream, first, last, 'COUNT', count - #found)) do
+      local own, answer = entry[2], redis.call('HGET', 'askance:answers', entry[1])
+      table.insert(found, {entry[1], own[2], own[4], own[6], own[8], own[10], answer})
+    end
+  end
+  return found
 end
-local function read(place) return with_answers(redis.call('XRANGE', 'askance:log', place, place))[1] end
+local function read(place) return range(place, place, 1)[1] end
+-- A full Redis lets a script go on once it has begun to write.
+local function even_if_full() redis.call('HDEL', 'askance:notes', '') end
 local function close(subject)
   redis.call('ZREM', 'askance:review', subject)
   redis.call('ZREM', 'askance:block', subject)
@@ -45,7 +61,7 @@ for i = 1, #ARGV, 6 do
   table.insert(places, place)
 end
 return {{taken, places}}""",
-    "page": "return with_answers(redis.call('XRANGE', 'askance:log', ARGV[1], ARGV[2], 'COUNT', ARGV[3]))",
+    "page": "return cjson.encode(range(ARGV[1], ARGV[2], tonumber(ARGV[3])))",
     "settle": """
 local place, answer, subject, event, decision, priority = unpack(ARGV)
 if redis.call('HSETNX', 'askance:answers', place, answer) == 1 and subject then
@@ -76,9 +92,22 @@ for i = 1, #ARGV, 4 do
   if subject and redis.call('HGET', 'askance:cases', subject) == id then close(subject) end
   if redis.call('HGET', 'askance:' .. kind, id) == place then redis.call('HDEL', 'askance:' .. kind, id) end
   redis.call('XDEL', 'askance:log', place)
+  redis.call('XDEL', 'askance:moved', place)
   redis.call('HDEL', 'askance:answers', place)
   redis.call('LREM', timeline, 0, place)
 end""",
+    "rewrite": f"""
+even_if_full()
+if ARGV[1] == 'finish' and redis.call('EXISTS', 'askance:moved') == 0 then return 0 end
+local entries = redis.call('XRANGE', 'askance:log', '-', '+', 'COUNT', {PAGE})
+for _, entry in ipairs(entries) do
+  redis.call('XADD', 'askance:moved', entry[1], unpack(entry[2]))
+  redis.call('XDEL', 'askance:log', entry[1])
+end
+if #entries == {PAGE} then return 1 end
+if redis.call('EXISTS', 'askance:moved') == 1 then redis.call('RENAME', 'askance:moved', 'askance:log') end
+return 0""",
+    "mark_erasure": "even_if_full() redis.call('HSET', 'askance:notes', 'erasures', ARGV[1])",
     "note": """
 if ARGV[2] then redis.call('HSET', 'askance:notes', ARGV[1], ARGV[2]) end
 return redis.call('HGET', 'askance:notes', ARGV[1])""",
@@ -90,12 +119,14 @@ class RedisStore(Store):
         redis = library("redis")
         super().__init__()
         self._errors, self._timeout = redis.RedisError, redis.TimeoutError
-        self._place = urlsplit(url).netloc.split("@")[-1]
+        self._demoted = redis.ReadOnlyError
+        self._place = _host_of(url)
         self._resting_until = 0.0
         try:
             # One more try mends a connection that has gone stale. Every script but a count may run twice.
             retry = redis.retry.Retry(redis.backoff.NoBackoff(), 1, (redis.ConnectionError,))
-            self._client = redis.from_url(url, socket_timeout=2, socket_connect_timeout=1, retry=retry, protocol=2)
+            options = {"socket_timeout": 2, "socket_connect_timeout": 1, "retry": retry, "protocol": 2}
+            self._client = redis.from_url(url, password=os.environ.get(_PASSWORD), **options)
             if not must_exist:
                 self._client.hsetnx("askance:notes", "format", FORMAT)
                 self._client.hsetnx("askance:notes", "log", secrets.token_hex(8))
@@ -111,7 +142,11 @@ class RedisStore(Store):
         if time.monotonic() < self._resting_until:
             raise StoreError(f"Redis at {self._place} does not answer. Try again.")
         try:
-            return self._scripts[script](args=[self._log, *arguments])
+            try:
+                return self._scripts[script](args=[self._log, *arguments])
+            except self._demoted:  # After a failover, a new connection reaches the new primary.
+                self._client.connection_pool.disconnect()
+                return self._scripts[script](args=[self._log, *arguments])
         except self._errors as error:
             if isinstance(error, self._timeout):  # Or each waiting request would sit out a timeout of its own.
                 self._resting_until = time.monotonic() + 1
@@ -125,14 +160,28 @@ class RedisStore(Store):
         fields = [(e.kind, e.id, e.body, e.received, e.key or "", _timeline(e.key)) for e in entries]
         taken, places = self._run("append", *(field for each in fields for field in each))
         for entry, place in zip(entries, places, strict=False):
-            entry.position = _position(place)
+            entry.position = _position(place.decode())
         return list(map(_entry, taken))
 
     def page(self, after: int, before: int = END) -> list[Entry]:
         """The entry at `after` is read too, to see that Redis has not gone back to an older copy."""
         if after >= before - 1:
             return []
-        entries = list(map(_entry, self._run("page", _place(after), _place(before - 1), PAGE + bool(after))))
+        rows = from_json(
+            self._run("page", _place(after), _place(before - 1), PAGE + bool(after))
+        )  # One string is quick.
+        entries = [
+            Entry(
+                kind,
+                id,
+                body.encode(),
+                int(received),
+                key or None,
+                _position(place),
+                answer.encode() if answer else None,
+            )
+            for place, kind, id, body, received, key, answer in rows
+        ]
         if after and (not entries or entries.pop(0).position != after):
             raise RewoundError("Redis no longer has the entry that was read last. Try again.")
         return entries
@@ -159,6 +208,36 @@ class RedisStore(Store):
             fields = [(_place(e.position), e.kind, e.id, _timeline(e.key)) for e in entries[start : start + PAGE]]
             self._run("erase", *(field for each in fields for field in each))
 
+    def forget(self, entries: Sequence[Entry]) -> None:
+        """XDEL only marks an entry, so the others move to a new stream, a page at a time."""
+        while self._run("rewrite", "finish"):  # What an earlier call left half done.
+            pass
+        self.erase(entries)
+        self._run("mark_erasure", secrets.token_hex(8))
+        while self._run("rewrite", "start"):
+            pass
+        try:
+            self._rewrite_files()
+        except self._errors:
+            logger.warning("Redis's own files may hold the erased bytes until it runs BGREWRITEAOF and BGSAVE.")
+
+    def _rewrite_files(self) -> None:
+        def wait() -> dict:
+            while True:
+                facts = self._client.info("persistence")
+                if not any(
+                    facts[job] for job in ("aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress")
+                ):
+                    return facts
+                time.sleep(0.02)
+
+        if wait()["aof_enabled"]:
+            self._client.bgrewriteaof()
+            wait()
+        if self._client.config_get("save").get("save"):
+            self._client.bgsave()
+            wait()
+
     def note(self, name: str, value: str | None = None) -> str | None:
         found = self._run("note", name, *([] if value is None else [value]))
         return found and found.decode()
@@ -168,14 +247,25 @@ class RedisStore(Store):
 
 
 def _entry(found: list) -> Entry:
-    place, fields, answer = found
-    kind, id, body, received, key = fields[1::2]
-    return Entry(kind.decode(), id.decode(), body, int(received), key.decode() or None, _position(place), answer)
+    place, kind, id, body, received, key, answer = found
+    return Entry(
+        kind.decode(), id.decode(), body, int(received), key.decode() or None, _position(place.decode()), answer
+    )
 
 
-def _position(place: bytes) -> int:
-    milliseconds, sequence = map(int, place.split(b"-"))
-    return milliseconds * _SEQUENCE + sequence
+def _host_of(url: str) -> str:
+    """Return the host and port, for messages. An address that is misread could show its password as either."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if "@" not in parts.path + parts.fragment + re.sub("password=.*", "", parts.query):
+            return f"{parts.hostname}:{parts.port or 6379}" if parts.hostname else parts.path
+    remedy = f"Leave the password out, and set {_PASSWORD} to it."
+    raise AskanceError(f"--state is not a Redis address of the form redis://HOST:PORT/DATABASE. {remedy}")
+
+
+def _position(place: str) -> int:
+    milliseconds, _, sequence = place.partition("-")
+    return int(milliseconds) * _SEQUENCE + int(sequence)
 
 
 def _place(position: int) -> str:

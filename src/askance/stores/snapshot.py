@@ -2,10 +2,12 @@
 
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from askance.basics.background import giving_way
 from askance.stores.log import RewoundError, StoreError
 from askance.stores.sqlite import connect
 
@@ -26,7 +28,7 @@ class Snapshot:
 
     def __init__(self, folder: Path | None, name: str) -> None:
         self._file = folder and folder / f"snapshot-{name}.sqlite"
-        self.unsaved: dict[bytes, bytes] = {}
+        self.unsaved: dict[bytes, bytearray] = defaultdict(bytearray)
         try:
             self._open()
         except sqlite3.DatabaseError:
@@ -38,7 +40,7 @@ class Snapshot:
         return position, json.loads(facts)
 
     def add(self, key: bytes, content: bytes) -> None:
-        self.unsaved[key] = self.unsaved.get(key, b"") + content
+        self.unsaved[key] += content
 
     def read(self, key: bytes) -> bytes:
         rows = self._select("SELECT content FROM chunks WHERE key = ? ORDER BY position", key)
@@ -69,7 +71,7 @@ class Snapshot:
     def _start_again(self) -> None:
         for file in self._file.parent.glob(f"{self._file.name}*") if self._file else ():
             file.unlink()
-        self.unsaved = {}
+        self.unsaved.clear()
         self._open()
 
     def _select(self, query: str, *values: Any) -> list:
@@ -84,11 +86,11 @@ class Snapshot:
             with self._db:
                 self._db.execute("BEGIN")
                 self._db.execute(statement, values)
-                chunks = [(key, position, content) for key, content in sorted(self.unsaved.items())]
+                chunks = ((key, position, self.unsaved[key]) for key in giving_way(sorted(self.unsaved), 50))
                 self._db.executemany("INSERT INTO chunks VALUES (?, ?, ?)", chunks)
         except sqlite3.Error as error:
             raise self._failure(error) from error
-        self.unsaved = {}
+        self.unsaved.clear()
 
     def _failure(self, error: sqlite3.Error) -> StoreError:
         if type(error) is not sqlite3.DatabaseError:  # Its subclasses are for a full disk and the like.

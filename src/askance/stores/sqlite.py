@@ -12,6 +12,7 @@ from askance.basics.errors import AskanceError
 from askance.stores.log import END, FORMAT, PAGE, TIMELINE, Case, Entry, Kind, RewoundError, Store, StoreError
 
 FILE = "log.sqlite"
+_PATIENCE = 120  # Seconds to wait for another process, which may be rewriting the file after an erasure.
 _ROW = attrgetter(*(field.name for field in fields(Entry)))
 _SCHEMA = f"""
 BEGIN;
@@ -34,15 +35,15 @@ def connect(file: Path | None) -> sqlite3.Connection:
     """A commit survives the death of the process. Without a file, SQLite uses a nameless one that goes with it."""
     if file:
         file.touch(0o600)
-    connection = sqlite3.connect(file or "", isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(file or "", _PATIENCE, isolation_level=None, check_same_thread=False)
     journal = "WAL" if file else "MEMORY"
     connection.executescript(f"PRAGMA journal_mode = {journal}; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
     return connection
 
 
 class SqliteStore(Store):
-    def __init__(self, folder: Path | None = None, reads_only: bool = False) -> None:
-        """A store that `reads_only` may run beside the service."""
+    def __init__(self, folder: Path | None = None, is_guest: bool = False) -> None:
+        """A guest may run beside the service. It reads and erases, but never appends."""
         from filelock import FileLock, Timeout
 
         super().__init__()
@@ -50,7 +51,7 @@ class SqliteStore(Store):
         self._depth = self._last = self._committed = 0
         self._unwritten: dict[str | int, Entry] = {}
         try:
-            if folder and not reads_only:
+            if folder and not is_guest:
                 folder.mkdir(0o700, parents=True, exist_ok=True)
                 self._owner = FileLock(folder / "lock", timeout=0, mode=0o600, thread_local=False)
                 self._owner.acquire()
@@ -59,7 +60,7 @@ class SqliteStore(Store):
             self._require_known_format(found, str(folder))
             if not found:
                 self._db.executescript(_SCHEMA)
-            last = END if reads_only else self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
+            last = END if is_guest else self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
             self._last = self._committed = last
             if not self.note("log"):
                 self.note("log", secrets.token_hex(8))
@@ -159,7 +160,7 @@ class SqliteStore(Store):
 
     def count_review(self, day: int) -> int:
         with self:
-            self._write("INSERT INTO reviews VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1", day)
+            self._write("INSERT INTO reviews VALUES (?, 1) ON CONFLICT (day) DO UPDATE SET count = count + 1", day)
             return self._one("SELECT count FROM reviews WHERE day = ?", day)
 
     def erase(self, entries: Sequence[Entry]) -> None:
@@ -168,6 +169,21 @@ class SqliteStore(Store):
                 self._write("DELETE FROM log WHERE position = ?", each.position)
                 if each.kind == "event":
                     self._write("DELETE FROM cases WHERE event = ?", each.id)
+
+    def forget(self, entries: Sequence[Entry]) -> None:
+        """`secure_delete` misses the copies that a page keeps when it is split, so the file is written anew."""
+        with self:
+            self.erase(entries)
+            self.note("erasures", secrets.token_hex(8))
+        try:
+            self._db.execute("VACUUM")
+            is_blocked = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        except sqlite3.Error as error:
+            raise StoreError(
+                f"The log's file may still hold erased bytes: {error}. Make room, and forget again."
+            ) from None
+        if is_blocked:
+            raise StoreError("The log's file may still hold erased bytes, as it is being read. Forget again.")
 
     def note(self, name: str, value: str | None = None) -> str | None:
         with self:

@@ -20,6 +20,7 @@ from askance.features.encodings.tally import Tally
 from askance.features.kind import Cells, Columns, FeatureKind, Folds, Learnt, Online, Proposal, Records, Scope
 from askance.features.survey import Survey
 from askance.schema.cells import cell_of, key_text
+from askance.schema.traces import Trace
 from askance.spec import Feature, Schema
 from askance.tasks.data import TrainingData
 
@@ -65,13 +66,12 @@ class EncodingKind(FeatureKind):
     def load(self, feature: Feature, table: pl.DataFrame, values: Mapping[str, Any]) -> Encoding:
         return Encoding(feature, Tally.from_frame(table, values["blocks"]), np.array(values["ends"], np.int64))
 
-    def forget(self, state: Encoding, column: str, value: str, alias: str) -> Encoding:
+    def forget(self, state: Encoding, trace: Trace, alias: str) -> Encoding:
         """The counts stay under the alias, because the learner relies on them."""
-        if column not in state.feature.by:
-            return state
-        place = state.feature.by.index(column)
-        keys = enumerate(state.tally.values)
-        values = [f"{alias} {code}" if key.split("\x1f")[place] == value else key for code, key in keys]
+        values = list(state.tally.values)
+        for code in [code for code, key in enumerate(values) if trace.text in key or trace.is_in(key)]:
+            parts = zip(state.feature.by, values[code].split("\x1f"), strict=False)
+            values[code] = "\x1f".join(f"{alias} {code}" if trace.is_in(part, name) else part for name, part in parts)
         return replace(state, tally=replace(state.tally, values=values))
 
     def topic(self, feature: Feature, schema: Schema) -> Hashable:

@@ -48,6 +48,13 @@ def sweep(given: SweepInput, progress: SweepProgress, slots: np.ndarray, out: np
     state[0], state[1], state[2] = held, seen, distinct
 
 
+def undo(values: np.ndarray, counters: np.ndarray, window: tuple[int, int], earlier: tuple[int, int]) -> None:
+    """Change the counters of one window's records into those of an earlier window's."""
+    for start, stop, change in ((earlier[0], window[0], 1), (earlier[1], window[1], -1)):
+        if start < stop:
+            np.add.at(counters, (moved := values[start:stop])[moved >= 0], change)
+
+
 _STATS = ("distinct",)
 FAMILY = Family(
     _STATS, sweep, reads="codes", windowed=True, dtype=np.int32, state_size=3, memory_width=1, whole_numbers=_STATS

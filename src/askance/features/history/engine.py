@@ -8,13 +8,13 @@ import numpy as np
 
 from askance.basics.columns import codes_of
 from askance.basics.durations import parse_window
-from askance.basics.kernels import CORES, in_parallel
+from askance.basics.kernels import cores, in_parallel
 from askance.basics.matching import grouped
 from askance.events.log import Events
 from askance.features.history import change, distinct, frauds, moments, recency
 from askance.features.history.family import Family
+from askance.features.history.frauds import timeline_of
 from askance.features.history.grouping import Grouping, gather
-from askance.features.history.label_records import timeline_of
 from askance.features.history.window import sweep_reach
 from askance.features.kind import Columns
 from askance.spec import Feature
@@ -88,7 +88,7 @@ def _compute(events: Events, features: Iterable[Feature], rows: np.ndarray | Non
         key = _Key(events, wanted, rows)
         by_window = grouped(wanted, lambda feature: parse_window(feature.window or "all"))
         # Windows run side by side, which a hot key cannot unbalance. Cores that are left over share a window's keys.
-        shards = key.grouping.shards(max(1, CORES // len(by_window)))
+        shards = key.grouping.shards(max(1, cores() // len(by_window)))
         sweep = partial(_sweep_window, key, shards, scratch, dtype)
         for columns in in_parallel(sweep, by_window.items(), len(key.times)):
             results |= columns

@@ -1,7 +1,7 @@
 """All the sweeps of one key in one compiled call, each resumed from its state. This is how live scoring runs them.
 
 A key's arrays are all int64, and are viewed as float64 where a family wants that. A row of `records` has the time, the
-inputs, and the per-record memory of each sweep. A row of `slots` has the per-value memory of each.
+inputs, the arrival, and the per-record memory of each sweep. A row of `slots` has the per-value memory of each.
 """
 
 import zlib
@@ -10,14 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from askance.basics.durations import ALL_TIME, parse_window
+from askance.basics.durations import ALL_TIME, DAY, parse_window
 from askance.basics.kernels import kernel
 from askance.basics.matching import grouped
-from askance.features.history import change, distinct, frauds, moments, recency
+from askance.features.history import change, distinct, moments, recency
 from askance.features.history.engine import FAMILIES, FAMILY_OF, reads
 from askance.features.history.window import sweep_reach
 from askance.spec import Feature
 
+Progress = tuple[int, np.ndarray]  # How many records are swept, and the state after them.
 _REACH = -1  # In place of a family's number, which is its place in FAMILIES.
 _HEAD = 8  # The fields of a step that come before its targets.
 _MOST_STATS = max(len(family.stats) for family in FAMILIES)
@@ -28,7 +29,7 @@ class Sweeps:
 
     def __init__(self, places: Mapping[Feature, int]) -> None:
         self.inputs = list(dict.fromkeys((reads(f), f.of) for f in places if reads(f) != "times"))
-        self.state_size, self.record_width, self.slot_width = 0, 1 + len(self.inputs), 0
+        self.state_size, self.record_width, self.slot_width = 0, 2 + len(self.inputs), 0
         steps = []
         for window, features in grouped(places, lambda feature: parse_window(feature.window or "all")).items():
             targets = {feature.stat: places[feature] for feature in features}
@@ -47,6 +48,9 @@ class Sweeps:
                 self.record_width += width * is_per_record
                 self.slot_width += width * (not is_per_record)
         self._steps = np.array([step + [-1] * (_HEAD + _MOST_STATS - len(step)) for step in steps])
+        self.code_columns = [1 + place for place, (kind, _) in enumerate(self.inputs) if kind == "codes"]
+        self.horizon = max([DAY, *(step[1] for step in steps if step[1] != ALL_TIME)])  # How late is cheap.
+        self._counting = [(step[2], step[3], step[5]) for step in steps if step[0] == FAMILIES.index(distinct.FAMILY)]
         self._reach, self._out = np.empty(0, np.int64), np.empty((0, _MOST_STATS))
 
     def run(
@@ -59,6 +63,12 @@ class Sweeps:
         if len(self._reach) < size:
             self._reach, self._out = np.empty(2 * size, np.int64), np.empty((2 * size, _MOST_STATS))
         return _resume(self._steps, records, done, size, state, slots, row, self._reach, self._out)
+
+    def undo(self, records: np.ndarray, slots: np.ndarray, now: Progress, then: Progress) -> None:
+        """Take the per-value memory back to an earlier state. A copy would cost as much as the key has values."""
+        for column, first, memory in self._counting:
+            windows = [(size - state[first], size) for size, state in (now, then)]
+            distinct.undo(records[:, column], slots[:, memory], *windows)
 
 
 def _compiled(edition: int) -> Callable:
@@ -101,12 +111,8 @@ def _compiled(edition: int) -> Callable:
                     change.sweep((times, values, reach, window, bounds), (done, floats, front), at, out)
             elif family == 1:
                 distinct.sweep((times, whole, reach, window, bounds), (done, own, per_slot), at, out)
-            elif family == 2:
-                recency.sweep((times, whole, reach, window, bounds), (done, own, per_slot), at, out)
-            elif family == 4:
-                frauds.sweep_counts((times, whole, reach, window, bounds), (done, own, per_slot), at, out)
             else:
-                frauds.sweep_latest((times, whole, reach, window, bounds), (done, own, per_slot), at, out)
+                recency.sweep((times, whole, reach, window, bounds), (done, own, per_slot), at, out)
             for stat in range(count):
                 if targets[stat] >= 0 and len(row):
                     row[targets[stat]] = out[size - 1, stat]

@@ -9,10 +9,11 @@ import polars as pl
 
 from askance.basics.kernels import in_parallel
 from askance.basics.matching import grouped, match_rows
-from askance.features.kind import Columns, FeatureKind, Learnt, Proposal, Scope
+from askance.features.kind import Columns, Digest, FeatureKind, Learnt, Proposal, Scope
 from askance.features.profiles import context, rhythm, trips
 from askance.features.profiles.candidates import profile_from_values, standard_profile
 from askance.features.profiles.layout import Layout, Pairs, Series, layout_of
+from askance.features.profiles.running import RunningProfile
 from askance.features.profiles.summaries import OF_COUNTS, OF_NUMBERS, summarise, summarise_counts
 from askance.features.survey import Survey
 from askance.features.wording import literal
@@ -76,16 +77,20 @@ class ProfileKind(FeatureKind):
 
     def compute(self, features: list[Feature], learnt: Learnt, scope: Scope) -> Columns:
         layout = layout_of(scope.events, scope.schema)
-        jobs = grouped(features, lambda feature: replace(feature, stat="", at=None))
+        jobs = _by_series(features)
 
         def run(source: Feature) -> Columns:
             wanted = jobs[source]
             if source.series == "values":
                 return {feature: column[scope.rows] for feature, column in _of_values(layout, wanted).items()}
-            found = summarise(SERIES[str(source.series)][0](layout, source), [feature.stat for feature in wanted])
+            found = summarise(_series(layout, source), [feature.stat for feature in wanted])
             return {feature: found[feature.stat][scope.rows] for feature in wanted}
 
         return {f: each for part in in_parallel(run, _spread_out(jobs), len(layout.rows)) for f, each in part.items()}
+
+    def digest(self, features: list[Feature], schema: Schema) -> Digest | None:
+        """Through a context, another entity's event can change what an old event counts for."""
+        return None if any(f.by for f in features) else RunningProfile(_by_series(features), _series, schema)
 
     def topic(self, feature: Feature, schema: Schema) -> Hashable:
         return feature.by, feature.of or ("" if feature.by else feature.series), "profile"
@@ -101,6 +106,14 @@ class ProfileKind(FeatureKind):
             return "{share} of its " + _FLAGS[feature.series]
         subject = literal(name.removesuffix(f"_{feature.stat}").replace("_", " "))
         return f"{_SUMMARIES.get(feature.stat, feature.stat)} {subject} is {{value}}"
+
+
+def _by_series(features: list[Feature]) -> dict[Feature, list[Feature]]:
+    return grouped(features, lambda feature: replace(feature, stat="", at=None))
+
+
+def _series(layout: Layout, source: Feature) -> Series:
+    return SERIES[str(source.series)][0](layout, source)
 
 
 def _spread_out(sources: Collection[Feature]) -> list[Feature]:

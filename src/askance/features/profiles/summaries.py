@@ -8,14 +8,14 @@ from askance.basics.kernels import kernel
 from askance.features.profiles.layout import Series
 
 _MOMENTS = ("count", "sum", "mean", "std", "skew", "min", "max")
-_QUANTILES = {"p10": 0.1, "median": 0.5, "p90": 0.9}
-OF_NUMBERS = (*_MOMENTS, *_QUANTILES)
+QUANTILES = {"p10": 0.1, "median": 0.5, "p90": 0.9}
+OF_NUMBERS = (*_MOMENTS, *QUANTILES)
 OF_COUNTS = ("distinct", "entropy", "top_share")
 
 
 def summarise(series: Series, stats: Collection[str]) -> dict[str, np.ndarray]:
     """An entity without values has a count and a sum of 0, and nothing else. `std` is the sample's."""
-    quantiles = {stat: level for stat, level in _QUANTILES.items() if stat in stats}
+    quantiles = {stat: level for stat, level in QUANTILES.items() if stat in stats}
     columns = _summarise(np.asarray(series.values, np.float64), series.bounds, np.array([*quantiles.values()], float))
     return dict(zip([*_MOMENTS, *quantiles], columns, strict=True))
 
@@ -26,9 +26,14 @@ def summarise_counts(counts: Series) -> dict[str, np.ndarray]:
     logarithms = np.log2(np.maximum(np.arange(counts.values.max(initial=0) + 1), 1))
     plain = summarise(Series(values, counts.bounds), ())
     weighted = summarise(Series(values * logarithms[counts.values], counts.bounds), ())
+    return variety(plain["count"], plain["sum"], plain["max"], weighted["sum"])
+
+
+def variety(distinct: np.ndarray, total: np.ndarray, top: np.ndarray, weighted: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the statistics of some counts. `weighted` is the sum of each count times its logarithm."""
     with np.errstate(all="ignore"):
-        entropy = np.where(plain["count"] == 1, 0, np.log2(plain["sum"]) - weighted["sum"] / plain["sum"])
-        return {"distinct": plain["count"], "entropy": entropy, "top_share": plain["max"] / plain["sum"]}
+        entropy = np.where(distinct == 1, 0, np.log2(total) - weighted / total)
+        return {"distinct": distinct, "entropy": entropy, "top_share": top / total}
 
 
 @kernel

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from askance.basics.errors import AskanceError
 from askance.basics.extras import library
-from askance.basics.kernels import CORES
+from askance.basics.kernels import cores
 from askance.learners.early_stopping import MORE_DATA, STRIDE, EarlyStopping, grow_until_stopped
 from askance.learners.protocol import Configured, Examples, Fitted, Trial, Tuning, shares
 from askance.learners.storage import pack, unpack
@@ -58,7 +58,7 @@ class CatBoost(Configured):
             "max_ctr_complexity": 1,
             "leaf_estimation_iterations": 1,
             "random_seed": self.seed,
-            "thread_count": CORES,
+            "thread_count": cores(),
             "allow_writing_files": False,
         }
         fitted = FittedCatBoost(catboost.CatBoost(settings), fills_for(examples), np.array(examples.categories, int))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from askance.basics.extras import library
-from askance.basics.kernels import CORES
+from askance.basics.kernels import cores
 from askance.learners.protocol import Examples
 
 _ALWAYS = {
@@ -26,7 +26,7 @@ def new_booster(examples: Examples, settings: dict[str, Any], seed: int, beside:
     """Start one of `beside` fits that run side by side, which uses the cores better than LightGBM's own threads do."""
     lightgbm = library("lightgbm")
     outcomes, weights = examples.in_units()
-    settings = _ALWAYS | settings | {"seed": seed, "num_threads": max(1, CORES // beside)}
+    settings = _ALWAYS | settings | {"seed": seed, "num_threads": max(1, cores() // beside)}
     codes = examples.categories
     data = lightgbm.Dataset(examples.matrix, outcomes, weight=weights, categorical_feature=codes, params=settings)
     return lightgbm.Booster(settings, data)

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from askance.basics.extras import library
-from askance.basics.kernels import CORES
+from askance.basics.kernels import cores
 from askance.learners.early_stopping import MORE_DATA, STRIDE, EarlyStopping, grow_until_stopped
 from askance.learners.protocol import Configured, Examples, Fitted, Trial, Tuning
 from askance.learners.storage import pack, unpack
@@ -51,7 +51,7 @@ class XGBoost(Configured):
     def _grow(self, examples: Examples, stride: int, beside: int) -> Iterator["FittedXGBoost"]:
         xgboost = library("xgboost")
         outcomes, weights = examples.in_units()
-        threads = max(1, CORES // beside)
+        threads = max(1, cores() // beside)
         settings = {
             "objective": "reg:tweedie" if examples.is_loss else "binary:logistic",
             "max_depth": self.depth,

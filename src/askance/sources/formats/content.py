@@ -54,3 +54,7 @@ def _detected(name: str, sample: bytes) -> str | None:
         f"{each} ('{sample.decode(each, 'replace')[:20]}')" for each in dict.fromkeys([best, *_LEGACY])
     )
     raise AskanceError(f"The encoding of {name} is unclear: {readings}. Name it with --encoding, or save it as UTF-8.")
+
+
+def size_of(content: Content) -> int:
+    return len(content) if isinstance(content, bytes) else content.stat().st_size

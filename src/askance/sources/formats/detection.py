@@ -12,10 +12,10 @@ from typing import Any
 import polars as pl
 
 from askance.basics.errors import AskanceError
-from askance.sources.formats.content import Content, as_utf8, head_of, opened
+from askance.sources.formats.content import Content, as_utf8, head_of, opened, size_of
 from askance.sources.formats.delimited import read_delimited
 from askance.sources.formats.records import read_json
-from askance.sources.formats.sheet import Hints, Sheet, format_of
+from askance.sources.formats.sheet import Hints, Sheet, format_of, require_modest_growth
 from askance.sources.formats.workbook import read_workbook
 
 
@@ -42,18 +42,20 @@ def _drained(stream: Any) -> bytes:
     return stream.read()
 
 
-def _read(name: str, content: Content, part: str | None, hints: Hints, depth: int = 0) -> Sheet:
+def _read(name: str, content: Content, part: str | None, hints: Hints, depth: int = 0, packed: int = 0) -> Sheet:
+    packed = packed or size_of(content)
     magic = head_of(content, 4)
     named_as = format_of(Path(name))
     if magic[:2] == b"\x1f\x8b" and depth < 2:
         with opened(content) as file, gzip.open(file) as unpacked:
-            return _read(name, unpacked.read(), part, hints, depth + 1)
+            return _read(name, _unpacked(name, unpacked, packed), part, hints, depth + 1, packed)
     if magic in (b"PK\x03\x04", b"PK\x05\x06") and depth < 2:
         with opened(content) as file, zipfile.ZipFile(file) as archive:
             if "[Content_Types].xml" in archive.namelist():
                 return read_workbook(name, content, archive, part, hints)
             member = _member(name, archive, part)
-            return _read(f"{name}#{member}", archive.read(member), None, hints, depth + 1)
+            with archive.open(member) as entry:
+                return _read(f"{name}#{member}", _unpacked(name, entry, packed), None, hints, depth + 1, packed)
     if magic == b"\xd0\xcf\x11\xe0":
         raise AskanceError(f"{name} is an old or password-protected workbook. Save it as a plain .xlsx or CSV.")
     if magic == b"PAR1" or named_as == "parquet":
@@ -68,6 +70,13 @@ def _read(name: str, content: Content, part: str | None, hints: Hints, depth: in
         remedy = "Use CSV, xlsx, Parquet or JSON, plain, gzip or zip."
         raise AskanceError(f"{name} is not a table that askance reads. {remedy}")
     return read_delimited(name, text, hints)
+
+
+def _unpacked(name: str, stream: Any, packed: int) -> bytes:
+    content = io.BytesIO()
+    while content.write(stream.read(2**24)):
+        require_modest_growth(name, packed, content.tell())
+    return content.getvalue()
 
 
 def _member(name: str, archive: zipfile.ZipFile, chosen: str | None) -> str:

@@ -9,10 +9,11 @@ import polars as pl
 
 from askance.basics.errors import AskanceError
 from askance.sources.formats.content import Content, head_of
-from askance.sources.formats.sheet import DEEPEST_JSON, Sheet, cut_off, require_few_columns
+from askance.sources.formats.sheet import DEEPEST_JSON, Sheet, cut_off, require_few_columns, require_modest_growth
 from askance.sources.formats.values import cell_text
 
 _SPACE = re.compile(r"\s*")
+_SPARSE = "Its rows have few fields in common. Leave out the fields whose names vary."
 
 
 def read_json(name: str, content: Content) -> Sheet:
@@ -48,9 +49,11 @@ def read_json(name: str, content: Content) -> Sheet:
 def from_records(records: Iterable[Any], name: str) -> pl.DataFrame:
     """A nested object's fields become columns such as `card.country`."""
     columns: dict[str, list[str | None]] = {}
-    rows = 0
+    rows = filled = 0
 
     def add(record: dict, prefix: str, depth: int) -> None:
+        nonlocal filled
+        filled += len(record)
         for key, value in record.items():
             if type(value) is not str and value is not None:
                 if isinstance(value, dict | list) and _depth(value, DEEPEST_JSON - depth) + depth > DEEPEST_JSON:
@@ -72,6 +75,7 @@ def from_records(records: Iterable[Any], name: str) -> pl.DataFrame:
             raise AskanceError(f"{name}, row {rows + 1:,}: expected an object of column names and values.")
         add(record, "", 1)
         rows += 1
+        require_modest_growth(name, 8 * filled, 8 * rows * len(columns), _SPARSE)
     padded = {key: pl.Series(cells + [None] * (rows - len(cells)), dtype=pl.String) for key, cells in columns.items()}
     return pl.DataFrame(padded)
 

@@ -18,6 +18,7 @@ LONGEST_CELL = 1_000_000  # Bytes.
 DEEPEST_JSON = 32
 LARGEST_WORKBOOK = 2_000_000_000  # Bytes, unpacked.
 MOST_WORKBOOK_CELLS = 100_000_000
+_MOST_GROWTH, _ANY_GROWTH_UP_TO = 100, 256_000_000
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,15 @@ def names_if_headless(name: str, rows: Sequence[Sequence[str | None]], hints: Hi
         remedy = f"Add one, or name its {len(first)} columns with --columns a,b,c."
         raise AskanceError(f"{name} has no header: its first row looks like the others. {remedy}")
     return hints.columns
+
+
+def require_modest_growth(
+    name: str, size: int, unpacked: int, remedy: str = "Unpack it first, if it is meant so."
+) -> None:
+    """Refuse a file that takes far more memory than any real table of its size."""
+    if unpacked > max(_ANY_GROWTH_UP_TO, _MOST_GROWTH * size):
+        limit = f"over {_ANY_GROWTH_UP_TO // 10**6} MB and over {_MOST_GROWTH} times its size"
+        raise AskanceError(f"{name} would take {limit} in memory, which is the limit. {remedy}")
 
 
 def require_few_columns(name: str, count: int) -> None:

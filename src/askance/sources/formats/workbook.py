@@ -21,9 +21,11 @@ from askance.sources.formats.sheet import (
     find_header,
     names_if_headless,
     require_few_columns,
+    require_modest_growth,
 )
 
 _RARE_ERROR = re.compile(rb"<v>#(NAME\?|SPILL!|CALC!|FIELD!|BLOCKED!|GETTING_DATA)</v>")  # The library fails on these.
+_SHARED_CELL = re.compile(rb"""t=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d+)""")
 
 
 def read_workbook(name: str, content: Content, archive: zipfile.ZipFile, chosen: str | None, hints: Hints) -> Sheet:
@@ -83,6 +85,13 @@ def _with_usual_errors(archive: zipfile.ZipFile) -> bytes:
     return file.getvalue()
 
 
+def _long_shared_texts(archive: zipfile.ZipFile) -> dict[bytes, int]:
+    """Return the length of each long text that cells may share, by its place."""
+    tables = [archive.read(entry) for entry in archive.namelist() if entry.lower().endswith("sharedstrings.xml")]
+    texts = re.split(rb"<(?:\w+:)?si[ />]", b"".join(tables))[1:]
+    return {b"%d" % place: len(text) for place, text in enumerate(texts) if len(text) > 100}
+
+
 def _check_sheets(name: str, archive: zipfile.ZipFile) -> bool:
     """Refuse a workbook that is too large, and say whether it has rare errors.
 
@@ -90,10 +99,13 @@ def _check_sheets(name: str, archive: zipfile.ZipFile) -> bool:
     """
     has_rare_errors = False
     remedy = "which is the limit. Delete stray cells, or save the sheet as CSV."
-    if sum(entry.file_size for entry in archive.infolist()) > LARGEST_WORKBOOK:
+    if (unpacked := sum(entry.file_size for entry in archive.infolist())) > LARGEST_WORKBOOK:
         raise AskanceError(f"{name} unpacks to over {LARGEST_WORKBOOK / 1e9:g} GB, {remedy}")
+    packed = sum(entry.compress_size for entry in archive.infolist())
+    require_modest_growth(name, packed, unpacked, "Save the sheet as CSV.")
+    long_texts = _long_shared_texts(archive)
     for entry in archive.namelist():
-        if "worksheets/" in entry and entry.endswith(".xml"):
+        if entry.endswith(".xml") and not entry.lower().endswith("sharedstrings.xml"):
             rows = 1
             letters = {b"Z"}
             overlap = b""
@@ -102,6 +114,9 @@ def _check_sheets(name: str, archive: zipfile.ZipFile) -> bool:
                     text = overlap + chunk
                     overlap = chunk[-40:]
                     has_rare_errors |= bool(_RARE_ERROR.search(text))
+                    if long_texts:  # Each cell that shares a text gets a copy of its own.
+                        unpacked += sum(long_texts.get(place, 0) for place in _SHARED_CELL.findall(chunk))
+                        require_modest_growth(name, packed, unpacked, "Delete its long, repeated texts.")
                     rows = max([rows, *map(int, re.findall(rb'row r="(\d{1,12})"', text))])
                     letters.update(re.findall(rb' r="([A-Z]{2,6})\d', text))
             columns = max(reduce(lambda number, letter: number * 26 + letter - 64, word, 0) for word in letters)

@@ -1,0 +1,35 @@
+"""Long work beside a service that is answering. Python runs one thread at a time, so such work takes turns."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from itertools import islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+is_busy: ContextVar[Callable[[], bool] | None] = ContextVar("is_busy", default=None)  # Set only for background work.
+_TURN = 0.0003  # Seconds of work between two pauses.
+_LONGEST_PAUSE = 0.01  # Under a full load the work still goes on, slowly.
+_resumed = 0.0
+
+
+def give_way() -> None:
+    """In background work, let waiting requests go first. Elsewhere this does nothing."""
+    global _resumed
+    if (has_requests := is_busy.get()) and (now := time.perf_counter()) > _resumed + _TURN:
+        time.sleep(0)
+        while has_requests() and time.perf_counter() < now + _LONGEST_PAUSE:
+            time.sleep(_TURN)
+        _resumed = time.perf_counter()
+
+
+def giving_way(items: Iterable[Item], every: int = 200) -> Iterable[Item]:
+    """Return the items, with a call of `give_way` after every so many."""
+
+    def in_turns(remaining: Iterator[Item]) -> Iterator[Item]:
+        while some := list(islice(remaining, every)):
+            yield from some
+            give_way()
+
+    return in_turns(iter(items)) if is_busy.get() else items

@@ -1,0 +1,53 @@
+"""Where a value that is to be forgotten shows."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from askance.basics.columns import Column, Text
+from askance.basics.masking import CARD_SPACING
+from askance.schema.cells import Cell, spelling
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Any value is looked for in its own column. A distinctive one is looked for in all text, in any spelling.
+
+    Card numbers, email addresses and long tokens are distinctive: nothing else is spelled like them by chance.
+    """
+
+    column: str
+    cell: Cell
+
+    @cached_property
+    def text(self) -> str:
+        return spelling(self.cell)
+
+    @cached_property
+    def pattern(self) -> re.Pattern | None:
+        digits = re.sub(CARD_SPACING, "", self.text)
+        if digits.isdecimal():
+            spaced = f"(?:{CARD_SPACING})?".join(digits)
+            return re.compile(rf"(^|\D){spaced}($|\D)") if 13 <= len(digits) <= 19 else None
+        is_token = len(self.text) >= 12 and " " not in self.text and re.search(r"\d", self.text)
+        if "@" in self.text[1:] or is_token:
+            return re.compile(rf"(?i)(^|[^\w.+-]){re.escape(self.text)}(\.?$|\.?[^\w.-])")
+        return None
+
+    def is_in(self, text: str, column: str | None = None) -> bool:
+        return (column == self.column and text == self.text) or bool(self.pattern and self.pattern.search(text))
+
+    def rows_in(self, name: str, column: Column) -> np.ndarray:
+        """Mark the rows of a named column that hold the value."""
+        if not isinstance(column, Text):
+            return column.astype(type(self.cell)) == self.cell if name == self.column else np.zeros(len(column), bool)
+        values = column.value_series()
+        holds = (values == self.text) & (name == self.column)
+        if self.pattern:
+            holds |= values.str.contains(self.pattern.pattern)
+        return holds.fill_null(False).to_numpy()[column.codes]
+
+    def replaced(self, text: str, alias: str) -> str:
+        return self.pattern.sub(rf"\g<1>{alias}\g<2>", text) if self.pattern else text
