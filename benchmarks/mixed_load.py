@@ -25,12 +25,13 @@ from askance.stores.opening import open_store
 from askance.stores.snapshot import discard_snapshots
 
 MILLION = 1_000_000
-RATE, SECONDS, TURNS = 200, 20, 3  # Ordinary events a second, for so long, so many times.
+RATE, SECONDS, TURNS = 200, 30, 2  # Ordinary events a second, for so long, so many times.
+NOTHING_FLAGGED = {"fee": 0, "review": 1e12}
 HEAD = "%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
 
 
 class Client:
-    """A pool of connections. A request never waits for another, so a stall counts against every request that it hits."""
+    """A pool of connections. No request waits for another, so a stall counts against every request that it hits."""
 
     def __init__(self, port: int) -> None:
         self.port, self.idle, self.statuses = port, [], Counter()
@@ -70,7 +71,7 @@ def load(model: askance.Model, new: pl.DataFrame, folder: Path) -> None:
     first, later = new[:2000], new[2000:]
     loaded = model.with_policy(block={"card": [f"listed{number}" for number in range(MILLION)]})
     hot = repeated(first, MILLION, "hot").with_columns(card=pl.lit("hot"), merchant=pl.lit("hot"))
-    loaded.score(hot, remember=True, trust_input=True)
+    loaded.features(hot, remember=True, trust_input=True)
     loaded.save(folder / "loaded")
     waits: dict[str, list[float]] = {"quiet": [], "loaded": [], "reload": [], "export": []}
     rows, statuses, ids = later.to_dicts(), Counter(), count()
@@ -136,13 +137,12 @@ def load(model: askance.Model, new: pl.DataFrame, folder: Path) -> None:
         median, p99, worst = np.quantile(waits[name], [0.5, 0.99, 1]) * 1000
         times = f"median {median:5.2f} ms   p99 {p99:5.2f} ms ({p99 / 1000 / quiet:.1f}x)   worst {worst:4.0f} ms"
         print(f"{name:8}{len(waits[name]):7,} ordinary events   {times}")
-    print(
-        f"export {max(waits['export']):.1f} s, reload {max(waits['reload']):.1f} s; requests by status: {dict(statuses)}"
-    )
+    print(f"export {max(waits['export']):.1f} s, reload {max(waits['reload']):.1f} s; answers: {dict(statuses)}")
 
 
 def catch_up(model: askance.Model, new: pl.DataFrame, folder: Path) -> None:
-    """A start without a snapshot, beside scoring the same events from a CSV file."""
+    """A start without a snapshot, beside scoring the same events from a CSV file, with no reasons to write."""
+    model = model.with_policy(decisions=NOTHING_FLAGGED)
     events = repeated(new, MILLION, "e").with_columns(pl.col("paid_at").dt.strftime("%F %T%.3f"))
     events.write_csv(folder / "events.csv")
     store, now = open_store(folder / "state"), time.time_ns()
@@ -161,7 +161,7 @@ def catch_up(model: askance.Model, new: pl.DataFrame, folder: Path) -> None:
 
 def growth(model: askance.Model, new: pl.DataFrame, folder: Path) -> None:
     """The cost of one answer, for a list, a key and an entity of two sizes."""
-    model = model.with_policy(decisions={"fee": 0, "review": 1e12})  # Nothing is flagged, so reasons do not count.
+    model = model.with_policy(decisions=NOTHING_FLAGGED)  # So reasons do not count.
     last = new.row(-1, named=True) | {"card": "hot", "merchant": "hot"}
     per_card = pl.col("amount").max().over("card")
     labelled = new.with_columns(bad=per_card > per_card.quantile(0.8))
@@ -180,7 +180,7 @@ def growth(model: askance.Model, new: pl.DataFrame, folder: Path) -> None:
         past = repeated(new, size, "b").with_columns(
             card=pl.lit("hot"), merchant=pl.lit("hot"), paid_at=last["paid_at"] - seconds
         )
-        own.score(past, remember=True, trust_input=True)
+        own.features(past, remember=True, allow_gap=True, trust_input=True)
         return own
 
     cases = {

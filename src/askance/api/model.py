@@ -130,7 +130,7 @@ class Model(Artifact):
         contents, edited = read_folder(
             path, lambda: read_spec(path / SPEC_FILE) if (path / SPEC_FILE).exists() else None
         )
-        model = cls.from_contents(contents, path)
+        model = cls.from_contents(contents, path, with_lists=not edited)
         if edited:
             model = model._with_settings(model.settings.replace(**{name: getattr(edited, name) for name in POLICY}))
         model._notes_in, model._policy_seen = path.resolve(), model.settings

@@ -1,7 +1,10 @@
 """Long work beside a service that is answering. Python runs one thread at a time, so such work takes turns."""
 
+import gc
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
 from typing import TypeVar
@@ -22,6 +25,30 @@ def give_way() -> None:
         while has_requests() and time.perf_counter() < now + _LONGEST_PAUSE:
             time.sleep(_TURN)
         _resumed = time.perf_counter()
+
+
+@contextmanager
+def always_giving_way() -> Iterator[None]:
+    """Give way at every call in the block, for libraries' loops. It slows them down, and must hold no shared lock."""
+    has_requests, before = is_busy.get(), sys.getprofile()
+    if has_requests:
+        sys.setprofile(lambda *_: give_way() if has_requests() else None)
+    try:
+        yield
+    finally:
+        sys.setprofile(before)
+
+
+@contextmanager
+def without_collections() -> Iterator[None]:
+    """Pause the garbage collector, which would walk a bulk's many objects again and again, and hold up every thread."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def giving_way(items: Iterable[Item], every: int = 200) -> Iterable[Item]:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json
 
-from askance.basics.background import giving_way
+from askance.basics.background import giving_way, without_collections
 from askance.basics.errors import AskanceError, Finding, logger
 from askance.basics.files import checksum_of
 from askance.basics.names import find_column
@@ -32,9 +32,9 @@ from askance.stores.snapshot import Snapshot
 
 _NO_TIME = Finding("no-time", "The time is blank or absurd, so the event has no history and gives none.")
 _AHEAD = Finding("future-time", "The time is over a day ahead of the clock, so the event is kept out of history.")
-_SNAPSHOT_FORMAT = 3  # Raise it when the records in a snapshot change, and old snapshots are made again.
-_SAVE_EVERY = 256  # Entries. Few enough that no answer waits long for it.
-_FEWEST_IN_BULK, _MOST_IN_BULK = 3000, 100_000  # Entries.
+_SNAPSHOT_FORMAT = 4  # Raise it when the records in a snapshot change, and old snapshots are made again.
+_SAVE_EVERY = 256  # Entries.
+_FEWEST_IN_BULK, _MOST_IN_BULK = 3000, 250_000  # Entries.
 
 
 @dataclass(slots=True)
@@ -156,9 +156,10 @@ class Follower(ABC):
 
     def _replay(self, before: int, tidy: Callable[[], object]) -> None:
         entries = self.store.entries(self.position, before)
-        while some := list(islice(entries, _MOST_IN_BULK)):
-            if len(some) >= _FEWEST_IN_BULK:
-                self._apply_in_bulk(some)
+        while some := list(islice(entries, _FEWEST_IN_BULK)):
+            if len(some) == _FEWEST_IN_BULK:
+                with without_collections():
+                    self._apply_in_bulk([*some, *islice(entries, _MOST_IN_BULK)])
                 tidy()
                 continue
             for entry in giving_way(some, 5):
@@ -251,7 +252,6 @@ class Follower(ABC):
         """Go back to the last saved position, or to the start."""
         if wholly:
             self.snapshot.clear()
-        self.snapshot.unsaved.clear()
         self._unsaved = 0
         try:
             self.position, facts = self.snapshot.progress()
@@ -262,16 +262,18 @@ class Follower(ABC):
     def tidy(self, now: bool = False) -> None:
         """Save the snapshot if that is due. Call it only when all that was applied is safely in the log."""
         try:
-            if now or self._unsaved >= _SAVE_EVERY:
-                self._save()
+            if now or (self._unsaved >= _SAVE_EVERY and not self.snapshot.is_saving):
+                self._save(now)
         except StoreError as error:  # The log has it all, so the answers stand.
             logger.warning("%s", error)
             if isinstance(error, RewoundError):
                 self.rewind()
 
-    def _save(self) -> None:
+    def _save(self, waits: bool = True) -> None:
         self._unsaved = 0
         self.snapshot.save(self.position, self._before_saving())
+        if waits:
+            self.snapshot.wait()
 
     def _move_to(self, position: int) -> None:
         self.position = position

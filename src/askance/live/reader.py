@@ -125,7 +125,7 @@ class Reader:
     def fields_of_many(self, entries: list[Entry]) -> tuple[list[tuple[str, ...]], list[dict[str, Any]]]:
         """Return the names that some logged events were sent with, and their fields, ready to be typed."""
         content = b"[%s]" % b",".join([entry.body for entry in entries])
-        rows = from_json(content)
+        rows = from_json(content, cache_strings="keys")
         rows = list(map(_flattened, rows)) if content.count(b"{") > len(rows) else rows
         layouts = list(map(tuple, rows))
         distinct = {layout: layout for layout in layouts}

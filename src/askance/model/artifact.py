@@ -18,7 +18,7 @@ from askance.learners.storage import restore, store
 from askance.metrics.results import TrainingResult
 from askance.model.baseline import Baseline
 from askance.model.folder import Contents, Facts
-from askance.spec import Schema, Spec, private_settings
+from askance.spec import LISTS, Schema, Spec, private_settings
 from askance.tasks.task import Task
 
 
@@ -56,8 +56,10 @@ class Artifact:
     def to_contents(self, folder: Path) -> Contents:
         spec = self.spec_in(folder)
         secrets = private_settings(spec)
+        others = {name: value for name, value in secrets.items() if name not in LISTS}
         saved = self.feature_set.saved()
-        private = self.history.to_files() | self.baseline.to_files() | {"settings.json": json.dumps(secrets).encode()}
+        private = self.history.to_files() | self.baseline.to_files() | {"settings.json": json.dumps(others).encode()}
+        private["lists.json"] = json.dumps({name: secrets[name] for name in LISTS if name in secrets}).encode()
         private |= {f"table{number}.parquet": parquet_bytes(table) for number, (table, _) in enumerate(saved)}
         files: dict[str, Stored] = {f"learner/{name}": data for name, data in store(self.learner).items()}
         files |= {f"history/{name}": data for name, data in private.items()}
@@ -72,9 +74,11 @@ class Artifact:
         return Contents(facts, files)
 
     @classmethod
-    def from_contents(cls, contents: Contents, folder: Path) -> Self:
+    def from_contents(cls, contents: Contents, folder: Path, with_lists: bool = True) -> Self:
+        """Long lists are slow to read, so they can be left out where the folder's notes replace them."""
         facts, private = contents.facts, contents.subfolder("history")
-        spec = Spec.of({**facts["spec"], **json.loads(private["settings.json"])}, str(folder))
+        lists = json.loads(private["lists.json"]) if with_lists and "lists.json" in private else {}
+        spec = Spec.of({**facts["spec"], **json.loads(private["settings.json"]), **lists}, str(folder))
         spec = spec.with_paths(lambda file: os.path.normpath(folder / file))
         saved = [(pl.read_parquet(private[f"table{n}.parquet"]), values) for n, values in enumerate(facts["tables"])]
         features = FeatureSet(Task.of(Schema.stated_in(spec)), spec.features).restored(saved)

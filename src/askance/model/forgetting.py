@@ -19,7 +19,7 @@ from askance.model.artifact import Artifact
 from askance.model.baseline import has_identity
 from askance.schema.cells import cell_reader, is_blank
 from askance.schema.traces import Trace
-from askance.spec import Spec
+from askance.spec import LISTS, Spec
 
 
 def read_key(model: Artifact, column: str, value: Any) -> Trace:
@@ -86,7 +86,7 @@ def _unlisted(model: Artifact, trace: Trace) -> Spec:
     def is_gone(name: str, entry: str) -> bool:
         return trace.is_in(fold(canonical(entry) or "") if name == trace.column else entry, name)
 
-    for side in ("block", "allow"):
+    for side in LISTS:
         lists = getattr(settings, side)
         left = {name: [entry for entry in entries if not is_gone(name, entry)] for name, entries in lists.items()}
         if left != lists:

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from askance.basics.background import is_busy
+from askance.basics.background import always_giving_way, is_busy
 from askance.basics.errors import AskanceError, FieldError
 from askance.live.live import Live, of_item
 from askance.live.scorer import Scorer
@@ -83,15 +83,21 @@ class RequestBatcher:
         """Do long work in a thread, which gives way whenever a request is under way."""
 
         def run() -> Any:
-            is_busy.set(lambda: self.under_way > 0)
+            is_busy.set(lambda: self.under_way > 0 or self._worker is not None)
             return work()
 
         return await asyncio.to_thread(run)
 
     async def take_over(self, load: Loader, check: Callable[[Scorer], object]) -> None:
         """Another model replays the log while this one goes on answering, and then takes its place."""
+
+        def swap() -> None:
+            with always_giving_way():
+                model = load()
+            self.live.take_over(model, check=check)
+
         async with self._swapping:
-            await self.in_background(lambda: self.live.take_over(load(), check=check))
+            await self.in_background(swap)
 
     async def close(self) -> None:
         async with self._swapping:

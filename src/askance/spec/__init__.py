@@ -2,7 +2,7 @@
 
 from askance.spec.feature import Feature, named
 from askance.spec.learning import Contender, Method, Range, Search
-from askance.spec.policy import POLICY, Decisions, PolicySettings
+from askance.spec.policy import LISTS, POLICY, Decisions, PolicySettings
 from askance.spec.roles import ColumnType, TimeUnit, Trips, split_key
 from askance.spec.schema import Schema
 from askance.spec.spec import Spec

@@ -1,5 +1,6 @@
 """The kinds of value that settings take, each with its check."""
 
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from typing import Annotated, Any
 
@@ -44,13 +45,22 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def _all_spelled(values: Any) -> Any:
+    """A list of millions is text already, and is spared a call for each value."""
+    values = _listed(values)
+    if not isinstance(values, Iterable) or isinstance(values, Mapping):
+        return values
+    values = list(values)
+    return values if set(map(type, values)) == {str} else list(map(_spelled, values))
+
+
 def _split(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
 Value = Annotated[str, BeforeValidator(_spelled)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
-Values = Annotated[list[Value], BeforeValidator(_listed)]
+Values = Annotated[list[str], BeforeValidator(_all_spelled)]
 CommaList = Annotated[list[str], BeforeValidator(_split)]
 Key = Annotated[str, BeforeValidator(lambda key: "+".join(key) if isinstance(key, list | tuple) else key)]
 Duration = Annotated[Value, checked_by(parse_duration)]

@@ -56,3 +56,6 @@ class PolicySettings(Part):
 
 
 POLICY = tuple(PolicySettings.model_fields)
+
+
+LISTS = ("block", "allow")

@@ -1,5 +1,6 @@
 """The spec as a commented TOML file."""
 
+import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from typing import Any
 from askance.basics.errors import AskanceError
 from askance.basics.masking import is_sensitive
 from askance.spec.learning import Method
+from askance.spec.policy import LISTS
 from askance.spec.spec import Spec
 
 _MAY_QUOTE_VALUES = ("rules", "missing", "derived", "unobserved")
@@ -63,14 +65,23 @@ def private_settings(spec: Spec) -> dict[str, Any]:
     """Return the lists, and whichever other settings spell out a card number or an email address."""
     settings = spec.settings()
     sensitive = [name for name in _MAY_QUOTE_VALUES if is_sensitive(str(settings.get(name)))]
-    return {name: value for name, value in settings.items() if name in ("allow", "block", *sensitive)}
+    return {name: value for name, value in settings.items() if name in (*LISTS, *sensitive)}
 
 
 def private_text(spec: Spec) -> str:
+    """A list may have millions of values, which tomlkit is too slow for. A JSON array of strings is TOML too."""
     import tomlkit
 
-    heading = "# Allow and block lists, and settings that name a card or an email address.\n"
-    return heading + tomlkit.dumps(private_settings(spec))
+    settings = private_settings(spec)
+    lines = ["# Allow and block lists, and settings that name a card or an email address."]
+    lines.append(tomlkit.dumps({name: value for name, value in settings.items() if name not in LISTS}))
+    for side in (side for side in LISTS if side in settings):
+        lines += [f"[{side}]", *(f"{_quoted(column)} = {_quoted(values)}" for column, values in settings[side].items())]
+    return "\n".join(lines) + "\n"
+
+
+def _quoted(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
 def spec_text(spec: Spec, reasons: Mapping[str, str], private_file: str | None = None) -> str:

@@ -4,15 +4,17 @@ import secrets
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import astuple, fields
+from itertools import starmap
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from askance.basics.errors import AskanceError
+from askance.stores.database import Checkpoints, connect
 from askance.stores.log import END, FORMAT, PAGE, TIMELINE, Case, Entry, Kind, RewoundError, Store, StoreError
 
 FILE = "log.sqlite"
-_PATIENCE = 120  # Seconds to wait for another process, which may be rewriting the file after an erasure.
+_CHECKPOINT_EVERY = 512  # Entries.
 _ROW = attrgetter(*(field.name for field in fields(Entry)))
 _SCHEMA = f"""
 BEGIN;
@@ -29,16 +31,6 @@ CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-
-
-def connect(file: Path | None) -> sqlite3.Connection:
-    """A commit survives the death of the process. Without a file, SQLite uses a nameless one that goes with it."""
-    if file:
-        file.touch(0o600)
-    connection = sqlite3.connect(file or "", _PATIENCE, isolation_level=None, check_same_thread=False)
-    journal = "WAL" if file else "MEMORY"
-    connection.executescript(f"PRAGMA journal_mode = {journal}; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
-    return connection
 
 
 class SqliteStore(Store):
@@ -60,6 +52,7 @@ class SqliteStore(Store):
             self._require_known_format(found, str(folder))
             if not found:
                 self._db.executescript(_SCHEMA)
+            self._checkpoints = Checkpoints(folder and folder / FILE)
             last = END if is_guest else self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
             self._last = self._committed = last
             if not self.note("log"):
@@ -81,6 +74,8 @@ class SqliteStore(Store):
             if self._depth == 1 and not kind:
                 self._flush(is_alone=len(self._unwritten) == 1)
                 self._db.commit()
+                if self._last // _CHECKPOINT_EVERY > self._committed // _CHECKPOINT_EVERY:
+                    self._checkpoints.start()
                 self._committed = self._last
         except sqlite3.Error as failure:
             error = failure
@@ -113,7 +108,7 @@ class SqliteStore(Store):
     def _select(self, condition: str, *values: Any) -> list[Entry]:
         with self:
             self._flush()
-            return [Entry(*row) for row in self._db.execute(f"SELECT * FROM log WHERE {condition}", values)]
+            return list(starmap(Entry, self._db.execute(f"SELECT * FROM log WHERE {condition}", values).fetchall()))
 
     def append(self, entries: Sequence[Entry]) -> list[Entry]:
         with self:
@@ -193,6 +188,7 @@ class SqliteStore(Store):
 
     def close(self) -> None:
         with self.lock:
+            self._checkpoints.close()
             self._db.close()
         if self._owner:
             self._owner.release()

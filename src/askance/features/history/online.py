@@ -116,21 +116,21 @@ class KeyHistory(Online):
             for kind, of in self.inputs
         ]
         rows = np.column_stack([*keys, events.times, *inputs, arrivals])
-        rows = rows[(rows[:, : len(keys)] != NO_TIME).all(1)]
+        rows = rows.compress((rows[:, : len(keys)] != NO_TIME).all(1), 0)
         give_way()
         hashes = _mixed(rows[:, : len(keys)].T.astype(np.uint64), np.zeros(len(rows), np.uint64))
-        order = np.argsort(hashes, kind="stable")
-        rows, hashes = rows[order], hashes[order]
+        order = np.argsort(hashes)
+        rows, hashes = rows.take(order, 0), hashes[order]
         starts = np.flatnonzero(np.r_[True, (rows[1:, : len(keys)] != rows[:-1, : len(keys)]).any(1), True])
         is_shared = np.ones(len(rows), bool)
         for run in np.flatnonzero(np.diff(starts) >= _OWN_CHUNK):
             own = slice(starts[run], starts[run + 1])
-            name = self._name.pack(self.number, *rows[own.start, : len(keys)])
-            self.log.add(name, rows[own, len(keys) :].tobytes())
-            self.log.add(self._shelf("sizes"), np.r_[rows[own.start, : len(keys)], own.stop - own.start].tobytes())
+            key = rows[own.start, : len(keys)].tolist()
+            self.log.add(self._name.pack(self.number, *key), rows[own, len(keys) :].tobytes())
+            self.log.add(self._shelf("sizes"), struct.pack(f"{len(keys) + 1}q", *key, own.stop - own.start))
             is_shared[own] = False
             give_way()
-        rows = rows[is_shared]
+        rows = rows.compress(is_shared, 0)
         buckets, starts = np.unique(hashes[is_shared] >> np.uint64(64 - _BUCKET_BITS), return_index=True)
         for bucket, part in zip(buckets.tolist(), np.split(rows, starts[1:]), strict=False):
             self.log.add(self._shelf(bucket), part.tobytes())
