@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint oldest
 
 demo: $(VENV)/.askance
 	$(BIN)/askance demo
@@ -16,6 +16,14 @@ lint: $(VENV)/.askance-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The demo and a score, on the lowest versions that pyproject.toml allows.
+oldest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/oldest
+	$(BIN)/uv pip install --quiet --python $(VENV)/oldest/bin/python --resolution lowest-direct --only-binary :all: --no-binary askance .
+	cd $(VENV)/oldest && bin/askance demo --rows 6000 >/dev/null
+	cd $(VENV)/oldest && bin/askance score askance-demo/model askance-demo/new_payments.csv --out scores.csv
+	cmp $(VENV)/oldest/scores.csv $(VENV)/oldest/askance-demo/scores.csv
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

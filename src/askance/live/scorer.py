@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from askance.decisions.costs import ACTIONS
 from askance.decisions.policy import Admit
 from askance.decisions.rules import policy_inputs
 from askance.live.entity_follower import EntityFollower
@@ -64,8 +65,10 @@ class Scorer:
         if not (explain or verdicts.actions[0] or verdicts.causes[0] >= 0):
             return answer, 0
         rows = FeaturedRows(model.feature_set, featured.table(self._for_reasons), columns)
-        decided = rows.answers(model.learner, scores, verdicts, explain)
-        answer["decision"], answer["reasons"] = decided["decision"][0], decided["reasons"][0]
+        answer["decision"], answer["reasons"] = (
+            ACTIONS[verdicts.actions[0]],
+            rows.explained(model.learner, verdicts, explain)[0],
+        )
         costs = self.policy.costs(table)
         stake = costs.missed if costs else model.task.target.stakes(None, self.policy.amounts(rows.table))
         return answer, score * (1 if stake is None else stake.item())

@@ -53,12 +53,19 @@ class FeaturedRows:
         columns = {**features, **self.table.columns, "score": scores}
         return Table(columns, len(scores), self.table.derived, self.table.timezone)
 
+    def explained(self, learner: Fitted, verdicts: Verdicts, explain: bool) -> dict[int, str]:
+        """Return the reasons of each row that has any: the rule or list that decided, and what raised its score."""
+        rows = np.flatnonzero(explain | (verdicts.actions != ALLOW))
+        reasons = dict(zip(rows.tolist(), self.reasons(learner, rows), strict=True))
+        ruled = np.flatnonzero(verdicts.causes >= 0)
+        for row, cause in zip(ruled.tolist(), verdicts.causes[ruled].tolist(), strict=True):
+            name = verdicts.hits[cause].name
+            reasons[row] = f"{name}; {reasons[row]}" if row in reasons else name
+        return reasons
+
     def answers(self, learner: Fitted, scores: np.ndarray, verdicts: Verdicts, explain: bool) -> dict[str, pl.Series]:
-        explained = np.flatnonzero(explain | (verdicts.actions != ALLOW))
         reasons = pl.Series(dtype=pl.String).extend_constant(None, len(scores))
-        if len(explained):
-            reasons = reasons.scatter(explained, self.reasons(learner, explained))
-        if verdicts.hits:
-            causes = pl.Series([*(hits.name for hits in verdicts.hits), None]).gather(verdicts.causes)
-            reasons = (causes + "; " + reasons).fill_null(causes).fill_null(reasons)
+        if explained := self.explained(learner, verdicts, explain):
+            rows = sorted(explained)
+            reasons = reasons.scatter(rows, [explained[row] for row in rows])
         return {"score": pl.Series(scores), "decision": pl.Series(ACTIONS)[verdicts.actions], "reasons": reasons}

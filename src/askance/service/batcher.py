@@ -21,7 +21,7 @@ _TOO_MANY = "Too many events are waiting. Nothing was recorded. Try again shortl
 MOST_WAITING = 10_000  # Events.
 _LONGEST_WAIT = 10  # Seconds.
 _SLICE = 0.0006  # Seconds that an array may take at a time, before other requests have their turn.
-_TURNS = 4  # Of the event loop, which is what a request takes from its arrival to its answer.
+_TURNS, _MOST_TURNS = 3, 30  # Of the event loop between slices. A request takes a few from its arrival to its answer.
 _WHOLE = 8  # An array of up to so many items is not cut into slices.
 _QUICK = 64  # Up to so many events are scored between two turns of the loop. Threads would only add latency.
 
@@ -144,8 +144,10 @@ class RequestBatcher:
                 raise
             start += len(some)
             size = max(1, min(2 * size, _QUICK, round(size * _SLICE / (time.perf_counter() - began))))
-            for _ in range(_TURNS):
+            for turn in range(_MOST_TURNS):
                 await asyncio.sleep(0)
+                if turn >= _TURNS and not self.under_way:
+                    break
         return results
 
     async def _work(self) -> None:
