@@ -223,7 +223,7 @@ def _spec(source: SpecLike, join: Any, labels: Any, settings: Mapping[str, Any])
         files = [os.fspath(each) for each in listed(labels) if is_path(each)]
         given["labels"] = files if len(files) > 1 else next(iter(files), None)
     spec = base.overridden(given)
-    if spec.learner == "outlier" and spec.label is None and labels is None and not spec.labels:
+    if spec.needs_no_label and spec.label is None and labels is None and not spec.labels:
         spec = spec.replace(label="")
     if spec.is_unlabelled and (spec.resampling != "none" or spec.search or spec.budget):
         raise AskanceError("Resampling and search need labels. Leave them out, or name the label with --label COL.")

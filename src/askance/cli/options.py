@@ -14,7 +14,7 @@ Options = dict[str, Any]  # The annotation that Typer reads, by the name of the 
 _ROLES = "Roles (guessed unless given; '' for none)"
 _READING = "Reading (only where a file does not settle it)"
 _FORMATS = "A .csv, .tsv, .parquet, .jsonl or .json file; - for standard output"
-_LEARNERS = "auto (the default), boosting, logistic, forest, xgboost, catboost, network, outlier or stack"
+_LEARNERS = "auto (the default), boosting, logistic, forest, xgboost, catboost, network, anomaly, outlier or stack"
 _RESAMPLINGS = "none, undersample, smote or weights"
 
 

@@ -9,6 +9,8 @@ from askance.basics.columns import Text, is_missing
 from askance.basics.durations import DAY, HOUR, SECOND
 from askance.expressions import text_parts
 
+STEPS_PER_DEGREE, POSITION_ROW = 10_000, 4_000_000
+
 
 @dataclass(frozen=True)
 class Function:
@@ -35,6 +37,13 @@ def _measure(rule: Callable, missing: float = np.nan) -> Callable:
         return text.spread([rule(value, *options) for value in text.values], missing)
 
     return apply
+
+
+def packed_position(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+    """Return one whole number for a place, to about 10 metres. Places out of range, and 0, 0, are missing."""
+    is_real = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 360) & ((latitude != 0) | (longitude != 0))
+    north, east = np.round((latitude + 90) * STEPS_PER_DEGREE), np.round(longitude % 360 * STEPS_PER_DEGREE)
+    return np.where(is_real, north * POSITION_ROW + east, np.nan)
 
 
 _DAY, _HOUR = DAY // SECOND, HOUR // SECOND
@@ -66,4 +75,6 @@ FUNCTIONS = {
     "card_bin": Function("text", _part(text_parts.card_bin)),
     "version": Function("text", _part(text_parts.version)),
     "first_word": Function("text", _part(text_parts.first_word)),
+    "normalised": Function("text", _part(text_parts.normalised)),
+    "position": Function("number number", packed_position),
 }

@@ -7,6 +7,7 @@ _EMAIL = re.compile(r"[^\s@]+@([^\s@]+\.[^\s@]+)")
 _IPV4 = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 _CARD = re.compile(r"(\d{6})[\dxX*#•]{6,13}")
 _VERSION = re.compile(r"\D*?(\d+)(?:[._]\d+)+.*")
+_NOT_LETTERS = re.compile(r"[\W\d_]+")
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -58,3 +59,12 @@ def first_word(text: str) -> str | None:
     'chrome'
     """
     return match[0].casefold() if (match := _WORD.match(text)) else None
+
+
+def normalised(text: str) -> str | None:
+    """Return only the letters, in lower case, so that texts from one template are equal.
+
+    >>> normalised("Invoice #17, PAID!"), normalised("ann.lee+3@example.com") == normalised("annlee@example.com")
+    ('invoicepaid', True)
+    """
+    return _NOT_LETTERS.sub("", text).casefold() or None

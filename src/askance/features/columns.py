@@ -28,6 +28,12 @@ class ColumnKind(FeatureKind):
     def propose(self, survey: Survey, ranked: list[str] | None) -> Iterable[Proposal]:
         return [Proposal("raw columns", _readings(survey), 1)] if ranked is None else []
 
+    def unusual(self, survey: Survey) -> Iterable[Feature]:
+        return [Feature("value", of=name) for name in survey.of_kind("number")]
+
+    def tail(self, feature: Feature) -> int:
+        return 0
+
     def compute(self, features: list[Feature], learnt: Learnt, scope: Scope) -> Columns:
         def column(feature: Feature) -> np.ndarray:
             return scope.narrowed(scope.events.table.numbers(str(feature.of), scope.rows))

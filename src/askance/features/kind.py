@@ -145,6 +145,14 @@ class FeatureKind(ABC):
         """Propose candidates. It is asked first with None, for round 1, and then with the columns, strongest first."""
         return []
 
+    def unusual(self, survey: Survey) -> Iterable[Feature]:
+        """List features whose extreme values mark a row as odd, for the learner that needs no label."""
+        return []
+
+    def tail(self, feature: Feature) -> int:
+        """Say which extreme is odd: 1 for high values, -1 for low ones, or 0 for either."""
+        return 1
+
     def fit(self, features: list[Feature], data: TrainingData, rows: np.ndarray, folds: Folds) -> Learnt:
         """Learn from these training rows alone. A kind that learns also writes `save`, `load` and `forget`."""
         return {}

@@ -7,11 +7,21 @@ from askance.features.encodings.kind import EncodingKind
 from askance.features.history.kind import HistoryKind
 from askance.features.kind import FeatureKind
 from askance.features.links import LinkKind
+from askance.features.peers import PeerKind
 from askance.features.profiles.kind import ProfileKind
+from askance.features.text.kind import TextKind
 from askance.spec import Feature
 from askance.tasks.task import Task
 
-KINDS: list[FeatureKind] = [ColumnKind(), HistoryKind(), ProfileKind(), LinkKind(), EncodingKind()]
+KINDS: list[FeatureKind] = [
+    ColumnKind(),
+    HistoryKind(),
+    ProfileKind(),
+    LinkKind(),
+    EncodingKind(),
+    TextKind(),
+    PeerKind(),
+]
 
 
 def feature_kind(feature: Feature) -> FeatureKind:

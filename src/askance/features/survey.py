@@ -26,6 +26,15 @@ class Shape:
         return self.distinct <= 0.9 * self.filled
 
 
+@dataclass(frozen=True)
+class Errors:
+    """These are a rough model's log-odds on one validation fold, for proposals that look for what it has missed."""
+
+    known: np.ndarray  # The rows that it learnt from.
+    rows: np.ndarray
+    margins: np.ndarray
+
+
 class Survey:
     def __init__(self, data: TrainingData, rows: np.ndarray) -> None:
         self.data = data
@@ -34,6 +43,8 @@ class Survey:
         self.sample = rows[:: len(rows) // _SURVEYED_ROWS + 1]
         self.labelled = rows[~np.isnan(data.outcomes[rows])]
         self.aliases: dict[str, str] = {}  # Short names for the expressions that candidates use.
+        self.errors: Errors | None = None  # Known after the first round.
+        self.is_thorough = False  # With a time budget, more is proposed.
 
     @cached_property
     def columns(self) -> dict[str, Shape]:

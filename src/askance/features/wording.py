@@ -20,6 +20,8 @@ def phrase(template: str, name: str, feature: Feature, value: float, text: str, 
     length = _length(value) if "{ago}" in template or "{length}" in template else ""
     return template.format(
         value=number(value),
+        size=number(abs(value)),
+        side="above" if value > 0 else "below" if value < 0 else "at",
         share=share(value, 1),
         events=f"{number(value) if value else 'no'} {noun}{'s' * (value != 1)}",
         frauds=f"{number(value) if value else 'no'} fraud{'s' * (value != 1)}",

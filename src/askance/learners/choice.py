@@ -26,6 +26,7 @@ LEARNERS = {
     "catboost": "trees.catboost_trees.CatBoost",
     "network": "neural.network.Network",
     "outlier": "outlier.Outlier",
+    "anomaly": "anomaly.Anomaly",
 }
 _HELPERS: dict[str, dict] = {"logistic": {}, "forest": {"trees": 60, "leaves": 64}}
 # These are unlike boosting, and so the likeliest to add to it. A budget tries them first.

@@ -24,6 +24,7 @@ class Examples:
     categories: list[int]  # The columns that hold codes rather than quantities.
     exposure: np.ndarray | None = None  # Given for losses only.
     grades: np.ndarray | None = None  # Where a "yes" stands for a loss: 1 up to the mean loss, and 2 above it.
+    tails: Sequence[int] = ()  # For each column, which extreme is odd: 1 for high, -1 for low, 0 for either.
 
     def take(self, rows: np.ndarray) -> "Examples":
         parts = {name: getattr(self, name) for name in ("matrix", "outcomes", "weights", "exposure", "grades")}

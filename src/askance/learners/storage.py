@@ -18,6 +18,7 @@ _KINDS = {
     "xgboost": "trees.xgboost_trees.FittedXGBoost",
     "catboost": "trees.catboost_trees.FittedCatBoost",
     "fences": "outlier.Fences",
+    "tails": "anomaly.Tails",
     "network": "neural.network.FittedNetwork",
 }
 

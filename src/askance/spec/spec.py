@@ -87,4 +87,8 @@ class Spec(PolicySettings, Roles, Method):
 
     @property
     def is_unlabelled(self) -> bool:
-        return self.label == "" and self.learner == "outlier"
+        return self.label == "" and self.needs_no_label
+
+    @property
+    def needs_no_label(self) -> bool:
+        return self.learner in ("anomaly", "outlier")

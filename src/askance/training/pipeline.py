@@ -1,10 +1,12 @@
 """Training from top to bottom: prepare, plan, tune, measure on the test set, and fit on everything."""
 
+import time
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
+from askance.basics.durations import SECOND, parse_duration
 from askance.basics.kernels import in_threads
 from askance.basics.masking import masked_data
 from askance.basics.progress import step
@@ -17,6 +19,7 @@ from askance.features.feature_set import FeatureSet
 from askance.learners.calibration import Calibration
 from askance.learners.choice import coded_for
 from askance.learners.protocol import Learner
+from askance.learners.search import Search
 from askance.learners.stack import Stack
 from askance.learners.sums import Sum
 from askance.metrics.binary import Predictions
@@ -32,6 +35,8 @@ from askance.training.preparation import Prepared, prepare
 from askance.training.validation import OutOfFold, Validation, calibrated
 from askance.training.workbench import WholeLog, Workbench
 
+_BUDGET_FOR_FEATURES = 0.25
+
 
 def train_model(inputs: Inputs, spec: Spec, learner: Learner) -> Artifact:
     prepared = prepare(inputs, spec)
@@ -42,7 +47,12 @@ def train_on(prepared: Prepared, log: WholeLog, learner: Learner) -> Artifact:
     spec, task = prepared.spec, prepared.task
     check_policy(spec.decisions, task)
     bench = Workbench(prepared, log)
-    chosen, planning = (prepared.features, []) if prepared.features else plan_features(bench, spec.inputs)
+    chosen, planning = prepared.features, list[PlanningStep]()
+    if not chosen:
+        started, budget = time.monotonic_ns(), parse_duration(spec.budget) if spec.budget else 0
+        chosen, planning = plan_features(bench, spec.inputs, _BUDGET_FOR_FEATURES * budget / SECOND)
+        if budget and isinstance(learner, Search):
+            learner = replace(learner, budget=max(budget - (time.monotonic_ns() - started), budget // 2))
     features = FeatureSet(task, coded_for(spec, chosen))
     bench.keep_only(features.plus(policy_inputs(spec, features)[1]).kinds)
     if task.target.is_labelled:

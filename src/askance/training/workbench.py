@@ -1,7 +1,7 @@
 """The training rows, sampled once, with each feature computed once for all the fits that want it."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -11,6 +11,7 @@ from askance.events.history import History, longest_quiet, stored_parts
 from askance.events.log import Events
 from askance.features.feature_set import FeatureSet, stacked
 from askance.features.kind import Columns, Scope
+from askance.features.registry import feature_kind
 from askance.learners.protocol import Examples, Trial
 from askance.metrics.sampling import Sample, row_draws, sample_rows
 from askance.metrics.splits import FOLDS, Fold, stratified_folds
@@ -72,6 +73,8 @@ class Workbench:
         part = 1 / max(len(split.validation), 1) ** 0.5  # More folds get smaller samples.
         self.planning = [stage(fold, 6000, 16_000 * part, 20_000 * part) for fold in split.validation]
         self.tuning = [stage(fold, some, 0.6 * good * part, 0.5 * good * part) for fold in split.validation]
+        for rough, fine in zip(self.planning, self.tuning, strict=True):  # Both learn from the same rows.
+            fine.learnt = rough.learnt
         part = 1 / len(split.test) ** 0.5
         self.testing = [stage(fold, some, 0.8 * good * part, _TESTED_GOOD * part) for fold in split.test]
         self.final = stage(Fold(np.arange(len(draws)), np.empty(0, np.int64)), frauds, good, 0)
@@ -85,14 +88,17 @@ class Workbench:
         self.compute(stage, features)
         data = self.prepared.data
         categories = [number for number, feature in enumerate(features) if feature.is_code]
+        tails = [feature_kind(feature).tail(feature) for feature in features]
 
         def examples(side: int, sample: Sample) -> Examples:
             matrix = stacked(self.columns(stage, side, features), len(sample.rows), len(features))
             if data.losses is None or data.exposure is None:
-                return Examples(matrix, data.outcomes[sample.rows].astype(np.float64), sample.weights, categories)
+                return Examples(
+                    matrix, data.outcomes[sample.rows].astype(np.float64), sample.weights, categories, tails=tails
+                )
             exposure = data.exposure[sample.rows]
             rates = data.losses[sample.rows] / exposure
-            return Examples(matrix, rates, sample.weights * exposure, categories, exposure)
+            return Examples(matrix, rates, sample.weights * exposure, categories, exposure, tails=tails)
 
         return Trial(examples(0, stage.fit), examples(1, stage.check))
 
@@ -105,6 +111,8 @@ class Workbench:
         """Free the features that planning tried and did not choose."""
         self._pool = {feature: self._pool[feature] for feature in features if feature in self._pool}
         self.planning.clear()
+        for stage in self.tuning:
+            stage.learnt = {feature: state for feature, state in stage.learnt.items() if feature in features}
 
     def compute(self, stage: Stage, wanted: Sequence[Feature]) -> None:
         data = self.prepared.data
@@ -114,8 +122,9 @@ class Workbench:
         if not (missing := [f for f in wanted if f not in stage.columns and f not in self._pool]):
             return
         scope = self._scope(stage)
-        features = FeatureSet(self.prepared.task, named(missing, {})).fit(data, stage.known, scope.folds)
-        stage.learnt |= features.learnt
+        features = FeatureSet(self.prepared.task, named(missing, {}))
+        stage.learnt |= features.where(lambda f: f not in stage.learnt).fit(data, stage.known, scope.folds).learnt
+        features = replace(features, learnt={f: stage.learnt[f] for f in missing if f in stage.learnt})
         # Without a time, labels are hidden by fold, so whatever reads them differs from stage to stage.
         by_stage = {*features.learnt, *(f for f in missing if features.reads_labels(f) and scope.folds is not None)}
         keyed = self.log.compute(features.keyed, scope) if features.keyed.named else {}

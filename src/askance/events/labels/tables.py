@@ -158,7 +158,9 @@ def settle_label_settings(
     """Decide which value is fraud and, where labels have their own times, how long an event takes to mature."""
     if not sources:
         if not schema.label:
-            raise AskanceError("Say which column holds the label, with --label COL.")
+            raise AskanceError(
+                "Say which column holds the label, with --label COL. Without labels, use --learner anomaly."
+            )
         hint = suggestion(schema.label, [*events.columns, *schema.types])
         raise AskanceError(f"{events.name} has no column '{schema.label}' (the label). {hint}")
     if schema.label_time and all(source.stated_times is None for source in sources):

@@ -64,7 +64,7 @@ def fit_encodings(features: list[Feature], data: TrainingData, rows: np.ndarray,
     if folds is None:
         ends = _block_ends(data.times[rows])
         row_blocks = np.searchsorted(ends, data.times[rows])
-        label_ends, label_rows, label_times, label_counts, label_totals = _label_arrivals(data, labelled)
+        label_ends, label_rows, label_times, label_counts, label_totals = label_arrivals(data, labelled)
         label_blocks = np.searchsorted(label_ends, label_times)
     else:
         ends = label_ends = np.empty(0, np.int64)
@@ -100,7 +100,7 @@ def _block_ends(times: np.ndarray) -> np.ndarray:
     return np.unique(times[np.linspace(0, len(times) - 1, _BLOCKS + 1).astype(int)[1:]])
 
 
-def _label_arrivals(data: TrainingData, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+def label_arrivals(data: TrainingData, rows: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each row counts once it has matured, and as a fraud once it has also been reported."""
     delay = data.schema.delay or 0
     matures_at = known_after(data.times[rows], delay)

@@ -15,10 +15,12 @@ from askance.basics.matching import finder
 from askance.events.index import HistoryIndex
 from askance.expressions.table import Table
 from askance.features.encodings.candidates import crossed_features, encoded_features
+from askance.features.encodings.crosses import telling_crosses
 from askance.features.encodings.encoding import Encoding, fit_encodings
 from askance.features.encodings.tally import Tally
 from askance.features.kind import Cells, Columns, FeatureKind, Folds, Learnt, Online, Proposal, Records, Scope
 from askance.features.survey import Survey
+from askance.features.views import renamed_keys
 from askance.schema.cells import cell_of, key_text
 from askance.schema.traces import Trace
 from askance.spec import Feature, Schema
@@ -44,7 +46,19 @@ class EncodingKind(FeatureKind):
     def propose(self, survey: Survey, ranked: list[str] | None) -> Iterable[Proposal]:
         if ranked is None:
             return [Proposal("with fitted encodings", encoded_features(survey), 1)]
-        return [Proposal("with crosses", crossed_features(survey, ranked))]
+        return [Proposal("with crosses", [*crossed_features(survey, ranked), *telling_crosses(survey, ranked)])]
+
+    def unusual(self, survey: Survey) -> Iterable[Feature]:
+        """A rare category is odd. A key's values are all rare."""
+        shapes = {name: survey.columns[name] for name in survey.of_kind("text")}
+        return [
+            Feature("frequency", (name,))
+            for name, shape in shapes.items()
+            if shape.distinct <= min(shape.filled / 50, 200)
+        ]
+
+    def tail(self, feature: Feature) -> int:
+        return -1 if feature.stat == "frequency" else 1
 
     def fit(self, features: list[Feature], data: TrainingData, rows: np.ndarray, folds: Folds) -> Learnt:
         return fit_encodings(features, data, rows, folds)
@@ -68,10 +82,7 @@ class EncodingKind(FeatureKind):
 
     def forget(self, state: Encoding, trace: Trace, alias: str) -> Encoding:
         """The counts stay under the alias, because the learner relies on them."""
-        values = list(state.tally.values)
-        for code in [code for code, key in enumerate(values) if trace.text in key or trace.is_in(key)]:
-            parts = zip(state.feature.by, values[code].split("\x1f"), strict=False)
-            values[code] = "\x1f".join(f"{alias} {code}" if trace.is_in(part, name) else part for name, part in parts)
+        values = renamed_keys(state.tally.values, state.feature.by, trace, alias)
         return replace(state, tally=replace(state.tally, values=values))
 
     def topic(self, feature: Feature, schema: Schema) -> Hashable:

@@ -1,6 +1,7 @@
 """Candidate history features: which keys, which windows, which statistics."""
 
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from functools import partial
 from itertools import combinations
 
@@ -9,6 +10,7 @@ import numpy as np
 from askance.basics.durations import parse_duration
 from askance.basics.errors import AskanceError, suggestion
 from askance.basics.kernels import in_parallel
+from askance.basics.names import hints_at
 from askance.expressions.syntax import quote
 from askance.features.history.engine import FAMILY_OF, STATS
 from askance.features.survey import Survey
@@ -35,21 +37,53 @@ def history_candidates(survey: Survey, ranked: list[str]) -> tuple[list[Feature]
     texts = [name for name in ranked if shapes[name].kind == "text" and shapes[name].repeats]
     numbers = [name for name in ranked if shapes[name].kind == "number" and name != schema.amount]
     codes = [name for name in numbers[:10] if shapes[name].is_whole and shapes[name].repeats]
-    likely = [(name,) for name in (*texts, *codes) if name not in in_keys and shapes[name].distinct >= 100][:3]
+    likely = [(name,) for name in (*texts, *codes) if name not in in_keys and shapes[name].distinct >= 100]
+    likely = likely[: 6 if survey.is_thorough else 3]
     identities = [found for key in (given or likely)[:3] for found in hidden_identities(survey, key)[:2]][:2]
     details = [name for name in texts if name not in in_keys][:2]
 
     windows = schema.windows or _windows(survey)
     main = [f for key in (*given, *identities[:1]) for f in _thorough(key, windows, schema, numbers[:3], texts)]
+    main += [feature for key in given[:2] for feature in _habits(key, survey, texts)]
     more = [
         *((*key, name) for key in identities[:1] for name in details),
         *identities[1:],
-        *likely[:2],
+        *likely[: 6 if survey.is_thorough else 2],
         *(tuple(dict.fromkeys(a + b)) for a, b in combinations(given[:3], 2)),
         *((*key, name) for key in given[:1] if not identities for name in details),
     ]
     affordable = max(1, _BUDGET // (survey.table.rows * _FEATURES_PER_KEY))
-    return main, [f for key in more[: min(affordable, 6)] for f in _brief(key, windows, schema)]
+    return main, [
+        f for key in more[: min(affordable, 14 if survey.is_thorough else 6)] for f in _brief(key, windows, schema)
+    ]
+
+
+def unusual_history(survey: Survey) -> Iterator[Feature]:
+    """Yield signs of a key that does more, faster or other than keys usually do."""
+    schema = survey.schema
+    windows = schema.windows or _windows(survey) if schema.time else []
+    for key in schema.key_columns() if windows else ():
+        yield from history_features([key], windows, ["count", "seconds_since_last"])
+        if schema.amount:
+            yield from history_features([schema.amount_key(key)], windows, ["sum"], [schema.amount])
+            yield from history_features([schema.amount_key(key)], windows[-1:], ["ratio"], [schema.amount])
+        yield from (feature for feature in _habits(key, survey, []) if feature.stat == "kmh_from_last")
+
+
+def _habits(key: Key, survey: Survey, texts: list[str]) -> Iterator[Feature]:
+    """Yield how usual the event's hour, categories and place are for the key."""
+    schema = survey.schema
+    if schema.time_unit != "ticks" and np.ptp(
+        survey.table.numbers(hour := f"hour({quote(str(schema.time))})", survey.sample)
+    ):
+        yield Feature("hour_fit", key, survey.alias(hour, "hour"))
+    yield from (Feature("usual_share", key, name, "all") for name in [n for n in texts if n not in key][:2])
+    numbers = survey.of_kind("number")
+    latitudes, longitudes = ([name for name in numbers if hints_at(name, role)] for role in ("latitude", "longitude"))
+    for latitude in latitudes if longitudes else ():
+        longitude = max(longitudes, key=lambda name: SequenceMatcher(None, name, latitude).ratio())
+        position = survey.alias(f"position({quote(latitude)}, {quote(longitude)})", f"{latitude}_{longitude}")
+        yield from history_features([key], [], ["km_from_last", "kmh_from_last"], [position])
 
 
 def _windows(survey: Survey) -> list[str]:

@@ -11,7 +11,7 @@ from askance.basics.durations import parse_window
 from askance.basics.kernels import cores, in_parallel
 from askance.basics.matching import grouped
 from askance.events.log import Events
-from askance.features.history import change, distinct, frauds, moments, recency
+from askance.features.history import change, distinct, frauds, hours, moments, recency, travel, usual_share
 from askance.features.history.family import Family
 from askance.features.history.frauds import timeline_of
 from askance.features.history.grouping import Grouping, gather
@@ -20,7 +20,8 @@ from askance.features.kind import Columns
 from askance.spec import Feature
 
 _WORTH_NARROWING = 1000  # Events.
-FAMILIES = (moments.FAMILY, distinct.FAMILY, recency.FAMILY, change.FAMILY, frauds.COUNTS, frauds.LATEST)
+_MODULES = moments, distinct, recency, change, hours, travel, usual_share
+FAMILIES: tuple[Family, ...] = (*(module.FAMILY for module in _MODULES), frauds.COUNTS, frauds.LATEST)
 FAMILY_OF = {stat: family for family in FAMILIES for stat in family.stats}
 STATS = ("count", *FAMILY_OF)
 LABEL_STATS = frozenset(stat for stat, family in FAMILY_OF.items() if family.reads == "labels")

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from askance.basics.matching import grouped
 from askance.events.index import HistoryIndex
-from askance.features.history.candidates import history_candidates, history_features
+from askance.features.history.candidates import history_candidates, history_features, unusual_history
 from askance.features.history.engine import FAMILY_OF, LABEL_STATS, STATS, WHOLE_NUMBERS, compute_history, reads
 from askance.features.history.online import KeyHistory
 from askance.features.kind import Columns, FeatureKind, Learnt, Online, Proposal, Records, Scope
@@ -15,6 +15,7 @@ from askance.spec import Feature, Schema
 from askance.tasks.per_event import PerEvent
 
 _NO_USUAL = "no usual {of} for this {key} {when}"
+_NO_POSITION = "no earlier position on this {key}"
 _UNDER_TWO = "under two earlier {nouns} on this {key}"
 
 
@@ -39,6 +40,10 @@ class HistoryKind(FeatureKind):
         "zscore": ("{of} is {value} deviations from the mean of this {key} {when}", _NO_USUAL),
         "distinct": ("{value} different {of} on this {key} {when}", ""),
         "change": ("{of} changed by {value} since the last {noun} on this {key}", "no earlier {of} on this {key}"),
+        "usual_share": ("{share} of this {key}'s {nouns} {when} had this {of}", "no earlier {of} on this {key} {when}"),
+        "hour_fit": ("this hour fits this {key}'s usual hours by {value}, from -1 to 1", "first {noun} on this {key}"),
+        "km_from_last": ("{value} km from this {key}'s last position", _NO_POSITION),
+        "kmh_from_last": ("{value} km/h from this {key}'s last position", _NO_POSITION),
         "seconds_since_first": ("this {key} was first seen {ago}", "first {noun} on this {key}"),
         "seconds_since_last": ("last {noun} on this {key} {ago}", "first {noun} on this {key}"),
         "seconds_since_second_last": ("second-last {noun} on this {key} {ago}", _UNDER_TWO),
@@ -80,6 +85,12 @@ class HistoryKind(FeatureKind):
             return []
         main, more = history_candidates(survey, ranked)
         return [Proposal("with history", main), Proposal("with more keys", more, 3)]
+
+    def unusual(self, survey: Survey) -> Iterable[Feature]:
+        return unusual_history(survey)
+
+    def tail(self, feature: Feature) -> int:
+        return -1 if feature.stat.startswith(("seconds_since", "usual_share", "hour_fit")) else 1
 
     def compute(self, features: list[Feature], learnt: Learnt, scope: Scope) -> Columns:
         return compute_history(scope.events, features, scope.rows, scope.dtype)

@@ -13,7 +13,7 @@ import numpy as np
 from askance.basics.durations import ALL_TIME, DAY, parse_window
 from askance.basics.kernels import kernel
 from askance.basics.matching import grouped
-from askance.features.history import change, distinct, moments, recency
+from askance.features.history import change, distinct, hours, moments, recency, travel, usual_share
 from askance.features.history.engine import FAMILIES, FAMILY_OF, reads
 from askance.features.history.window import sweep_reach
 from askance.spec import Feature
@@ -50,7 +50,9 @@ class Sweeps:
         self._steps = np.array([step + [-1] * (_HEAD + _MOST_STATS - len(step)) for step in steps])
         self.code_columns = [1 + place for place, (kind, _) in enumerate(self.inputs) if kind == "codes"]
         self.horizon = max([DAY, *(step[1] for step in steps if step[1] != ALL_TIME)])  # How late is cheap.
-        self._counting = [(step[2], step[3], step[5]) for step in steps if step[0] == FAMILIES.index(distinct.FAMILY)]
+        self._counting = [
+            (step[2], step[3], step[5]) for step in steps if step[0] != _REACH and FAMILIES[step[0]].reads == "codes"
+        ]
         self._reach, self._out = np.empty(0, np.int64), np.empty((0, _MOST_STATS))
 
     def run(
@@ -102,13 +104,19 @@ def _compiled(edition: int) -> Callable:
                 sweep_reach(times, window, bounds, done, own, reach)
                 out[size - 1, 0] = reach[size - 1]
                 held = held if window == ALL_TIME else max(held, own[0])
-            elif family in (0, 3):
+            elif family in (0, 3, 4, 5):
                 values, front = numbers[:, column], numbers[:, memory : memory + width]
                 floats = own.view(np.float64)
                 if family == 0:
                     moments.sweep((times, values, reach, window, bounds), (done, floats, front), at, out)
-                else:
+                elif family == 3:
                     change.sweep((times, values, reach, window, bounds), (done, floats, front), at, out)
+                elif family == 4:
+                    hours.sweep((times, values, reach, window, bounds), (done, floats, front), at, out)
+                else:
+                    travel.sweep((times, values, reach, window, bounds), (done, floats, front), at, out)
+            elif family == 6:
+                usual_share.sweep((times, whole, reach, window, bounds), (done, own, per_slot), at, out)
             elif family == 1:
                 distinct.sweep((times, whole, reach, window, bounds), (done, own, per_slot), at, out)
             else:

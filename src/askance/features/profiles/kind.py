@@ -75,6 +75,12 @@ class ProfileKind(FeatureKind):
     def propose(self, survey: Survey, ranked: list[str] | None) -> Iterable[Proposal]:
         return [] if ranked is None else [Proposal("with profiles", self.raw(survey))]
 
+    def unusual(self, survey: Survey) -> Iterable[Feature]:
+        return standard_profile(survey.schema)
+
+    def tail(self, feature: Feature) -> int:
+        return int(feature.series in ("events", "burst") or feature.stat in ("count", "distinct"))
+
     def compute(self, features: list[Feature], learnt: Learnt, scope: Scope) -> Columns:
         layout = layout_of(scope.events, scope.schema)
         jobs = _by_series(features)
