@@ -26,7 +26,9 @@ from askance.sources.source import Source
 
 ROOT = Path(__file__).parent.parent
 SOURCE = ROOT / "src/askance"
-KIND_MODULES = ("features/columns", "features/encodings/", "features/history/", "features/links", "features/profiles/")
+KIND_MODULES = tuple(
+    f"features/{name}" for name in ("columns", "encodings/", "history/", "links", "peers", "profiles/", "text/")
+)
 
 
 def conditions(node):

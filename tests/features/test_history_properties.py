@@ -15,6 +15,7 @@ from askance.basics.durations import ALL_TIME, SECOND
 from askance.events.labels.log import LabelLog
 from askance.events.log import Events
 from askance.expressions.table import Table
+from askance.features.history import travel
 from askance.features.history.engine import FAMILIES, STATS, compute_history
 from askance.features.history.frauds import timeline_of
 from askance.features.history.window import sweep_reach
@@ -47,9 +48,10 @@ def frame_of(log):
 
 
 def every_statistic(frame):
+    stats = [stat for stat in STATS if stat not in travel.FAMILY.stats]  # Those need positions.
     labels = {"label": "fraud", "label_time": "known", "label_delay": f"{DELAY}s"}
     return askance.history(
-        frame, time="at", key="k", windows=[*WINDOWS], values="v", distinct="shop", stats=STATS, **labels
+        frame, time="at", key="k", windows=[*WINDOWS], values="v", distinct="shop", stats=stats, **labels
     )
 
 
@@ -62,6 +64,7 @@ def oracle(frame):
         "k_seconds_since_last": f"e.t - (SELECT max(t) {before})",
         "k_seconds_since_second_last": f"e.t - (SELECT list(t ORDER BY t DESC)[2] {before})",
         "k_v_change": f"e.v - (SELECT first(v ORDER BY t DESC, n DESC) {before} AND v IS NOT NULL)",
+        "k_v_hour_fit": f"(SELECT avg(cos((e.v - p.v) * pi() / 12)) {before})",
         "k_seconds_since_fraud": f"e.t - (SELECT max(t + wait) {reported})",
         "k_fraud_streak": f"""(SELECT count(*) {reported} AND NOT EXISTS (
             SELECT 1 FROM frame g WHERE {good_by} AND (g.t + {DELAY}, g.t, g.n) >= (p.t + p.wait, p.t, p.n)))""",
@@ -75,6 +78,7 @@ def oracle(frame):
         columns |= {
             f"k_count_{name}": f"(SELECT count(*) {window})",
             f"k_shop_distinct_{name}": f"(SELECT count(DISTINCT shop) {window})",
+            f"k_shop_usual_share_{name}": f"(SELECT avg((p.shop = e.shop)::INT) {window})",
             f"k_v_ratio_{name}": f"e.v / nullif(k_v_mean_{name}, 0)",
             f"k_v_zscore_{name}": f"(e.v - k_v_mean_{name}) / nullif(k_v_std_{name}, 0)",
             f"k_fraud_count_{name}": frauds,

@@ -48,7 +48,12 @@ class PeerKind(FeatureKind):
         return [Proposal("with peer groups", [Feature(stat, *pair) for pair in pairs for stat in _STATS])] * bool(pairs)
 
     def unusual(self, survey: Survey) -> Iterable[Feature]:
-        return [Feature("peer_distance", *pair) for pair in _telling_groups(survey, list(survey.columns))]
+        """Each column is judged once, where it is best explained. Looser norms would only add noise."""
+        judged: set[str] = set()
+        for by, of in _telling_groups(survey, list(survey.columns)):
+            if judged.isdisjoint(columns := survey.schema.mentioned([of])):
+                judged.update(columns)
+                yield Feature("peer_distance", by, of)
 
     def tail(self, feature: Feature) -> int:
         return int(feature.stat == "peer_distance")

@@ -16,7 +16,7 @@ _POINTS = 64
 class Anomaly(Configured):
     """A feature's surprise is -log of the share of rows that are at least as extreme, as in ECOD (Li et al., 2022)."""
 
-    power: float = Field(2, ge=1, le=8, description="1 adds the surprises up. Higher values let the largest decide.")
+    power: float = Field(1, ge=1, le=8, description="1 adds the surprises up. Higher values let the largest decide.")
 
     def fit(self, examples: Examples) -> "Tails":
         signs = examples.tails or [0] * examples.matrix.shape[1]

@@ -28,7 +28,13 @@ LEARNERS = {
     "outlier": "outlier.Outlier",
     "anomaly": "anomaly.Anomaly",
 }
-_HELPERS: dict[str, dict] = {"logistic": {}, "forest": {"trees": 60, "leaves": 64}}
+# The learners that join boosting on little data, each with its parameters.
+_HELPERS: dict[str, tuple[str, dict]] = {
+    "logistic": ("logistic", {}),
+    "forest": ("forest", {"trees": 60, "leaves": 64}),
+    "extra": ("forest", {"trees": 60, "leaves": 64, "random_cuts": True}),
+    "stumps": ("boosting", {"leaves": 3, "rate": 0.1}),
+}
 # These are unlike boosting, and so the likeliest to add to it. A budget tries them first.
 _RIVALS = ({"learner": "forest", "random_cuts": True}, {"learner": "forest"}, {"learner": "logistic"})
 
@@ -84,7 +90,7 @@ def _learner(method: Method, seed: int) -> Learner:
     if method.learner == "stack":
         return Stack({name: one(name, method.parameters.get(name, {})) for name in _member_names(method)}, seed)
     if method.learner == "auto" and not method.parameters and not method.hurdle:
-        return Assisted(one("boosting", {}), {name: one(name, own) for name, own in _HELPERS.items()}, seed)
+        return Assisted(one("boosting", {}), {name: one(*helper) for name, helper in _HELPERS.items()}, seed)
     return one(method.learner, method.parameters)
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from operator import attrgetter
 
@@ -61,7 +61,7 @@ def plan_features(
         chosen = _signs_of_anomaly(survey, task)
     elif bench.planning:
         attempts = _compare(bench, survey, proposals, spare_seconds)
-        chosen = min(attempts, key=attrgetter("loss")).strongest() if attempts else []
+        chosen = _consensus(attempts).strongest() if attempts else []
     else:  # With too few positives to choose, everything is taken.
         chosen = [feature for proposal in (*proposals(None), *proposals([])) for feature in proposal.features]
     if not task.target.is_labelled:
@@ -73,6 +73,15 @@ def plan_features(
     name_of = {feature: name for name, feature in names.items()}
     steps = [PlanningStep(set=each.title, features=len(each.importance), loss=each.loss) for each in attempts]
     return {name_of[feature]: feature for feature in chosen}, steps
+
+
+def _consensus(attempts: list[Attempt]) -> Attempt:
+    """Pool the importance in the sets that did about as well as the best. Which of those wins is mostly chance."""
+    best = min(attempts, key=attrgetter("loss"))
+    close = [each for each in attempts if each.loss <= _TOLERATED * best.loss]
+    features = dict.fromkeys(feature for each in (best, *close) for feature in each.importance)
+    pooled = {feature: sum(each.importance.get(feature, 0) for each in close) / len(close) for feature in features}
+    return replace(best, importance=pooled)
 
 
 def _signs_of_anomaly(survey: Survey, task: Task) -> list[Feature]:
