@@ -41,7 +41,7 @@ def test_distance_and_speed_are_those_of_the_great_circle(log):
     pairs = np.radians(np.stack([log["lat", "lon"].to_numpy(), last["lat", "lon"].to_numpy()], 1))[:400]
     km = np.array([np.nan if np.isnan(pair).any() else 6371.0088 * haversine_distances(pair)[0, 1] for pair in pairs])
     np.testing.assert_allclose(ours[:400, 0].to_numpy(), km, atol=0.02)
-    hours = (log["at"] - last["at"]).dt.total_seconds() / 3600
+    hours = (log["at"] - last["at"]).dt.total_seconds().clip(1) / 3600
     np.testing.assert_allclose(ours[:, 1].to_numpy(), (ours[:, 0] / hours).to_numpy(), rtol=1e-6)
 
 

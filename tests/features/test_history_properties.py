@@ -15,10 +15,10 @@ from askance.basics.durations import ALL_TIME, SECOND
 from askance.events.labels.log import LabelLog
 from askance.events.log import Events
 from askance.expressions.table import Table
-from askance.features.history import travel
 from askance.features.history.engine import FAMILIES, STATS, compute_history
-from askance.features.history.frauds import timeline_of
-from askance.features.history.window import sweep_reach
+from askance.features.history.families import travel
+from askance.features.history.families.frauds import timeline_of
+from askance.features.history.families.window import sweep_reach
 from askance.spec.feature import Feature
 
 DELAY = 4

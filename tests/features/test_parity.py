@@ -47,6 +47,7 @@ def simulated_log(has_ids):
             "lon": 8 + random.random(rows) / 100,
             "turn": random.integers(0, 360, rows),
             "fraud": cards % 4 == 0,
+            "memo": [" ".join(random.choice(["rent", "May 5", "午饭", "gift!"], size)) or None for size in cards % 5],
         }
     )
     return log if has_ids else log.drop("id")
@@ -58,12 +59,16 @@ def settings_for(kind, unit, log):
         f"{series}_{stat}": {"stat": stat, "series": series, **{part: PARTS[part] for part in parts}}
         for (series, stat), parts in kind.forms.items()
     }
+    for feature in features.values():
+        feature |= {"of": "memo"} if feature["stat"].startswith("text_") else {}
     roles = {"id": "id" if "id" in log else "", "time": "at", "amount": "amount", "label": "fraud", "keys": ["shop"]}
     settings = {**roles, "features": features, "learner": "logistic"}
     if unit is PerEvent:
         return settings | {"label_delay": "10m"}
-    labels = log.unique("card", keep="first", maintain_order=True).select("card", "fraud", home="shop", limit="amount")
-    own_columns = {"shop": "home", "amount": "limit"} if PerEvent in kind.units else {}
+    labels = log.unique("card", keep="first", maintain_order=True).select(
+        "card", "fraud", home="shop", limit="amount", note="memo"
+    )
+    own_columns = {"shop": "home", "amount": "limit", "memo": "note"} if PerEvent in kind.units else {}
     for feature in features.values():
         feature["by"] = [own_columns.get(name, name) for name in feature.get("by", [])]
         feature["of"] = own_columns.get(feature.get("of"), feature.get("of"))

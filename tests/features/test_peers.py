@@ -78,5 +78,7 @@ def test_the_planner_finds_a_triple_that_no_part_gives_away():
 
 
 def test_a_budget_searches_features_too():
-    model = askance.train(sales(2500).drop("at"), label="fraud", keys=[], budget="1s", learner="logistic")
+    noise = pl.DataFrame(np.random.default_rng(0).normal(size=(2500, 12)))
+    log = sales(2500).drop("at").hstack(noise)
+    model = askance.train(log, label="fraud", keys=[], budget="1s", learner="logistic")
     assert any("search 1" in step["set"] for step in model.metrics["planning"])

@@ -9,8 +9,8 @@ from helpers import instants, saved_csv
 from sklearn.metrics import average_precision_score
 
 import askance
-from askance.learners.anomaly import Anomaly
 from askance.learners.protocol import Examples
+from askance.learners.unlabelled.anomaly import Anomaly
 
 
 @pytest.fixture(scope="module")

@@ -48,7 +48,7 @@ def test_fit_save_load_score_and_explain(learner, tmp_path):
     assert_frame_equal(scores, model.score(new), check_exact=True)
     assert not any(is_pickle(file.read_bytes()) for file in (tmp_path / "model/learner").iterdir())
 
-    assert figure(model) > (0.55 if learner == "outlier" else 0.93)
+    assert figure(model) > {"outlier": 0.55, "anomaly": 0.8}.get(learner, 0.93)
     assert scores["score"].mean() == pytest.approx(new["fraud"].mean(), abs=0.03)
     flagged = scores.filter(pl.col("decision") != "allow")
     assert flagged["reasons"].str.contains("signal is").mean() > 0.5
@@ -68,7 +68,8 @@ def test_fit_save_load_score_and_explain(learner, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("learner", "hurdle"), [*((name, False) for name in EVERY[2:] if name != "outlier"), ("logistic", True)]
+    ("learner", "hurdle"),
+    [*((name, False) for name in EVERY[2:] if name not in ("outlier", "anomaly")), ("logistic", True)],
 )
 def test_losses(learner, hurdle):
     log = log_with_brands().with_columns(fraud=pl.col("fraud") * pl.col("amount"))

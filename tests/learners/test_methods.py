@@ -14,11 +14,11 @@ from askance.learners.choice import learner_for
 from askance.learners.encoder import Encoder
 from askance.learners.logistic import Logistic
 from askance.learners.neural.network import Network
-from askance.learners.outlier import Outlier
 from askance.learners.protocol import Examples, Trial, Tuning
 from askance.learners.resampling import Resampled
 from askance.learners.stack import Stack
 from askance.learners.trees.random_forest import RandomForest
+from askance.learners.unlabelled.outlier import Outlier
 from askance.spec.learning import Method
 
 

@@ -37,7 +37,7 @@ def test_wording(feature, value, expected):
 @pytest.mark.parametrize("stat", [stat for kind in KINDS for series, stat in kind.forms if series is None])
 @pytest.mark.parametrize("value", [0, 2.5, np.nan])
 def test_every_statistic_has_words(stat, value):
-    assert "{shop}" in words("{shop}", Feature(stat, ("{shop}",), "amount", "1d"), value, "x")
+    assert "{shop}" in words("{shop}", Feature(stat, ("{shop}",), "{shop}", "1d"), value, "x")
 
 
 def test_related_features_speak_once_with_their_pushes_added():

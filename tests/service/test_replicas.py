@@ -47,9 +47,11 @@ def test_a_stalled_redis_costs_the_waiting_requests_one_timeout_between_them(cou
         askance.export(counting_model, state=f"{redis_server.url}/7")
 
 
-def test_events_and_labels_sent_in_turn_score_as_in_batch(saved_model, model, cards, redis_server):
+def test_events_and_labels_sent_in_turn_score_as_in_batch(model, cards, redis_server, tmp_path):
     new, answers = cards[1][:400], []
-    services = [Service(saved_model, "--state", redis_server.url) for _ in range(2)]
+    features = {**model.spec.features, "known": {"stat": "fraud_count", "by": ["category"], "window": "7d"}}
+    (model := askance.train(cards[0], spec=model.spec, features=features, learner="logistic")).save(tmp_path / "model")
+    services = [Service(tmp_path / "model", "--state", redis_server.url) for _ in range(2)]
     with services[0], services[1]:
         for number, row in enumerate(new.with_columns(pl.col("paid_at").cast(str)).to_dicts()):
             is_fraud = row.pop("fraud")

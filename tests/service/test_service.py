@@ -151,7 +151,7 @@ def test_a_reload_loses_no_request_and_a_signal_ends_the_service_cleanly(countin
         assert service.post("/v1/score", event("x", card="listed"))["decision"] == "block"
         askance.train(
             plain_log().with_columns(shop="card"), label="fraud", keys=["shop"], features=only("signal")
-        ).save(folder)
+        ).save(folder, discard_policy=True)
         assert "needs shop" in service.post("/v1/reload", {}, 409)["error"]
         assert "exactly 100" in service.post("/v1/score", event("probe"))["reasons"]
         service.process.send_signal(signal.SIGTERM)

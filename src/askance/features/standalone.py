@@ -13,7 +13,7 @@ from askance.basics.text import read_text
 from askance.checks.misreading import refuse_misreadings
 from askance.events.labels.tables import LabelRows, settle_label_settings
 from askance.events.log import Events
-from askance.expressions.table import Table
+from askance.expressions.table import Table, sources
 from askance.features.feature_set import feature_series
 from askance.features.history.candidates import Names, history_features
 from askance.features.history.engine import LABEL_STATS, compute_history
@@ -33,7 +33,8 @@ def history_frame(data: Any, schema: Schema, stats: Names, values: Names, distin
     time = raw.require(str(schema.time), "the time")
     spellings = [find_column(key, raw.columns) or key for key in schema.keys or []]
     keys = [tuple(raw.require(part, "a key") for part in split_key(key, raw.columns)) for key in spellings]
-    values = [raw.require(name, "in values") for name in values]
+    values = [name if name in schema.derived else raw.require(name, "in values") for name in values]
+    numbers = sources(values, raw.columns, schema.derived)
     distinct = [raw.require(name, "in distinct") for name in distinct]
     features = named(history_features(keys, schema.windows or [], stats, values, distinct), {})
     for stat in stats:
@@ -43,12 +44,12 @@ def history_frame(data: Any, schema: Schema, stats: Names, values: Names, distin
     schema = with_time_style(raw, schema.settled(time=time, keys=["+".join(key) for key in keys]))
     texts = [*(part for key in keys for part in key), *distinct]
     schema = with_zone_column(raw, schema, [name for name in raw.columns if name not in texts])
-    for name in values:
+    for name in numbers:
         _require_one_currency(raw, name, keys, schema)
     types: dict[str, ColumnType] = {n: "address" if text_type(raw.columns[n]) == "address" else "key" for n in texts}
-    types |= {**dict.fromkeys(values, "number"), time: "time"}
+    types |= {**dict.fromkeys(numbers, "number"), time: "time"}
     columns: list[Column] = in_parallel(lambda name: read_column(raw, name, types[name], schema), types, raw.rows)
-    table = Table(dict(zip(types, columns, strict=True)), raw.rows)
+    table = Table(dict(zip(types, columns, strict=True)), raw.rows, schema.derived, schema.timezone)
     events = Events.of(table, schema)
     if LABEL_STATS.intersection(stats):
         if not schema.label or not (schema.label_delay or schema.label_time):

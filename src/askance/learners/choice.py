@@ -25,8 +25,8 @@ LEARNERS = {
     "xgboost": "trees.xgboost_trees.XGBoost",
     "catboost": "trees.catboost_trees.CatBoost",
     "network": "neural.network.Network",
-    "outlier": "outlier.Outlier",
-    "anomaly": "anomaly.Anomaly",
+    "outlier": "unlabelled.outlier.Outlier",
+    "anomaly": "unlabelled.anomaly.Anomaly",
 }
 # The learners that join boosting on little data, each with its parameters.
 _HELPERS: dict[str, tuple[str, dict]] = {

@@ -13,6 +13,7 @@ from askance.learners.sums import Sum
 
 _PULL = 3.0  # Towards equal weights, which a few frauds cannot outvote.
 _LITTLE_DATA = 20_000
+_CLEAR_GAIN = 0.99
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Assisted:
         tunings = {"boosting": alone, **{name: helper.tune(trials) for name, helper in self.helpers.items()}}
         together = blended(tunings, _weights(tunings, trials), self.seed)
         together_loss, alone_loss = (calibrated_loss(each.raw, [t.check for t in trials]) for each in (together, alone))
-        return together if together_loss < alone_loss else alone
+        return together if together_loss < _CLEAR_GAIN * alone_loss else alone
 
     def fit(self, examples: Examples) -> Fitted:
         return self.main.fit(examples)

@@ -17,8 +17,8 @@ _KINDS = {
     "votes": "trees.random_forest.Votes",
     "xgboost": "trees.xgboost_trees.FittedXGBoost",
     "catboost": "trees.catboost_trees.FittedCatBoost",
-    "fences": "outlier.Fences",
-    "tails": "anomaly.Tails",
+    "fences": "unlabelled.outlier.Fences",
+    "tails": "unlabelled.anomaly.Tails",
     "network": "neural.network.FittedNetwork",
 }
 

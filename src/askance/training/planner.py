@@ -24,6 +24,7 @@ from askance.training.workbench import Workbench
 
 _MOST_FEATURES = 100
 _MOST_TURNS = 4
+_FEWEST_TO_TELL = 10  # With fewer positives in the validation folds, any set may win by luck.
 _KEPT_GAIN = 0.99
 _TOLERATED = 1.02  # A rough model cannot tell smaller differences in loss from noise.
 
@@ -61,7 +62,7 @@ def plan_features(
         chosen = _signs_of_anomaly(survey, task)
     elif bench.planning:
         attempts = _compare(bench, survey, proposals, spare_seconds)
-        chosen = _consensus(attempts).strongest() if attempts else []
+        chosen = _consensus(bench, attempts).strongest() if attempts else []
     else:  # With too few positives to choose, everything is taken.
         chosen = [feature for proposal in (*proposals(None), *proposals([])) for feature in proposal.features]
     if not task.target.is_labelled:
@@ -75,10 +76,12 @@ def plan_features(
     return {name_of[feature]: feature for feature in chosen}, steps
 
 
-def _consensus(attempts: list[Attempt]) -> Attempt:
+def _consensus(bench: Workbench, attempts: list[Attempt]) -> Attempt:
     """Pool the importance in the sets that did about as well as the best. Which of those wins is mostly chance."""
     best = min(attempts, key=attrgetter("loss"))
-    close = [each for each in attempts if each.loss <= _TOLERATED * best.loss]
+    positives = sum(bench.prepared.data.outcomes[stage.check.rows].sum() for stage in bench.planning)
+    tolerated = max(_TOLERATED, 1 + 2 / positives)  # With few positives, one or two of them make such a difference.
+    close = [each for each in attempts if each.loss <= tolerated * best.loss or positives < _FEWEST_TO_TELL]
     features = dict.fromkeys(feature for each in (best, *close) for feature in each.importance)
     pooled = {feature: sum(each.importance.get(feature, 0) for each in close) / len(close) for feature in features}
     return replace(best, importance=pooled)
@@ -88,7 +91,7 @@ def _signs_of_anomaly(survey: Survey, task: Task) -> list[Feature]:
     """A number is judged by itself only where no peer group judges it."""
     found = [feature for kind in kinds_for(task) for feature in kind.unusual(survey)]
     compared = {name for f in found if f.by and f.of and not f.window for name in survey.schema.mentioned([f.of])}
-    return [feature for feature in found if feature.by or feature.series or feature.of not in compared]
+    return [feature for feature in found if feature.by or feature.of not in compared]
 
 
 def _compare(

@@ -11,11 +11,11 @@ from askance.basics.durations import parse_window
 from askance.basics.kernels import cores, in_parallel
 from askance.basics.matching import grouped
 from askance.events.log import Events
-from askance.features.history import change, distinct, frauds, hours, moments, recency, travel, usual_share
-from askance.features.history.family import Family
-from askance.features.history.frauds import timeline_of
+from askance.features.history.families import change, distinct, frauds, hours, moments, recency, travel, usual_share
+from askance.features.history.families.family import Family
+from askance.features.history.families.frauds import timeline_of
+from askance.features.history.families.window import sweep_reach
 from askance.features.history.grouping import Grouping, gather
-from askance.features.history.window import sweep_reach
 from askance.features.kind import Columns
 from askance.spec import Feature
 

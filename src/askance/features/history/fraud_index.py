@@ -12,7 +12,7 @@ import numpy as np
 from askance.basics.durations import ALL_TIME, SECOND, parse_window
 from askance.basics.kernels import kernel
 from askance.events.labels.log import LabelLog
-from askance.features.history.frauds import COUNTS, LATEST
+from askance.features.history.families.frauds import COUNTS, LATEST
 from askance.spec import Feature
 
 _STATS = (*COUNTS.stats, *LATEST.stats)

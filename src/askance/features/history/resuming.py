@@ -13,9 +13,9 @@ import numpy as np
 from askance.basics.durations import ALL_TIME, DAY, parse_window
 from askance.basics.kernels import kernel
 from askance.basics.matching import grouped
-from askance.features.history import change, distinct, hours, moments, recency, travel, usual_share
 from askance.features.history.engine import FAMILIES, FAMILY_OF, reads
-from askance.features.history.window import sweep_reach
+from askance.features.history.families import change, distinct, hours, moments, recency, travel, usual_share
+from askance.features.history.families.window import sweep_reach
 from askance.spec import Feature
 
 Progress = tuple[int, np.ndarray]  # How many records are swept, and the state after them.
@@ -129,4 +129,4 @@ def _compiled(edition: int) -> Callable:
     return resume
 
 
-_resume = _compiled(zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))))
+_resume = _compiled(zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))))

@@ -4,7 +4,7 @@ import numpy as np
 
 from askance.basics.columns import NO_TIME
 from askance.basics.durations import parse_duration
-from askance.features.history.window import sweep_reach
+from askance.features.history.families.window import sweep_reach
 from askance.features.profiles.layout import Layout, Series
 from askance.spec import Feature
 

@@ -7,7 +7,7 @@ if all were at the opposite one, and near 0 if the key has no habit.
 import numpy as np
 
 from askance.basics.kernels import kernel
-from askance.features.history.family import Family, SweepInput, SweepProgress
+from askance.features.history.families.family import Family, SweepInput, SweepProgress
 
 
 @kernel

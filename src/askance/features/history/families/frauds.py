@@ -13,7 +13,7 @@ from askance.basics.durations import SECOND
 from askance.basics.kernels import kernel
 from askance.events.labels.log import LabelLog, known_after
 from askance.events.log import Events
-from askance.features.history.family import Family, SweepInput, SweepProgress
+from askance.features.history.families.family import Family, SweepInput, SweepProgress
 
 EVENT, MATURED_GOOD, MATURED_FRAUD, REPORT, WITHDRAWAL = range(5)
 KINDS = 8

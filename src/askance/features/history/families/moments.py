@@ -12,7 +12,7 @@ import numpy as np
 
 from askance.basics.durations import ALL_TIME
 from askance.basics.kernels import kernel
-from askance.features.history.family import Family, SweepInput, SweepProgress
+from askance.features.history.families.family import Family, SweepInput, SweepProgress
 
 
 @kernel

@@ -5,7 +5,7 @@ import numpy as np
 from askance.basics.durations import HOUR, SECOND
 from askance.basics.kernels import kernel
 from askance.expressions.functions import POSITION_ROW, STEPS_PER_DEGREE
-from askance.features.history.family import Family, SweepInput, SweepProgress
+from askance.features.history.families.family import Family, SweepInput, SweepProgress
 
 _EARTH_KM = 6371.0088
 _RADIANS = np.pi / 180 / STEPS_PER_DEGREE

@@ -1,0 +1,1 @@
+"""The families of history statistics. Each is one resumable sweep."""
