@@ -13,7 +13,7 @@ from askance.learners.sums import Sum
 
 _PULL = 3.0  # Towards equal weights, which a few frauds cannot outvote.
 _LITTLE_DATA = 20_000
-_CLEAR_GAIN = 0.99
+_CLEAR_GAIN = 0.998
 
 
 @dataclass(frozen=True)

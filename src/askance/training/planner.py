@@ -23,6 +23,7 @@ from askance.tasks.task import Task
 from askance.training.workbench import Workbench
 
 _MOST_FEATURES = 100
+_POOLED = 1.02
 _MOST_TURNS = 4
 _FEWEST_TO_TELL = 10  # With fewer positives in the validation folds, any set may win by luck.
 _KEPT_GAIN = 0.99
@@ -80,8 +81,7 @@ def _consensus(bench: Workbench, attempts: list[Attempt]) -> Attempt:
     """Pool the importance in the sets that did about as well as the best. Which of those wins is mostly chance."""
     best = min(attempts, key=attrgetter("loss"))
     positives = sum(bench.prepared.data.outcomes[stage.check.rows].sum() for stage in bench.planning)
-    tolerated = max(_TOLERATED, 1 + 2 / positives)  # With few positives, one or two of them make such a difference.
-    close = [each for each in attempts if each.loss <= tolerated * best.loss or positives < _FEWEST_TO_TELL]
+    close = [each for each in attempts if each.loss <= _POOLED * best.loss or positives < _FEWEST_TO_TELL]
     features = dict.fromkeys(feature for each in (best, *close) for feature in each.importance)
     pooled = {feature: sum(each.importance.get(feature, 0) for each in close) / len(close) for feature in features}
     return replace(best, importance=pooled)
