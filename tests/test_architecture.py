@@ -27,7 +27,8 @@ from askance.sources.source import Source
 ROOT = Path(__file__).parent.parent
 SOURCE = ROOT / "src/askance"
 KIND_MODULES = tuple(
-    f"features/{name}" for name in ("columns", "encodings/", "history/", "links", "peers", "profiles/", "text/")
+    f"features/{name}"
+    for name in ("columns", "encodings/", "graph/", "history/", "links", "peers", "profiles/", "text/")
 )
 
 

@@ -14,6 +14,9 @@ _HINTS = {
     "pan customer cust user uid account acct client member buyer seller payer payee sender receiver "
     "recipient merchant shop store terminal device ip email phone iban wallet session imei "
     "用户 用户标识 账户 账号 商户 商户号",
+    "from": "from src source orig origin originator sender payer debtor buyer 付款方 付款账号 转出账号",
+    "to": "to dst dest destination target receiver recipient payee beneficiary creditor seller counterparty "
+    "收款方 收款账号 转入账号",
     "earlier": "signup birth dob born registered registration opened open joined since first previous prev last",
     "later": "settled settlement updated modified closed resolved reported chargeback refund refunded shipped "
     "delivered reviewed expiry expires exported end",

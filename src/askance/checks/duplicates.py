@@ -15,7 +15,7 @@ from askance.tasks.data import TrainingData
 def duplicates_across(subject: SplitData) -> Iterator[Finding]:
     """Only frauds are compared, as they decide the metrics. Where plain rows often coincide, a copy means nothing."""
     data, split = subject
-    if not split.is_forward:
+    if not (split.is_forward and data.schema.row_time):
         return
     fit, check = (rows[data.outcomes[rows] > 0] for rows in (split.test[0].fit, split.test[0].check))
     codes = _contents(data, np.concatenate([fit, check]))

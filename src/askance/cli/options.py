@@ -86,6 +86,7 @@ RAW_DATA: Options = {
     "amount": _one("The money at stake.", "COL", _ROLES),
     "currency": _one("The column that says which currency each amount is in.", "COL", _ROLES),
     "keys": _many("Who to keep history for, or what links entities.", "COL[+COL]", _ROLES, "--key"),
+    "parties": _one("Two columns that name one population of accounts. '' for none.", "SENDER,RECEIVER", _ROLES),
     "drop": _many("A column that is not a feature.", "COL", _ROLES),
     "keep": _many("A column to use though a check would leave it out.", "COL", _ROLES),
     "types": _many("How to read a column: number, category, key, address or time.", "COL=TYPE", _ROLES, "--type"),

@@ -1,7 +1,7 @@
 """Keyed features of entities on the workers.
 
 Events first meet by context, where each learns of its neighbours, and then by entity. Features that are partitioned by
-another column run in this process, on the graph of the values that several entities share.
+another column run in this process, on the graph of the values that several entities share, or of all transfers.
 """
 
 from dataclasses import replace
@@ -18,7 +18,7 @@ from askance.cluster.shuffle import Bundles, received, shuffled
 from askance.events.entities import Activity, Roster
 from askance.events.history import PREFIX
 from askance.features.feature_set import FeatureSet
-from askance.features.kind import Columns, Scope
+from askance.features.kind import WHOLE_LOG, Columns, Scope
 from askance.features.links import MOST_SHARERS, Links
 from askance.features.profiles.context import neighbours
 from askance.features.profiles.layout import Layout, layout_of
@@ -43,6 +43,8 @@ class EntityFeatures:
             if key == self.schema.entity:
                 columns |= self._by_entity(own, scope)
                 continue
+            if key == WHOLE_LOG and key not in self._linked:
+                self._linked[key] = self._with_every_event(own.inputs)
             if key not in self._linked:
                 self._linked[key] = self.activity if key in self.schema.attributes else self._with_links(key)
             linked = self._linked[key]
@@ -74,6 +76,13 @@ class EntityFeatures:
         for group, found in zip(groups, cluster.results(tasks, "Computing profiles"), strict=True):
             values[:, group] = found
         return dict(zip(features.kinds, values[:, places], strict=True))
+
+    def _with_every_event(self, names: list[str]) -> Activity:
+        """Return the activity with some columns of the whole log."""
+        frame = stacked_frames(list(self.log.cluster.results(self.log.events(names), "Gathering transfers")))
+        own = self.activity
+        whole = _activity(frame, own.roster, self.schema)
+        return replace(whole, labelled_at=take_or_missing(own.labelled_at, own.roster.places(whole.roster.names)))
 
     def _with_links(self, name: str) -> Activity:
         """Return the activity with the links through this column. Its roster may go on with unlisted entities."""

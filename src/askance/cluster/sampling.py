@@ -1,7 +1,7 @@
 """The rows that the learner sees: all positives, and as many others as fit one machine, with weights."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,6 +65,8 @@ def sample_log(cluster: Connection, parts: Parts, inputs: Inputs, schema: Schema
     rate = min(MOST_OTHERS, _MOST_CELLS // max(len(head.columns), 1)) / total
     listing = None
     reported = pl.Series(dtype=pl.String)
+    if rate < 1 and schema.parties is None:  # A sample of events would hide who sends and also receives.
+        schema = schema.settled(parties=_parties_in(head, schema))
     if rate < 1 and not schema.entity:
         schema = schema.settled(id=schema.id if schema.id is not None else settle_roles(head, schema).id)
         if labels:
@@ -89,8 +91,15 @@ def sample_log(cluster: Connection, parts: Parts, inputs: Inputs, schema: Schema
     is_weighted = len(numbers) < starts[-1] and not schema.entity
     counts = np.concatenate([each.counts for each in taken]) if is_weighted else None
     findings = findings_of_parts([each.findings for each in taken])
-    settled = {name: getattr(schema, name) for name in ("id", "joined", "label_id")}
+    settled = {name: getattr(schema, name) for name in ("id", "joined", "label_id", "parties")}
     return Sampled(Inputs([each.piece for each in taken], (), labels), settled, numbers, counts, findings)
+
+
+def _parties_in(head: RawTable, schema: Schema) -> list[str] | None:
+    """The roles are settled on a copy, because that may rename and add columns."""
+    entity = schema.entity and head.require(schema.entity, "the entity")
+    copy = replace(head, columns=dict(head.columns), findings=[])
+    return settle_roles(copy, schema.settled(entity=entity)).parties
 
 
 def _take_all(cluster: Connection, parts: Parts, rule: _Rule) -> list[_Taken]:
@@ -160,4 +169,6 @@ def _of_entities(raw: RawTable, schema: Schema, rate: float) -> np.ndarray:
     if exposure and facts.select("", exposure).drop_nulls().unique()[""].is_duplicated().any():
         raise AskanceError(f"On a cluster, '{exposure}' must be one value per entity. Add it up in the --labels file.")
     is_new = facts.select(pl.struct(pl.all().to_physical()).is_first_distinct()).to_series().to_numpy()
+    for name in filter(None, (find_column(party, raw.columns) for party in schema.parties or [])):
+        is_new = is_new | raw.columns[name].to_physical().is_first_distinct().to_numpy()
     return is_new | (draws_of(names, _SEED) < rate)

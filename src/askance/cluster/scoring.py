@@ -125,5 +125,7 @@ def _of_entities(log: Log, request: Request, output: Output) -> tuple[Iterable[p
 
 
 def _named_in(part: bytes, schema: Schema) -> pl.DataFrame:
-    frame = unpacked(part, ["time", PREFIX + str(schema.entity), RAW + str(schema.as_of)])
+    frame = unpacked(
+        part, ["time", *(PREFIX + name for name in schema.columns_like(str(schema.entity))), RAW + str(schema.as_of)]
+    )
     return frame.unique(frame.drop("time").columns, keep="first", maintain_order=True)

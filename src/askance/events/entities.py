@@ -47,6 +47,11 @@ class Roster:
         names = [*self.names, *(other.names[place] for place in new)]
         return Roster(names, attributes, np.r_[self.as_of, other.as_of[new]], np.r_[outcomes, other.outcomes[new]])
 
+    def with_partners(self, events: Table, schema: Schema) -> "Roster":
+        """Add the accounts that only the other party's column names."""
+        others = [name for name in schema.columns_like(str(schema.entity))[1:] if events.has(name)]
+        return self.extended(Roster.bare(events.text((others[0],)).values)) if others else self
+
     def take(self, places: np.ndarray) -> "Roster":
         attributes = {name: column[places] for name, column in self.attributes.items()}
         return Roster([self.names[at] for at in places.tolist()], attributes, self.as_of[places], self.outcomes[places])

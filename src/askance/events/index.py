@@ -21,6 +21,7 @@ from askance.spec import Schema
 
 Tokens = tuple[int, ...]
 POSTED_LABEL = struct.Struct("3q")  # The event's arrival, when the label is known, and whether it is fraud.
+HASHED = 1 << 62  # Tokens from here on are hashes.
 _NO_ROWS = np.empty(0, np.int64)
 _FLOAT, _INTEGER = struct.Struct("d"), struct.Struct("q")
 
@@ -32,6 +33,20 @@ def bits(number: float) -> int:
 def posted_labels(posted: bytes) -> LabelLog:
     arrivals, known_at, is_fraud = np.frombuffer(posted, np.int64).reshape(-1, 3).T
     return LabelLog(arrivals, known_at, is_fraud > 0)
+
+
+def text_tokeniser(values: Sequence[str]) -> Callable[[str | None], int]:
+    """Return a function from text to its place among the values. Other text gets a hash above all places."""
+    find = finder(values)
+
+    def token(text: str | None) -> int:
+        if text is None:
+            return NO_TIME
+        if (code := find(text)) is not None:
+            return code
+        return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 2 | HASHED
+
+    return token
 
 
 def _tokens(column: Column) -> np.ndarray:
@@ -123,20 +138,11 @@ class HistoryIndex:
         return events.cache[_tokens, name]
 
     def _tokeniser(self, name: str) -> Callable[[Cell], int]:
-        """Return a function from a cell to its token. Text that the history lacks gets a hash above all codes."""
+        """Return a function from a cell to its token."""
         column = self.table[name]
         if not isinstance(column, Text):
             return lambda cell: NO_TIME if is_blank(cell) else bits(cell + 0.0) if isinstance(cell, float) else cell
-        find = finder(column.values)
-
-        def token(text: str | None) -> int:
-            if text is None:
-                return NO_TIME
-            if (code := find(text)) is not None:
-                return code
-            return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 2 | 1 << 62
-
-        return token
+        return text_tokeniser(column.values)
 
     def index(self, by: tuple[str, ...], busy: int) -> tuple[Callable[[Tokens], np.ndarray], dict[Tokens, int]]:
         """Return a function from a key's tokens to its rows, in time order, and the sizes of the `busy` keys."""

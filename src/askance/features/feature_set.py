@@ -111,16 +111,21 @@ class FeatureSet:
 
     def online(self, places: Mapping[Feature, int], past: HistoryIndex, log: Records) -> list[Online]:
         """Return what computes the features for live events, each at its place in a row."""
-        found: list[Online] = []
-        plain: list[Feature] = []
-        for kind, features in self._by_kind.items():
-            own = kind.online({feature: places[feature] for feature in features}, self.learnt, past, log)
-            found += own
-            plain += [] if own else features
-        for keys, features in grouped(plain, self.keys_of).items():
+        found, rest = self.quick_online(places, past, log)
+        for keys, features in grouped(rest.kinds, self.keys_of).items():
             part = self.where(set(features).__contains__)
             found.append(Recomputed(part.run, part.inputs, places, RelatedEvents(keys, past, log)))
         return found
+
+    def quick_online(
+        self, places: Mapping[Feature, int], past: HistoryIndex, log: Records
+    ) -> tuple[list[Online], "FeatureSet"]:
+        """Return the kinds' own ways of scoring live, and the features of the kinds that have none."""
+        found = {
+            kind: kind.online({feature: places[feature] for feature in features}, self.learnt, past, log)
+            for kind, features in self._by_kind.items()
+        }
+        return [each for own in found.values() for each in own], self.where(lambda f: not found[self.kinds[f]])
 
     def digests(self) -> list[Digest]:
         """Return an empty digest for each kind, or none at all if some kind cannot make one."""

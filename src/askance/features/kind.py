@@ -25,6 +25,7 @@ Columns = dict[Feature, np.ndarray]
 Folds = np.ndarray | None  # For each training row, where those have no time. Fold -1 is none.
 Cells = Mapping[str, Cell]
 Learnt = Mapping[Feature, Any]  # What `fit` has learnt for each feature that learns anything.
+WHOLE_LOG = "0 + 0"  # The partition key of features that may read any event. All rows have one value of it.
 
 
 def narrowed(values: np.ndarray, dtype: type) -> np.ndarray:
@@ -82,6 +83,10 @@ class Online(ABC):
 
     def label(self, cells: Cells, posted: bytes) -> None:  # noqa: B027
         """Record a `POSTED_LABEL` about the event with these cells."""
+
+    def knows(self, entity: str) -> bool:
+        """Say whether it has met an entity that may have no event of its own."""
+        return False
 
     def evict(self, oldest: int, newest: int) -> None:  # noqa: B027
         """Drop what is cached for keys whose last events lie outside these times."""

@@ -38,7 +38,8 @@ class LinkKind(FeatureKind):
         return feature.stat in ("bad_share", "bad_values")
 
     def standard(self, schema: Schema) -> list[Feature]:
-        keys = [key[0] for key in schema.key_columns() if len(key) == 1 and key[0] not in (schema.context or [])]
+        taken = [*(schema.context or []), *(schema.parties or [])]
+        keys = [key[0] for key in schema.key_columns() if len(key) == 1 and key[0] not in taken]
         return self._through(keys)
 
     def propose(self, survey: Survey, ranked: list[str] | None) -> Iterable[Proposal]:

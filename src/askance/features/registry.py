@@ -4,6 +4,8 @@ from askance.basics.durations import parse_window
 from askance.basics.errors import AskanceError, suggestion
 from askance.features.columns import ColumnKind
 from askance.features.encodings.kind import EncodingKind
+from askance.features.graph.entity_kind import AccountKind
+from askance.features.graph.event_kind import GraphKind
 from askance.features.history.kind import HistoryKind
 from askance.features.kind import FeatureKind
 from askance.features.links import LinkKind
@@ -18,6 +20,8 @@ KINDS: list[FeatureKind] = [
     HistoryKind(),
     ProfileKind(),
     LinkKind(),
+    GraphKind(),
+    AccountKind(),
     EncodingKind(),
     TextKind(),
     PeerKind(),

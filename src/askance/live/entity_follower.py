@@ -11,6 +11,7 @@ from askance.basics.background import give_way
 from askance.basics.columns import time_order
 from askance.basics.matching import finder
 from askance.events.entities import Roster
+from askance.events.index import POSTED_LABEL
 from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.features.feature_set import FeatureSet
@@ -45,18 +46,28 @@ class EntityFollower(Follower):
         self._entity = str(self.schema.entity)
         self._roster = model.history.roster or Roster.bare([])
         self._place_of = finder(self._roster.names)
-        self._links_attributes = not set(features.partition_keys).isdisjoint(self.schema.attributes)
-        self._shared = [key for key in features.partition_keys if key not in (self._entity, *self.schema.attributes)]
-        self._formulas = Formulas(self._shared, self.schema)
+        self._online, rest = features.keyed.quick_online(features.places, self.past, self.snapshot)
+        self._batched = features.where(lambda feature: feature in rest.kinds or not features.keys_of(feature))
+        keys = self._batched.partition_keys
+        self._links_attributes = not set(keys).isdisjoint(self.schema.attributes)
+        self._shared = [key for key in keys if key not in (self._entity, *self.schema.attributes)]
+        self._formulas = Formulas(
+            [*self._shared, *features.keyed.where(lambda f: f not in rest.kinds).inputs], self.schema
+        )
         self._events = RelatedEvents([self._entity, *self._shared], self.past, self.snapshot)
-        self._has_digests = bool(features.keyed.digests())
+        self._has_digests = bool(rest.digests())
         self._busy: OrderedDict[str, _Busy] = OrderedDict()
 
     def features_at(self, event: Event, arrival: int) -> Featured:
-        return self._featured(event, self._events.line(event.cells, arrival) if arrival > self.position else b"")
+        self._formulas.add_to(event.cells)
+        row = np.empty(len(self.features.places))
+        for online in self._online:
+            online.look(event.cells, event.time, arrival, row)
+        return self._featured(event, row, self._events.line(event.cells, arrival) if arrival > self.position else b"")
 
     def knows(self, subject: str) -> bool:
         is_listed = self._place_of(subject) is not None or subject in self._busy
+        is_listed = is_listed or any(online.knows(subject) for online in self._online)
         return is_listed or self._events.holding([(self._entity, subject)])[0].rows > 0
 
     def opens_case(self, event: Event) -> bool:
@@ -69,13 +80,21 @@ class EntityFollower(Follower):
             busy.lines += line
             if event.time < busy.absorbed_until:
                 del self._busy[event.subject]
-        return self._featured(event) if wanted else None
+        row = np.empty(len(self.features.places) * wanted)
+        for online in self._online:
+            online.add(event.cells, event.time, arrival, row)
+        return self._featured(event, row) if wanted else None
 
     def _extend(self, events: Events, arrivals: np.ndarray) -> None:
         self._events.extend(events.table, arrivals)
         self._busy.clear()
+        for online in self._online:
+            online.extend(events, arrivals)
+            online.evict(0, -1)
 
     def warm_up(self) -> None:
+        for online in self._online:
+            online.warm_up()
         names = self.past.table.text((self._entity,))
         for code in np.flatnonzero(names.counts() >= _WARMED).tolist() if self._has_digests else ():
             self._own_events(names.values[code], 0, b"")
@@ -84,13 +103,17 @@ class EntityFollower(Follower):
     def _label(self, label: Label) -> None:
         self._labels[label.id] = float(label.value > 0)
         self.snapshot.add(_LABELS, to_json([label.id, self._labels[label.id]]) + b"\n")
+        for online in self._online:
+            online.label({self._entity: label.id}, POSTED_LABEL.pack(0, 0, label.value > 0))
 
     def _resume(self, facts: None) -> None:
+        for online in self._online:
+            online.evict(0, -1)
         self._busy.clear()
         self._labels: dict[str, float] = dict(map(from_json, self.snapshot.read(_LABELS).splitlines()))
 
-    def _featured(self, event: Event, unrecorded: bytes = b"") -> Featured:
-        """Compute an entity's features from its own events, and from those that share a value with one of them."""
+    def _featured(self, event: Event, row: np.ndarray, unrecorded: bytes = b"") -> Featured:
+        """Complete a row from the entity's own events, and from those that share a value with one of them."""
         values = [(self._entity, event.subject)]
         table, keyed = self._own_events(event.subject, event.time, unrecorded)
         if shared := [(key, value) for key in self._shared for value in table.text((key,)).values]:
@@ -99,8 +122,9 @@ class EntityFollower(Follower):
         listed = replace(Roster.bare([event.subject]), attributes=own)
         known = self._known([event.subject, *table.text((self._entity,)).values])
         selection = select_entities(Events.of(table, self.schema), listed, known, np.zeros(1, np.int64), self.schema)
-        columns = self.features.of_selection(selection, np.float32, keyed)
-        return Featured(np.concatenate([columns[f] for f in self.features.kinds]), lambda _: selection.own.table)
+        for feature, column in self._batched.of_selection(selection, np.float32, keyed).items():
+            row[self.features.places[feature]] = column[0]
+        return Featured(narrowed(row, np.float32), lambda _: selection.own.table)
 
     def _own_events(self, subject: str, time: int, unrecorded: bytes) -> tuple[Table, Columns | None]:
         """Return an entity's events. For a busy one, return the recent ones and the features that read all."""
@@ -109,7 +133,7 @@ class EntityFollower(Follower):
             table = self._events.holding([(self._entity, subject)], unrecorded)[0]
             if table.rows < _BUSY or unrecorded or not self._has_digests:
                 return table, None
-            busy = self._busy[subject] = _Busy(self.features.keyed.digests(), table, 0)
+            busy = self._busy[subject] = _Busy(self._batched.keyed.digests(), table, 0)
             if len(self._busy) > _MOST_BUSY:
                 self._busy.popitem(last=False)
         self._busy.move_to_end(subject)

@@ -14,7 +14,7 @@ from askance.stores.snapshot import discard_snapshots
 def subjects_in_model(model: Artifact, traces: Sequence[Trace]) -> set[str]:
     """Return what labels in a log would call the model's own events, or entities, that hold the values."""
     if entity := model.schema.entity:
-        return {trace.text for trace in traces if trace.column == entity}
+        return {trace.text for trace in traces if entity in trace.columns}
     if (ids := model.history.ids) is None:
         return set()
     return {id for trace in traces for id in ids.filter(events_holding(model.history, trace))}
@@ -25,12 +25,12 @@ def forget_in_state(
 ) -> int:
     """Erase the events that hold any of the values, their labels and those of the `subjects`. Count the events."""
     reader = Reader(model)
-    own = [(trace, reader.lenient(trace.column)) for trace in traces]
+    own = [(trace, name, reader.lenient(name)) for trace in traces for name in trace.columns]
 
     def holds_value(entry: Entry) -> bool:
         fields = reader.named_fields(entry.body)
         text = "\n".join(map(str, [entry.id, *fields, *fields.values()]))
-        return any(read(fields.get(trace.column)) == trace.cell or trace.is_in(text) for trace, read in own)
+        return any(read(fields.get(name)) == trace.cell or trace.is_in(text) for trace, name, read in own)
 
     events: list[Entry] = []
     labels: list[Entry] = []

@@ -1,6 +1,6 @@
 """Which rows a model is fitted on, which choose it, and which judge it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
 
@@ -54,6 +54,14 @@ def forward_split(times: np.ndarray, outcomes: np.ndarray, delay: int, holdout: 
 
     The gap is shortened where it would take over half of the rows that are left.
     """
+    if (times[1:] < times[:-1]).any():
+        order = np.argsort(times, kind="stable")
+        split = forward_split(times[order], outcomes[order], delay, holdout)
+
+        def restored(folds: list[Fold]) -> list[Fold]:
+            return [Fold(np.sort(order[fold.fit]), np.sort(order[fold.check])) for fold in folds]
+
+        return split and replace(split, test=restored(split.test), validation=restored(split.validation))
     labelled = np.flatnonzero(~np.isnan(outcomes))
     rows = np.arange(len(times))
 

@@ -27,11 +27,11 @@ def read_key(model: Artifact, column: str, value: Any) -> Trace:
     column = require_column(column, model.schema.types, "The model", "the key to forget")
     if is_blank(cell := cell_reader(column, model.schema.types[column], model.schema)(value)):
         raise AskanceError(f"The value of '{column}' is blank. Give the one to forget.")
-    trace, settings = Trace(column, cell), model.settings
+    trace, settings = Trace(tuple(model.schema.columns_like(column)), cell), model.settings
     quoted = re.compile(rf"""(?i)['"]{re.escape(trace.text)}['"]""")
     formulas = {"rules": [rule.when for rule in settings.rules], "derived": settings.derived.values()}
     for name, texts in formulas.items():
-        if any(trace.is_in(text) or (column in text and quoted.search(text)) for text in texts):
+        if any(trace.is_in(text) or (any(n in text for n in trace.columns) and quoted.search(text)) for text in texts):
             raise AskanceError(f"'{trace.text}' is spelled out in the model's {name}. Remove it there first.")
     return trace
 
@@ -53,7 +53,7 @@ def forget_in_model(model: Artifact, trace: Trace) -> int:
     learnt = model.baseline.learnt
     learnt = np.r_[0, np.cumsum(is_left)][learnt] if has_identity(schema) else learnt
     references = {
-        name: _renamed(each, trace, trace.text if name == trace.column else None, alias)
+        name: _renamed(each, trace, trace.text if name in trace.columns else None, alias)
         for name, each in model.baseline.columns.items()
     }
     model.history = replace(history, remembered=(*history.remembered, FORGOT + token))
@@ -81,10 +81,10 @@ def _without_mention(metrics: Any, trace: Trace) -> Any:
 
 def _unlisted(model: Artifact, trace: Trace) -> Spec:
     settings = model.settings
-    fold = str if model.schema.types[trace.column] == "key" else folded
+    fold = str if model.schema.types[trace.columns[0]] == "key" else folded
 
     def is_gone(name: str, entry: str) -> bool:
-        return trace.is_in(fold(canonical(entry) or "") if name == trace.column else entry, name)
+        return trace.is_in(fold(canonical(entry) or "") if name in trace.columns else entry, name)
 
     for side in LISTS:
         lists = getattr(settings, side)

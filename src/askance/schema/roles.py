@@ -11,6 +11,7 @@ from askance.basics.text import sample_of
 from askance.expressions.syntax import parse
 from askance.schema.column_types import guess_type, is_whole
 from askance.schema.money import guess_currency
+from askance.schema.parties import settle_parties
 from askance.schema.time_parts import is_clock
 from askance.schema.time_role import settle_time, with_parts_apart
 from askance.schema.tokens import text_type
@@ -52,7 +53,7 @@ def settle_roles(raw: RawTable, schema: Schema) -> Schema:
     texts = [name for name in free("category") if name not in schema.types]
     amount = _guess_amount(raw, free("number"), texts) if schema.amount is None else schema.amount
     taken.add(amount)
-    unkept = [name for name in free("number", "category", "key") if name not in schema.keep]
+    unkept = [name for name in free("number", "category", "key") if name not in (*schema.keep, *(schema.parties or []))]
     id_name = _guess_id(raw, unkept, types) if schema.id is None else schema.id
     types.pop(id_name, None)
     keys = schema.keys
@@ -70,7 +71,7 @@ def settle_roles(raw: RawTable, schema: Schema) -> Schema:
     if schema.time:
         types[schema.time] = "time"
     currency = guess_currency(raw, free("category"), amount) if schema.currency is None and amount else schema.currency
-    return schema.settled(id=id_name, amount=amount, currency=currency, keys=keys, types=types)
+    return settle_parties(raw, schema.settled(id=id_name, amount=amount, currency=currency, keys=keys, types=types))
 
 
 def _without_absent(raw: RawTable, schema: Schema) -> Schema:

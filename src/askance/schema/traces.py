@@ -1,6 +1,7 @@
 """Where a value that is to be forgotten shows."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,7 +19,7 @@ class Trace:
     Card numbers, email addresses and long tokens are distinctive: nothing else is spelled like them by chance.
     """
 
-    column: str
+    columns: Sequence[str]  # Its own column, and any other that names the same population.
     cell: Cell
 
     @cached_property
@@ -37,14 +38,14 @@ class Trace:
         return None
 
     def is_in(self, text: str, column: str | None = None) -> bool:
-        return (column == self.column and text == self.text) or bool(self.pattern and self.pattern.search(text))
+        return (column in self.columns and text == self.text) or bool(self.pattern and self.pattern.search(text))
 
     def rows_in(self, name: str, column: Column) -> np.ndarray:
         """Mark the rows of a named column that hold the value."""
         if not isinstance(column, Text):
-            return column.astype(type(self.cell)) == self.cell if name == self.column else np.zeros(len(column), bool)
+            return column.astype(type(self.cell)) == self.cell if name in self.columns else np.zeros(len(column), bool)
         values = column.value_series()
-        holds = (values == self.text) & (name == self.column)
+        holds = (values == self.text) & (name in self.columns)
         if self.pattern:
             holds |= values.str.contains(self.pattern.pattern)
         return holds.fill_null(False).to_numpy()[column.codes]

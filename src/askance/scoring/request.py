@@ -53,7 +53,7 @@ class Request:
 
     @cached_property
     def computed(self) -> FeatureSet:
-        return self.features.plus(self.model.task.unit.extra_features)
+        return self.features.plus(self.model.task.unit.extra_features(self.schema))
 
     @property
     def names(self) -> list[str]:

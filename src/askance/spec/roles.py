@@ -66,6 +66,9 @@ class Roles(Part):
     currency: str | None = Field(None, description="The column that says which currency each amount is in.")
     amount: str | None = Field(None, description="The money at stake.")
     keys: Keys | None = Field(None, description='Who has a history, such as "card" or "card+shop", or links entities.')
+    parties: CommaList | None = Field(
+        None, description="The sender and the receiver, where both are of one population."
+    )
     drop: Names = Field([], description="Columns that are not features, such as those filled in after the decision.")
     keep: Names = Field([], description="Columns to use even though a check would leave them out.")
     join: Names = Field([], description="Files to left-join, on the columns whose values match.")

@@ -119,6 +119,10 @@ class Schema(Roles):
     def key_parts(self) -> list[str]:
         return list(dict.fromkeys(part for key in self.key_columns() for part in key))
 
+    def columns_like(self, name: str) -> list[str]:
+        """List the columns whose values are of one population with this column's, beginning with itself."""
+        return [name, *(other for other in self.parties or [] if other != name and name in (self.parties or []))]
+
     def amount_key(self, key: tuple[str, ...]) -> tuple[str, ...]:
         """Add the currency to a key, so that amounts in different currencies never meet."""
         return (*key, str(self.currency)) if self.mixes_currencies and self.currency not in key else key

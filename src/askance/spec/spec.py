@@ -13,13 +13,14 @@ from askance.spec.policy import Decisions, PolicySettings, Rule
 from askance.spec.roles import Roles, Trips
 
 # The chosen features depend on these, so a change to one of them plans afresh.
-_PLANNED_FROM = "time amount keys windows keep label_delay label_time derived entity context trips inputs"
+_PLANNED_FROM = "time amount keys parties windows keep label_delay label_time derived entity context trips inputs"
 # What training settles for one value of a role does not hold for another.
 _SETTLED_WITH = {
     "time": "time_unit clock time_parts",
     "label": "positive negative unknown target",
     "positive": "negative",
     "currency": "currencies",
+    "entity": "parties",
 }
 
 

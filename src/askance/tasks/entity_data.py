@@ -60,7 +60,7 @@ def read_entity_data(inputs: Inputs, schema: Schema) -> TrainingData:
     schema = settle_target(schema, [raw, *filter(None, [listing])])
 
     named = events.table.text((str(schema.entity),))
-    roster = read_roster(raw, schema, [], named)[0]
+    roster = read_roster(raw, schema, [], named)[0].with_partners(events.table, schema)
     tables = [(raw, named)]
     if listing:
         listed, listed_rows = read_roster(listing, schema, schema.attributes)
@@ -117,7 +117,9 @@ def read_entity_file(sources: Sequence[Source], batch: Batch, known: Sequence[st
     """Read a list of entities or their labels, for a trained model."""
 
     def names() -> pl.Series:
-        return pl.Series([*known, *batch.events.table.text((str(batch.schema.entity),)).values], dtype=pl.String)
+        table = batch.events.table
+        own = Roster.bare(table.text((str(batch.schema.entity),)).values).with_partners(table, batch.schema)
+        return pl.Series([*known, *own.names], dtype=pl.String)
 
     return read_listing(sources, batch.schema, batch.raw, names)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -33,13 +33,13 @@ from askance.tasks.entity_data import (
 from askance.tasks.unit import Truth, Unit
 
 _EVENTS = Feature("count", series="events")
+_TRANSFERS = [Feature("count", series=f"{way}_transfer") for way in ("sent", "received")]
 
 
 class PerEntity(Unit):
     noun = "entity"
     key_role = "links"
     kept_apart = "each entity"
-    extra_features: ClassVar = {"(events)": _EVENTS}
 
     def nouns(self, schema: Schema) -> tuple[str, str]:
         rows = "drivers" if schema.trips and schema.trips.readings() else "entities"
@@ -47,6 +47,11 @@ class PerEntity(Unit):
 
     def read(self, inputs: Inputs, stated: Schema) -> TrainingData:
         return read_entity_data(inputs, stated)
+
+    def moments(self, data: TrainingData) -> np.ndarray | None:
+        """Entities that all have one `as_of` have no order in time."""
+        cuts = cast(Activity, data.events).cuts[: data.table.rows]
+        return cuts if len(np.unique(cuts[~np.isnan(data.outcomes)])) > 1 else None
 
     def groupings(self, data: TrainingData) -> Iterable[np.ndarray]:
         return [np.arange(data.table.rows)]
@@ -68,8 +73,11 @@ class PerEntity(Unit):
         selection = select_entities(merge.events, listed, known, rows, schema)
         return replace(selection, ids={str(schema.entity): spelled}, roster=known.extended(listed), label_counts=counts)
 
+    def extra_features(self, schema: Schema) -> Mapping[str, Feature]:
+        return {f"(events {number})": each for number, each in enumerate([_EVENTS, *_TRANSFERS * bool(schema.parties)])}
+
     def findings_in(self, columns: Mapping[Feature, np.ndarray]) -> list[Finding]:
-        idle = int((columns[_EVENTS] == 0).sum())
+        idle = int(np.all([columns[each] == 0 for each in (_EVENTS, *_TRANSFERS) if each in columns], 0).sum())
         listed = counted(len(columns[_EVENTS]), "listed row")
         message = f"{idle:,} of {listed} have no events, and are scored on an empty profile."
         if idle >= 20 and idle > 0.95 * len(columns[_EVENTS]):
@@ -121,9 +129,11 @@ def _chosen_entities(sources: Sequence[Source], batch: Batch, known: Roster) -> 
     entity = str(schema.entity)
     if not sources:
         listed = read_roster(batch.raw, schema, [], batch.events.table.text((entity,)))[0]
+        listed = listed.with_partners(batch.events.table, schema)
         spelled = pl.Series(listed.names, dtype=pl.String)
         is_numbered = batch.entity_type and batch.entity_type.is_integer()
-        return listed, np.arange(len(spelled)), spelled.cast(batch.entity_type) if is_numbered else spelled
+        numbers = spelled.cast(batch.entity_type, strict=False) if is_numbered else spelled
+        return listed, np.arange(len(spelled)), spelled if numbers.has_nulls() else numbers
     listing = read_entity_file(sources, batch, known.names)
     rename_clashes(listing, set(schema.types) - set(schema.attributes), schema)
     listed, named = read_roster(listing, schema, [name for name in schema.attributes if name in listing.columns])

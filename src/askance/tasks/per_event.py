@@ -70,6 +70,9 @@ class PerEvent(Unit):
         data = TrainingData(schema, *own, outcomes, findings, raw.coverage, labelled.log, labelled.losses, exposure)
         return replace(data, label_counts=labelled.counts, span=span).reordered(rows)
 
+    def moments(self, data: TrainingData) -> np.ndarray | None:
+        return data.times if data.schema.time else None
+
     def groupings(self, data: TrainingData) -> Iterable[np.ndarray]:
         schema, table = data.schema, data.table
         keys = [codes_of([table[part] for part in key]) for key in schema.key_columns()]

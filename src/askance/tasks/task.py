@@ -61,6 +61,7 @@ def describe_roles(task: Task, learner: str = "auto") -> list[list[str]]:
         "amount": schema.amount or "none",
         "currency": schema.currency,
         task.unit.key_role: ", ".join(schema.keys or []) or "none",
+        "parties": " to ".join(schema.parties or []) + " (one population)" * bool(schema.parties),
         "context": ", ".join(schema.context or []),
         "trips": ", ".join(trips.values()) + speed_unit,
         "left out": ", ".join(schema.drop),

@@ -28,7 +28,6 @@ class Unit(ABC):
     noun: ClassVar[str]  # What an id in a label names.
     key_role: ClassVar[str]  # What the keys are called among the roles.
     kept_apart: ClassVar[str]  # What a split without a time keeps on one side.
-    extra_features: ClassVar[Mapping[str, Feature]] = {}  # Scoring computes these for `findings_in`.
 
     @abstractmethod
     def nouns(self, schema: Schema) -> tuple[str, str]:
@@ -37,6 +36,10 @@ class Unit(ABC):
     @abstractmethod
     def read(self, inputs: Inputs, stated: Schema) -> TrainingData:
         """Read the training data, and settle the schema from it."""
+
+    @abstractmethod
+    def moments(self, data: TrainingData) -> np.ndarray | None:
+        """Return the time at which each row is judged, if they have one."""
 
     @abstractmethod
     def groupings(self, data: TrainingData) -> Iterable[np.ndarray]:
@@ -49,6 +52,10 @@ class Unit(ABC):
     @abstractmethod
     def select(self, inputs: Inputs, batch: Batch, history: History, merge: Merge, names: list[str]) -> Selection:
         """Choose the rows to score. `names` are the columns and expressions that will be read."""
+
+    def extra_features(self, schema: Schema) -> Mapping[str, Feature]:
+        """Return the features that scoring computes for `findings_in`."""
+        return {}
 
     def findings_in(self, columns: Mapping[Feature, np.ndarray]) -> list[Finding]:
         return []

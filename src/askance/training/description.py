@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from askance.basics.durations import ALL_TIME
 from askance.basics.errors import announce
 from askance.basics.masking import masked
 from askance.features.feature_set import FeatureSet
@@ -11,6 +12,7 @@ from askance.metrics.results import ModelDescription, RowCounts, SplitSummary
 from askance.metrics.splits import Split
 from askance.schema.times import describe_time
 from askance.tasks.data import TrainingData
+from askance.tasks.task import unit_of
 from askance.training.preparation import Prepared
 
 
@@ -42,8 +44,9 @@ def count_rows(data: TrainingData, rows: np.ndarray) -> RowCounts:
     counts = data.counts_of(rows)
     labelled, positive = (round(counts[side].sum()) for side in (~np.isnan(outcomes), outcomes > 0))
     result = RowCounts(rows=round(counts.sum()), labelled=labelled, positive=positive)
-    if data.schema.row_time:
-        result["from"], result["to"] = (describe_time(time, data.schema) for time in data.times[rows[[0, -1]]])
+    moments = unit_of(data.schema).moments(data)
+    if moments is not None and len(times := moments[rows][moments[rows] != ALL_TIME]):
+        result["from"], result["to"] = (describe_time(time, data.schema) for time in (times.min(), times.max()))
     return result
 
 

@@ -86,16 +86,17 @@ def _split(data: TrainingData, spec: Spec) -> tuple[Split, np.ndarray]:
     rows = np.arange(data.table.rows)
     if schema.is_unlabelled:
         return Split([Fold(rows, rows[:0])], []), rows
-    if schema.row_time and (split := forward_split(data.times, data.outcomes, schema.delay or 0, spec.holdout)):
+    moments = unit_of(schema).moments(data)
+    if moments is not None and (split := forward_split(moments, data.outcomes, schema.delay or 0, spec.holdout)):
         if split.gap < (schema.delay or 0):
             problem = f"The data is too short to wait {schema.label_delay} before the test set"
             effect = f"the gap is {format_duration(split.gap)}. The metrics may be a little high."
             data.findings.append(Finding("short-gap", f"{problem}, so {effect}"))
-        keys = [codes_of([data.table[part] for part in key]) for key in schema.key_columns()]
+        keys = [codes_of([data.table[part] for part in key]) for key in schema.key_columns() if schema.row_time]
         return split, own_groups(max(keys, key=np.max)) if keys else rows
     for groups in unit_of(schema).groupings(data):
         if split := grouped_split(groups, data.outcomes, spec.seed, spec.holdout):
-            if schema.row_time:
+            if moments is not None:
                 problem = "No point in time has both classes before and after it, so validation does not look forward"
                 message = f"{problem}, and the metrics may be too high. Add data over a longer time."
                 data.findings.append(Finding("not-forward", message))
@@ -107,6 +108,7 @@ def _exclusions(data: TrainingData, sample: Sample) -> dict[str, Finding]:
     """Check every column that has no role, and return the first finding about each."""
     schema, activity = data.schema, data.activity
     spared = {schema.time, schema.amount, schema.entity, *schema.drop, *schema.keep, *schema.key_parts()}
+    spared.update(schema.parties or [])
 
     def examine(name: str) -> list[Finding]:
         if data.table.has(name):
@@ -141,7 +143,9 @@ def _usable(named: dict[str, Feature], task: Task) -> dict[str, Feature]:
     for name, feature in named.items():
         check_feature(name, feature, task)
         schema.stored(feature.inputs)
-    with_roles = {schema.time, schema.amount, *schema.key_parts()} if schema.row_time else set()
+    with_roles = (
+        {schema.time, schema.amount, *schema.key_parts(), *(schema.parties or [])} if schema.row_time else set()
+    )
 
     def is_usable(feature: Feature) -> bool:
         dropped = set(schema.drop) - (with_roles if features.keys_of(feature) else set())

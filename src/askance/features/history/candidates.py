@@ -1,5 +1,6 @@
 """Candidate history features: which keys, which windows, which statistics."""
 
+import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import partial
@@ -42,7 +43,7 @@ def history_candidates(survey: Survey, ranked: list[str]) -> tuple[list[Feature]
     identities = [found for key in (given or likely)[:3] for found in hidden_identities(survey, key)[:2]][:2]
     details = [name for name in texts if name not in in_keys][:2]
 
-    windows = schema.windows or _windows(survey)
+    windows = planned_windows(survey)
     main = [f for key in (*given, *identities[:1]) for f in _thorough(key, windows, schema, numbers[:3], texts)]
     main += [feature for key in given[:2] for feature in _habits(key, survey, texts)]
     more = [
@@ -61,7 +62,7 @@ def history_candidates(survey: Survey, ranked: list[str]) -> tuple[list[Feature]
 def unusual_history(survey: Survey) -> Iterator[Feature]:
     """Yield signs of a key that does more, faster or other than keys usually do."""
     schema = survey.schema
-    windows = schema.windows or _windows(survey) if schema.time else []
+    windows = planned_windows(survey) if schema.time else []
     for key in schema.key_columns() if windows else ():
         yield from history_features([key], windows, ["count", "seconds_since_last"])
         if schema.amount:
@@ -86,8 +87,15 @@ def _habits(key: Key, survey: Survey, texts: list[str]) -> Iterator[Feature]:
         yield from history_features([key], [], ["km_from_last", "kmh_from_last"], [position])
 
 
-def _windows(survey: Survey) -> list[str]:
-    """Choose up to five lengths between the clock's step and half the data's span, and all time."""
+def windows_named(name: str) -> list[str]:
+    """Return the window with which a feature's name ends."""
+    return [match[1] if (match := re.search(r"_(\d+[smhdw]|all)$", name)) else "all"]
+
+
+def planned_windows(survey: Survey) -> list[str]:
+    """Unless the spec names some, choose up to five between the clock's step and half the data's span, and all time."""
+    if survey.schema.windows:
+        return survey.schema.windows
     times = survey.data.times[survey.rows]
     span = int(times[-1] - times[0])
     steps = np.diff(times)

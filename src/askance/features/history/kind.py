@@ -1,12 +1,11 @@
 """Point-in-time aggregates over the earlier events of a key, which are also known as velocity features."""
 
-import re
 from collections.abc import Hashable, Iterable, Mapping
 from typing import ClassVar
 
 from askance.basics.matching import grouped
 from askance.events.index import HistoryIndex
-from askance.features.history.candidates import history_candidates, history_features, unusual_history
+from askance.features.history.candidates import history_candidates, history_features, unusual_history, windows_named
 from askance.features.history.engine import FAMILY_OF, LABEL_STATS, STATS, WHOLE_NUMBERS, compute_history, reads
 from askance.features.history.online import KeyHistory
 from askance.features.kind import Columns, FeatureKind, Learnt, Online, Proposal, Records, Scope
@@ -74,11 +73,10 @@ class HistoryKind(FeatureKind):
 
     def for_rules(self, name: str, schema: Schema) -> list[Feature]:
         """A rule may name any statistic of the schema's keys, in any window."""
-        window = match[1] if (match := re.search(r"_(\d+[smhdw]|all)$", name)) else "all"
         stats = [stat for stat in STATS if not self.lacking(Feature(stat), schema)]
         keys = schema.key_columns() if stats else []
         amounts = [schema.amount] if schema.amount and not schema.mixes_currencies else []
-        return history_features(keys, [window], stats, amounts, [key[0] for key in keys])
+        return history_features(keys, windows_named(name), stats, amounts, [key[0] for key in keys])
 
     def propose(self, survey: Survey, ranked: list[str] | None) -> Iterable[Proposal]:
         if ranked is None:

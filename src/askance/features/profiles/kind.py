@@ -43,8 +43,8 @@ _FLAGS = {
     "first_place": "{key} values had it first",
     "last_place": "{key} values had it last",
 }
-_SUMMARIES = {"count": "number of", "sum": "total", "std": "spread of", "skew": "skew of"}
-_SUMMARIES |= {"min": "lowest", "max": "highest", "p10": "10th percentile of", "p90": "90th percentile of"}
+SUMMARY_WORDS = {"count": "number of", "sum": "total", "std": "spread of", "skew": "skew of"}
+SUMMARY_WORDS |= {"min": "lowest", "max": "highest", "p10": "10th percentile of", "p90": "90th percentile of"}
 
 
 class ProfileKind(FeatureKind):
@@ -111,7 +111,7 @@ class ProfileKind(FeatureKind):
         if feature.stat == "mean" and feature.series in _FLAGS:
             return "{share} of its " + _FLAGS[feature.series]
         subject = literal(name.removesuffix(f"_{feature.stat}").replace("_", " "))
-        return f"{_SUMMARIES.get(feature.stat, feature.stat)} {subject} is {{value}}"
+        return f"{SUMMARY_WORDS.get(feature.stat, feature.stat)} {subject} is {{value}}"
 
 
 def _by_series(features: list[Feature]) -> dict[Feature, list[Feature]]:
