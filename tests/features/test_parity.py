@@ -10,6 +10,8 @@ from polars.testing import assert_frame_equal
 
 import askance
 from askance import AskanceError
+from askance.features.graph.entity_kind import AccountKind
+from askance.features.graph.event_kind import GraphKind
 from askance.features.kind import FeatureKind, Proposal
 from askance.features.registry import KINDS
 from askance.spec.feature import Feature
@@ -43,6 +45,7 @@ def simulated_log(has_ids):
             "card": [f"c{number}" for number in cards],
             "shop": [f"s{number}" if number else None for number in random.integers(0, 9, rows)],
             "amount": [float(number) or None for number in random.integers(0, 50, rows)],
+            "payee": [f"c{number}" if number else None for number in np.random.default_rng(1).integers(0, 70, rows)],
             "lat": 50 + random.random(rows) / 100,
             "lon": 8 + random.random(rows) / 100,
             "turn": random.integers(0, 360, rows),
@@ -61,7 +64,18 @@ def settings_for(kind, unit, log):
     }
     for feature in features.values():
         feature |= {"of": "memo"} if feature["stat"].startswith("text_") else {}
-    roles = {"id": "id" if "id" in log else "", "time": "at", "amount": "amount", "label": "fraud", "keys": ["shop"]}
+    two_sided = isinstance(kind, GraphKind | AccountKind)
+    for feature in features.values():
+        if two_sided:
+            feature |= {part: own for part, own in (("by", ["card"]), ("of", "shop")) if part in feature}
+    roles = {
+        "parties": ["card", "payee"] * two_sided,
+        "id": "id" if "id" in log else "",
+        "time": "at",
+        "amount": "amount",
+        "label": "fraud",
+        "keys": ["shop"],
+    }
     settings = {**roles, "features": features, "learner": "logistic"}
     if unit is PerEvent:
         return settings | {"label_delay": "10m"}

@@ -109,9 +109,10 @@ def _is_clear_gain(found: Any, given: np.ndarray, merit: Callable[..., float], s
 
 
 def _blend(raws: list[np.ndarray], merit: Callable[..., float], seed: int) -> np.ndarray:
-    """Weigh the candidates: start with the first, and add whichever helps most. Without a clear gain, keep the first.
+    """Weigh the candidates: start with the first, and add whichever helps most.
 
-    The winner of many tries is partly lucky, and an average keeps more of its gain on new rows.
+    The winner of many tries is partly lucky, and an average keeps more of its gain on new rows. Without a clear gain,
+    the weights go halfway back to the first.
     """
     first_alone = np.eye(len(raws))[0]
     counts, total = first_alone.copy(), raws[0]
@@ -126,4 +127,4 @@ def _blend(raws: list[np.ndarray], merit: Callable[..., float], seed: int) -> np
         best = max(merits)
     weights = counts / counts.sum()
     blend = sum(weight * raw for weight, raw in zip(weights, raws, strict=True))
-    return weights if _is_clear_gain(blend, raws[0], merit, seed) else first_alone
+    return weights if _is_clear_gain(blend, raws[0], merit, seed) else (weights + first_alone) / 2

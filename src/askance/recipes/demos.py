@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from askance.recipes.cards import simulate_cards
 from askance.recipes.clicks import simulate_clicks
 from askance.recipes.driving import simulate_driving
 from askance.recipes.payments import simulate_payments
+from askance.recipes.transfers import simulate_transfers
 from askance.sources.inputs import listed
 from askance.sources.output import write_table
 
@@ -63,14 +65,18 @@ class Demo:
         return [train, score]
 
 
-def _payments(rows: int, seed: int) -> tuple[pl.DataFrame, ...]:
-    """Return past payments, the chargebacks that have arrived, and a last week of payments to score."""
-    payments, chargebacks = simulate_payments(rows, seed)
-    today = payments["paid_at"][-1] - timedelta(days=7)
-    is_past = pl.col("paid_at") <= today
-    return payments.filter(is_past), chargebacks.filter(pl.col("reported_at") <= today), payments.filter(~is_past)
+def _up_to_today(
+    simulate: Callable[[int, int], tuple[pl.DataFrame, ...]], rows: int, seed: int
+) -> tuple[pl.DataFrame, ...]:
+    """Return past events, the reports of fraud that have arrived, and a last week of events to score."""
+    events, reports = simulate(rows, seed)
+    times = events.select(pl.selectors.datetime()).to_series()
+    today = times[-1] - timedelta(days=7)
+    return events.filter(times <= today), reports.filter(pl.col("reported_at") <= today), events.filter(times > today)
 
 
+_payments, _transfers = (partial(_up_to_today, each) for each in (simulate_payments, simulate_transfers))
+_TRANSFER_FILES = ("transfers", "reports", "new_transfers")
 _CARD_FILES = ("payments", "chargebacks", "new_payments")
 _CARD_ROLES = {"labels": "chargebacks", "keys": ["card", "merchant"]}
 _IEEE_FILES = ("train_transaction", "train_identity", "test_transaction", "test_identity")
@@ -79,6 +85,7 @@ _PCA_FILES = ("creditcard", "new_payments")
 _BID_ROLES = {"recipe": "bids", "labels": "train"}
 DEMOS = {
     "cards": Demo(_payments, _CARD_FILES, 60_000, _CARD_ROLES, "new_payments"),
+    "transfers": Demo(_transfers, _TRANSFER_FILES, 60_000, {"labels": "reports"}, "new_transfers"),
     "cards-ieee": Demo(simulate_cards, _IEEE_FILES, 30_000, _IEEE_ROLES, "test_transaction", {"join": "test_identity"}),
     "card-pca": Demo(simulate_card_pca, _PCA_FILES, 100_000, {"recipe": "card-pca"}, "new_payments"),
     "clicks": Demo(simulate_clicks, ("train", "test1"), 40_000, {"recipe": "clicks"}, "test1"),

@@ -77,6 +77,14 @@ class _World:
         payments.is_fraud |= (age > 0) & (age < 30 * _DAY) & (self.random.random(len(age)) < 0.7)
 
 
+def tokens(prefix: str, numbers: np.ndarray) -> pl.Series:
+    return prefix + pl.Series(numbers).cast(pl.String).str.zfill(6)
+
+
+def instants(seconds: np.ndarray) -> pl.Series:
+    return pl.Series((START + seconds.astype(np.int64)) * 1000).cast(pl.Datetime("ms"))
+
+
 def simulate_payments(rows: int, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return payments in time order, and a chargeback for each fraud, some days later."""
     world = _World(rows, seed)
@@ -88,12 +96,6 @@ def simulate_payments(rows: int, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]
     columns["second"] %= DAYS * _DAY
     order = np.argsort(columns["second"], kind="stable")
     paid = _Payments(**{name: column[order] for name, column in columns.items()})
-
-    def tokens(prefix: str, numbers: np.ndarray) -> pl.Series:
-        return prefix + pl.Series(numbers).cast(pl.String).str.zfill(6)
-
-    def instants(seconds: np.ndarray) -> pl.Series:
-        return pl.Series((START + seconds.astype(np.int64)) * 1000).cast(pl.Datetime("ms"))
 
     away = world.random.integers(1, len(_COUNTRIES), rows) * paid.is_abroad
     payments = {

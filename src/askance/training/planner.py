@@ -137,13 +137,17 @@ def _compare(
             attempt(third | {"combined": [*leader, *strongest(attempts[first_round:], 1)]})
     deadline, survey.is_thorough = time.monotonic() + spare_seconds, True
     for turn in range(1, _MOST_TURNS + 1) if attempts else ():
-        best = min(attempts, key=attrgetter("loss"))
-        if time.monotonic() >= deadline or (turn > 1 and not best.title.endswith(f"search {turn - 1}")):
+        if time.monotonic() >= deadline:
             break
+        best, before = min(attempts, key=attrgetter("loss")), len(attempts)
         survey.errors = _errors(bench, attempts)
         sets = {each.title: [*best.strongest(), *each.features] for each in proposals(_ranked_columns(survey, [best]))}
         sets |= {f"the strongest {most}": best.strongest(most) for most in (15, 40)}
         attempt({f"{title}, search {turn}": features for title, features in sets.items()})
+        # Among so many tries, one is a little better by luck.
+        attempts[before:] = [each for each in attempts[before:] if _POOLED * each.loss < best.loss]
+        if len(attempts) == before:
+            break
     return attempts
 
 
