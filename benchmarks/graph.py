@@ -8,6 +8,7 @@ Both give fan-in, fan-out, counts and sums of both parties, and short cycles in 
 import multiprocessing
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -39,16 +40,14 @@ def batch(rows: int, is_everything: bool) -> tuple[float, float]:
     events = Events(Table(columns, rows), log["sent_at"].dt.epoch("ns").to_numpy())
     del log
     GraphKind().compute(features, {}, Scope(schema, events.take(np.arange(50), columns), np.arange(50)))
-    with open("/proc/self/clear_refs", "w") as file:
-        file.write("5")  # The peak starts again from here.
+    Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from here.
     before, start = peak_gb(), time.perf_counter()
     GraphKind().compute(features, {}, Scope(schema, events, np.arange(rows)))
     return time.perf_counter() - start, peak_gb() - before
 
 
 def peak_gb() -> float:
-    with open("/proc/self/status") as file:
-        return next(int(line.split()[1]) for line in file if line.startswith("VmHWM")) / 1e6
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1e6
 
 
 def peer(log: pl.DataFrame, size: int, seconds: float) -> float:

@@ -6,14 +6,29 @@ from typing import TYPE_CHECKING, Any
 from askance.basics.errors import AskanceError
 
 if TYPE_CHECKING:
-    from askance.api.calls import compare, demo, export, forget, history, init, load, profile, serve, train
+    from askance.api.calls import (
+        compare,
+        demo,
+        export,
+        forget,
+        history,
+        init,
+        load,
+        profile,
+        promote,
+        rollback,
+        serve,
+        train,
+        why,
+    )
     from askance.api.cluster import Cluster
     from askance.api.model import Model
     from askance.recipes.demos import simulate
     from askance.spec.spec import Spec
 
 __all__ = ["AskanceError", "Cluster", "Model", "Spec"]
-__all__ += ["compare", "demo", "export", "forget", "history", "init", "load", "profile", "serve", "simulate", "train"]
+__all__ += ["compare", "demo", "export", "forget", "history", "init", "load", "profile"]
+__all__ += ["promote", "rollback", "serve", "simulate", "train", "why"]
 _MODULES = {"Cluster": "askance.api.cluster", "Model": "askance.api.model", "simulate": "askance.recipes.demos"}
 
 

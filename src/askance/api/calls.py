@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,8 +17,10 @@ from askance.spec import Schema, Spec, read_spec, spec_text
 
 if TYPE_CHECKING:  # Each call imports what it needs, so that `history` does not wait for LightGBM.
     from askance.api.model import Model
+    from askance.metrics.results import DecisionRecord
     from askance.report.comparison import Comparison
     from askance.report.results import Profile
+    from askance.stores.log import Store
 
 Place = str | os.PathLike  # A path, or a Redis address where it names a service's state.
 SpecLike = Spec | Place | None
@@ -144,22 +147,57 @@ def serve(
     state: Place | None = None,
     token: str | None = None,
     retention: str | None = None,
+    shadows: Place | Sequence[Place] = (),
     traffic: Iterable[Mapping] = (),
 ) -> None:
-    """Serve a model folder until interrupted. `state` is a folder or a Redis address; by default, MODEL-state."""
-    from askance.service.server import run_service
+    """Serve a model folder until interrupted. `state` is a folder or a Redis address; by default, MODEL-state.
 
-    run_service(lambda: load(model), host, port, state or _usual_state(model), token, retention, traffic)
+    `shadows` are other model folders, or policy files for this model. They score every event, and decide nothing.
+    """
+    from askance.model.folder import switch_watcher
+    from askance.service.server import Served, run_service
+
+    loaders = [partial(_load_shadow, model, each) for each in listed(shadows)]
+    served = Served(partial(load, model), switch_watcher(Path(model)), loaders)
+    run_service(served, host, port, state or _usual_state(model), token, retention, traffic)
 
 
-def export(model: Place, *, state: Place | None = None, only_labels: bool = False) -> pl.DataFrame:
-    """Return a service's logged events with their labels, or the labels alone. The service may be running."""
+def export(
+    model: Place, *, state: Place | None = None, only_labels: bool = False, label_delay: str | None = None
+) -> pl.DataFrame:
+    """Return a service's logged events with their labels and decisions, or the labels alone. It may be running.
+
+    An allowed event without a label is good after the `label_delay`: by default the model's, or else 90 days.
+    """
     from askance.live.export import export_events, export_labels
-    from askance.stores.opening import open_store
 
     loaded = load(model)
-    with closing(open_store(state or _usual_state(model), must_exist=True, is_guest=True)) as store:
-        return (export_labels if only_labels else export_events)(loaded, store)
+    with _visiting(model, state) as store:
+        return export_labels(loaded, store) if only_labels else export_events(loaded, store, label_delay)
+
+
+def why(model: Place, id: Any, *, state: Place | None = None) -> "DecisionRecord":
+    """Return a past decision as it was made: its input, features, version, policy and reasons, and what came since."""
+    from askance.live.why import decision_record
+
+    loaded = load(model)
+    with _visiting(model, state) as store:
+        return decision_record(loaded, store, id)
+
+
+def promote(new: Place, model: Place, *, take_policy: bool = False, discard_history: bool = False) -> "Model":
+    """Replace the model in a served folder, in one step that a running service picks up. Return the new one.
+
+    The folder's policy and remembered history carry over. With `take_policy`, the new decisions and rules are taken.
+    """
+    return load(new).promote(model, take_policy=take_policy, discard_history=discard_history)
+
+
+def rollback(model: Place, *, discard_history: bool = False) -> "Model":
+    """Undo the last promotion into a folder, in one step that a running service picks up. Return the model."""
+    from askance.api.model import Model
+
+    return Model.roll_back(model, discard_history=discard_history)
 
 
 def forget(
@@ -169,7 +207,7 @@ def forget(
     from askance.live.erasure import forget_in_state, subjects_in_model
     from askance.model.folder import locked
     from askance.model.forgetting import read_key
-    from askance.stores.opening import folder_of, open_store
+    from askance.stores.opening import folder_of
 
     with locked(Path(model)), ExitStack() as stack:
         loaded = load(model)
@@ -179,7 +217,7 @@ def forget(
         place = state or _usual_state(model)
         store = None
         if state or Path(place).exists():
-            store = stack.enter_context(closing(open_store(place, must_exist=True, is_guest=True)))
+            store = stack.enter_context(_visiting(model, place))
         remembered = sum(loaded.forget(*pair) for pair in pairs)
         loaded.save(model)  # First, because a running service loads it when it sees the erasure in its log.
         logged = forget_in_state(loaded, store, folder_of(place), traces, subjects) if store else None
@@ -200,6 +238,17 @@ def demo(name: str = "cards", rows: int | None = None, out: Place = "askance-dem
     scores = model.score(recipe.path(recipe.scored, folder), **recipe.with_files(recipe.score, folder))
     write_table(scores, folder / "scores.csv")
     return model
+
+
+def _load_shadow(model: Place, other: Place) -> "Model":
+    return load(model).challenger(other)
+
+
+def _visiting(model: Place, state: Place | None) -> "closing[Store]":
+    """Open a service's state beside it."""
+    from askance.stores.opening import open_store
+
+    return closing(open_store(state or _usual_state(model), must_exist=True, is_guest=True))
 
 
 def _usual_state(model: Place) -> str:

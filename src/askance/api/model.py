@@ -2,6 +2,9 @@
 
 import json
 import os
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,15 +15,26 @@ from askance.basics.errors import AskanceError, suggestion
 from askance.decisions.policy import check_policy
 from askance.decisions.rules import policy_inputs
 from askance.model.artifact import Artifact
-from askance.model.folder import locked, read_folder, require_replaceable, write_folder
+from askance.model.folder import (
+    Contents,
+    locked,
+    read_folder,
+    read_previous,
+    require_replaceable,
+    stored_facts,
+    write_folder,
+)
 from askance.model.kept_policy import SPEC_FILE, policy_checksums, unfit, with_kept_policy, written_checksums
-from askance.report.results import Evaluation, Monitoring
+from askance.model.promotion import keeping, promoted, restored, without_keys
+from askance.report.evaluation import Evaluation, RuleBacktest
+from askance.report.results import Monitoring
 from askance.report.text import training_summary
 from askance.report.training import training_page
 from askance.scoring.evaluation import evaluate_model
 from askance.scoring.monitoring import monitor_model
 from askance.scoring.pipeline import changing_history, for_features, for_scores, run_request, shap_values
 from askance.scoring.request import Request
+from askance.sources.inputs import listed
 from askance.spec import POLICY, Spec, private_text, read_spec, spec_text
 
 if TYPE_CHECKING:
@@ -38,6 +52,7 @@ class Model(Artifact):
     """
 
     _policy_seen: Spec | None = None  # What its folder held when it was loaded.
+    _forgotten: tuple[tuple[str, Any], ...] = ()  # `save` erases these from the folder's previous model too.
     _notes_in: Path | None = field(default=None, init=False)  # The folder whose askance.toml agrees with this object.
     _is_report_stale: bool = field(default=False, init=False)
 
@@ -59,9 +74,30 @@ class Model(Artifact):
         """Return each feature's SHAP value and a `(baseline)`, which sum to the log-odds, or a loss's logarithm."""
         return run_request(Request.of(self, data, options), shap_values)
 
-    def evaluate(self, data: Any, *, baseline: str | None = None, **options: Any) -> Evaluation:
-        """Return metrics and a backtest on newly labelled rows. `baseline` names a column of scores to compare with."""
-        return Evaluation(self.task, evaluate_model(Request.of(self, data, options), baseline))
+    def evaluate(
+        self,
+        data: Any,
+        *,
+        baseline: str | None = None,
+        against: "Model | str | os.PathLike | None" = None,
+        by: str | Sequence[str] = (),
+        start: Any = None,
+        **options: Any,
+    ) -> Evaluation | RuleBacktest:
+        """Return metrics and a backtest on newly labelled rows. Rows before the time `start` are only history.
+
+        `baseline` names a column of scores to compare with. `against` is another model, or a policy file for this
+        one. `by` names columns whose groups get rates of their own. On training's rows, only the rules are backtested.
+        """
+        rival = None
+        if against is not None:
+            rival = Request.of(against if isinstance(against, Model) else self.challenger(against), data, dict(options))
+        result = evaluate_model(Request.of(self, data, options), baseline, rival, listed(by), start)
+        return (Evaluation if "figures" in result else RuleBacktest)(self.task, result)  # type: ignore[arg-type]
+
+    def challenger(self, path: str | os.PathLike) -> "Model":
+        """Open another model's folder, or give this model the draft policy in a TOML file."""
+        return self.with_policy(path) if Path(path).is_file() else self.load(path)
 
     def monitor(self, data: Any, **options: Any) -> Monitoring:
         """Measure the drift of inputs and scores, without labels."""
@@ -91,7 +127,8 @@ class Model(Artifact):
 
         with changing_history:
             before = self.settings
-            count = forget_in_model(self, read_key(self, column, value))
+            count = forget_in_model(self, trace := read_key(self, column, value))
+            self._forgotten += ((trace.columns[0], value),)
         self._is_report_stale = True
         if self.settings is not before:
             self._notes_in = None
@@ -142,10 +179,57 @@ class Model(Artifact):
         return replace(self, settings=spec)
 
     def _write(self, path: Path, keeps_spec: bool, discard_history: bool) -> None:
-        notes = self._notes(path, keeps_spec) if not keeps_spec or self._is_report_stale else {}
-        contents = self.to_contents(path)
-        contents.facts["policy"] = written_checksums(path) if keeps_spec else policy_checksums(self.spec)
+        """The model that is kept for a rollback stays as long as the folder's learner does."""
+        notes, contents = self._to_write(path, keeps_spec)
+        facts = None
+        with suppress(AskanceError, OSError):  # A damaged model may be replaced.
+            facts = stored_facts(path)
+        if facts and "previous" in facts and facts["version"].startswith(self.name):
+            contents.facts["previous"], contents.facts["switch"] = facts["previous"], facts["switch"]
+            if self._forgotten and (stored := read_previous(path)):
+                kept = without_keys(Artifact.from_contents(stored, path), self._forgotten)
+                contents = keeping(contents, kept, path, facts["previous"]["promoted_policy"])
         write_folder(path, contents, notes, discard_history)
+
+    def _to_write(self, path: Path, keeps_spec: bool) -> tuple[dict[str, str], Contents]:
+        notes = self._notes(path, keeps_spec) if not keeps_spec or self._is_report_stale else {}
+        contents, policy = self.to_contents(path), policy_checksums(self.spec)
+        contents.facts["policy"] = written_checksums(path) if keeps_spec else policy
+        contents.facts["version"] = self.version_with(policy)
+        return notes, contents
+
+    def _switch_in(self, path: Path, previous: "Model | None", remedy: str) -> "Model":
+        """Replace the folder's model in one step, and mark that for a running service."""
+        try:
+            self._with_settings(self.settings)
+        except AskanceError as error:
+            raise AskanceError(f"The policy in {path} does not fit that model. {error} {remedy}") from None
+        notes, contents = self._to_write(path, False)
+        contents.facts["switch"] = secrets.token_hex(8)
+        contents = keeping(contents, previous, path, contents.facts["policy"]) if previous else contents
+        write_folder(path, contents, notes, discard_history=True)
+        return self
+
+    def promote(self, path: str | os.PathLike, *, take_policy: bool = False, discard_history: bool = False) -> "Model":
+        """Put this model into a served folder, whose own is kept for a rollback. Return it as it now stands there."""
+        with locked(path := Path(path)):
+            current = self.load(path)
+            successor = promoted(self, current, take_policy, discard_history)
+            if successor.version == current.version:
+                raise AskanceError(f"{path} already holds {current.version}. Promote another model, or roll back.")
+            return successor._switch_in(path, current, "Correct it there, or use --take-policy.")
+
+    @classmethod
+    def roll_back(cls, path: str | os.PathLike, *, discard_history: bool = False) -> "Model":
+        """Put back the model that the last promotion replaced, and return it."""
+        with locked(path := Path(path)):
+            current, stored, facts = cls.load(path), read_previous(path), stored_facts(path)
+            if not stored or not facts:
+                raise AskanceError(
+                    f"{path} keeps no earlier model. Only `askance promote` keeps one, for one rollback."
+                )
+            successor = restored(cls.from_contents(stored, path), current, facts["previous"], discard_history)
+            return successor._switch_in(path, None, "Correct it there first.")
 
     def _notes(self, path: Path, keeps_spec: bool) -> dict[str, str]:
         """Return the files that are for people."""

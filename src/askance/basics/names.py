@@ -48,6 +48,13 @@ def is_unnamed(name: str) -> bool:
     return re.fullmatch(r"|Unnamed: \d+|__index_level_\d+__|__UNNAMED__\d+|_duplicated_\d+", name) is not None
 
 
+def is_decided(name: str) -> bool:
+    """Tell whether this is a column that `askance export` adds about its decisions."""
+    return (
+        re.match(r"askance_(score|decision|rule|model_version|let_through|weight|immature|shadow_)", name) is not None
+    )
+
+
 def find_column(name: str, columns: Collection[str]) -> str | None:
     """Return the column of that name, or else the only one that differs just in case, spaces, - or _."""
     if name in columns:

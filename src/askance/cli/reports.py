@@ -10,6 +10,7 @@ import askance
 from askance.cli import options as o
 
 WithCurves = Annotated[bool, typer.Option(help="Fit on smaller samples too, for learning curves.")]
+Against = Annotated[str | None, typer.Option(metavar="OTHER", help="A model folder or a policy file to compare with.")]
 
 
 @o.with_options(o.RAW_DATA)
@@ -30,12 +31,16 @@ def evaluate(
     data: o.Data,
     out: o.ResultName = Path("evaluation"),
     baseline: Annotated[str | None, typer.Option(metavar="COL", help="Your current score, to compare with.")] = None,
+    against: Against = None,
+    by: Annotated[list[str] | None, typer.Option(metavar="COL", help="Give rates for each group. Repeatable.")] = None,
+    start: Annotated[str | None, typer.Option("--from", metavar="TIME", help="Earlier rows are only history.")] = None,
     policy: o.PolicyFile = None,
     **settings: Any,
 ) -> None:
     """Measure a model and its policy on newly labelled rows."""
     inputs = o.input_files(data, settings)
-    _report(lambda: askance.load(model).with_policy(policy).evaluate(data, baseline=baseline, **settings), out, inputs)
+    settings |= {"baseline": baseline, "against": against, "by": by or (), "start": start}
+    _report(lambda: askance.load(model).with_policy(policy).evaluate(data, **settings), out, inputs)
 
 
 @o.with_options(o.NEW_ROWS)

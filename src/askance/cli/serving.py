@@ -1,5 +1,6 @@
 """The commands of the live service."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,6 +13,11 @@ Host = Annotated[str, typer.Option(metavar="H", help="Any but loopback needs a t
 Retention = Annotated[str | None, typer.Option(metavar="TIME", help="Erase logged entries after this, such as 400d.")]
 OnlyLabels = Annotated[bool, typer.Option("--only-labels", help="Write the label records, for --labels.")]
 Keys = Annotated[list[str], typer.Option(metavar="COL=VALUE", help="Whose events to erase. Repeatable.")]
+_SHADOW = "A model folder or a policy file that scores every event too, and decides nothing. Repeatable."
+Shadows = Annotated[list[str] | None, typer.Option("--shadow", metavar="OTHER", help=_SHADOW)]
+_DELAY = "When an allowed event without a label counts as good. Default: the model's, or 90d."
+Delay = Annotated[str | None, typer.Option(metavar="TIME", help=_DELAY)]
+Discard = Annotated[bool, typer.Option("--discard-history", help="Drop what the folder's model has remembered.")]
 
 
 def serve(
@@ -21,19 +27,60 @@ def serve(
     state: o.State = None,
     token: o.Token = None,
     retention: Retention = None,
+    shadows: Shadows = None,
 ) -> None:
     """Score events over HTTP, and show analysts a review queue."""
-    askance.serve(**locals())
+    askance.serve(model, host=host, port=port, state=state, token=token, retention=retention, shadows=shadows or ())
 
 
-def export(model: o.ModelFolder, out: o.OutFile, state: o.State = None, only_labels: OnlyLabels = False) -> None:
-    """Write a service's logged events with their labels, to train on."""
+def export(
+    model: o.ModelFolder,
+    out: o.OutFile,
+    state: o.State = None,
+    only_labels: OnlyLabels = False,
+    label_delay: Delay = None,
+) -> None:
+    """Write a service's logged events with their labels and decisions."""
     from askance.sources.output import require_output, write_table
 
     require_output(out)
-    table = askance.export(model, state=state, only_labels=only_labels)
+    table = askance.export(model, state=state, only_labels=only_labels, label_delay=label_delay)
     write_table(table, out, private=True)
     o.tell(f"Wrote {counted(table.height, 'label' if only_labels else 'event')}", out)
+
+
+def why(
+    model: o.ModelFolder,
+    id: Annotated[str, typer.Argument(help="The event's id, or an entity for its latest event.", show_default=False)],
+    state: o.State = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show a past decision as it was made, and its labels since."""
+    import json
+
+    from askance.report.decision import decision_text
+
+    record = askance.why(model, id, state=state)
+    print(json.dumps(record, indent=1) if as_json else decision_text(record))
+
+
+def promote(
+    new: Annotated[Path, typer.Argument(help="The folder of the model that takes over.", show_default=False)],
+    model: o.ModelFolder,
+    take_policy: Annotated[
+        bool, typer.Option("--take-policy", help="Take the new model's decisions and rules.")
+    ] = False,
+    discard_history: Discard = False,
+) -> None:
+    """Replace a served model, and keep the old one for a rollback."""
+    version = askance.promote(new, model, take_policy=take_policy, discard_history=discard_history).version
+    print(f"{model} now holds {version}, and a running service switches to it. `askance rollback` undoes this.")
+
+
+def rollback(model: o.ModelFolder, discard_history: Discard = False) -> None:
+    """Put back the model that the last promotion replaced."""
+    version = askance.rollback(model, discard_history=discard_history).version
+    print(f"{model} holds {version} again, and a running service switches to it.")
 
 
 def forget(model: o.ModelFolder, key: Keys, state: o.State = None) -> None:

@@ -55,7 +55,9 @@ def init(data: o.Data, out: NewSpec = Path("askance.toml"), **settings: Any) -> 
 
 
 def demo(
-    name: Annotated[str, typer.Argument(help="cards, transfers, cards-ieee, card-pca, bids, clicks, driving.")] = "cards",
+    name: Annotated[
+        str, typer.Argument(help="cards, transfers, cards-ieee, card-pca, bids, clicks, driving.")
+    ] = "cards",
     rows: Annotated[int | None, typer.Option(metavar="N", help="How many events.", show_default=False)] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to put the files.")] = Path("askance-demo"),
     serve: Annotated[bool, typer.Option("--serve", help="Then serve the model, and replay events into it.")] = False,

@@ -33,6 +33,8 @@ def check_policy(decisions: Decisions, task: Task) -> None:
     schema = task.schema
     if not task.target.is_labelled and (decisions.has_costs or decisions.precision or decisions.best):
         raise AskanceError("Without labels there is no chance of fraud. Use false_positive_rate or rules instead.")
+    if decisions.let_through:
+        _check_letting_through(decisions, task)
     if not decisions.has_costs:
         return
     if not task.target.is_chance:
@@ -41,6 +43,18 @@ def check_policy(decisions: Decisions, task: Task) -> None:
         raise AskanceError(f"'{schema.amount}' is in several currencies. Give [decisions] an `amount` in one.")
     if not (decisions.fee or decisions.amount or schema.row_amount):
         raise AskanceError("There is no amount, so a missed fraud would be free. Give [decisions] a `fee`.")
+
+
+def _check_letting_through(decisions: Decisions, task: Task) -> None:
+    schema = task.schema
+    if schema.row_id != schema.id:
+        raise AskanceError("Only single events can be let through, and this model scores entities. Remove let_through.")
+    if schema.mixes_currencies and not decisions.amount:
+        raise AskanceError(f"'{schema.amount}' is in several currencies. Give [decisions] an `amount` in one.")
+    if bool(decisions.amount or schema.amount) != (decisions.let_through_up_to is not None):
+        raise AskanceError(
+            "Give let_through_up_to, the largest amount to let through, if and only if there is an amount."
+        )
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,9 @@ class Policy:
     def of(cls, settings: PolicySettings, task: Task, curve: Curve, typical_amount: float) -> "Policy":
         """Set the threshold on a `curve` of out-of-sample scores. A target that no threshold meets flags nothing."""
         check_policy(decisions := settings.decisions, task)
+        if decisions.threshold is not None:
+            is_off = task.target.is_bounded and decisions.threshold >= 1
+            return cls(settings, task, np.inf if is_off else decisions.threshold, typical_amount)
         if decisions.precision is not None:
             meeting = np.flatnonzero(curve.frauds >= decisions.precision * (curve.frauds + curve.good) - 1e-9)
         elif (rate := with_defaults(decisions, task).false_positive_rate) is not None:
@@ -118,12 +135,30 @@ class Policy:
         by_score = np.where(wants_review, REVIEW, otherwise)
         return Verdicts(np.where(ruled < 0, by_score, ruled), by_score, hits, causes)
 
+    def may_let_through(self, table: Table, verdicts: Verdicts) -> np.ndarray:
+        """Mark the blocks of which a share is let through. A list's are never, nor one whose amount is blank."""
+        decisions = self.settings.decisions
+        is_open = np.array([*[False] * len(self.lists), *(rule.let_through for rule in self.settings.rules), True])
+        eligible = (verdicts.actions == BLOCK) & is_open[verdicts.causes] & bool(decisions.let_through)
+        if decisions.let_through and decisions.let_through_up_to is not None:
+            eligible &= (
+                np.abs(table.numbers(str(decisions.amount or self.task.schema.amount))) <= decisions.let_through_up_to
+            )
+        return eligible
+
     def describe(self) -> str:
+        share = self.settings.decisions.let_through
+        return self._describe_scores() + (f"; live, {share * 100:g}% of blocks are let through" if share else "")
+
+    def _describe_scores(self) -> str:
         decisions = self.settings.decisions
         limit = "" if decisions.capacity is None else f", up to {decisions.capacity:,} reviews a day"
         if decisions.has_costs:
             costs = {"allow": 0, "review": decisions.review, "block": decisions.wrong_block}
             return f"the cheapest of {', '.join(name for name, cost in costs.items() if cost is not None)}{limit}"
+        if decisions.threshold is not None:
+            stated = f"{decisions.flagged} from a score of {self.threshold:g}{limit}"
+            return stated if np.isfinite(self.threshold) else f"the rules and lists alone{limit}"
         aim = f"best {'accuracy' if decisions.best == 'accuracy' else 'F1'}"
         if not self.task.target.is_labelled:
             aim = f"the highest {with_defaults(decisions, self.task).false_positive_rate:.2%}"
@@ -137,5 +172,5 @@ class Policy:
 
 
 def with_defaults(decisions: Decisions, task: Task) -> Decisions:
-    is_open = decisions.false_positive_rate is None and not task.target.is_labelled
+    is_open = decisions.false_positive_rate is None and decisions.threshold is None and not task.target.is_labelled
     return decisions.model_copy(update={"false_positive_rate": UNLABELLED_ALERTS}) if is_open else decisions

@@ -49,7 +49,7 @@ def policy_inputs(settings: PolicySettings, model: FeatureSet) -> tuple[list[str
     costs = decisions.fee, decisions.review, decisions.wrong_block, decisions.amount
     formulas = [*(rule.when for rule in settings.rules), *(cost for cost in costs if isinstance(cost, str))]
     names = [*settings.block, *settings.allow, *(name for formula in formulas for name in parse(formula).columns)]
-    names += [schema.row_amount] if decisions.has_costs and schema.row_amount else []
+    names += [schema.row_amount] if (decisions.has_costs or decisions.let_through) and schema.row_amount else []
     names += [schema.row_time] if decisions.capacity is not None and schema.row_time else []
     stored = [*schema.row_columns, *schema.derived]
     features = {}

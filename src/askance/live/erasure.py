@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from askance.live.reader import Reader
+from askance.live.versions import versions_without
 from askance.model.artifact import Artifact
 from askance.model.forgetting import events_holding
 from askance.schema.traces import Trace
@@ -42,7 +43,7 @@ def forget_in_state(
         elif entry.kind == "label" and (entry.id in named or any(trace.is_in(entry.id) for trace in traces)):
             labels.append(entry)
     try:
-        store.forget([*events, *labels])
+        store.forget([*events, *labels], versions_without(store, traces))
     finally:
         discard_snapshots(folder)
     return len(events)

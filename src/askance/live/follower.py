@@ -23,7 +23,6 @@ from askance.events.index import HistoryIndex
 from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.features.feature_set import FeatureSet
-from askance.learners.storage import store as learner_files
 from askance.live.bulk import Bulk
 from askance.live.reader import Event, Label, Reader
 from askance.model.artifact import Artifact
@@ -44,10 +43,6 @@ class Featured:
     warnings: tuple[Finding, ...] = ()
 
 
-def model_name(model: Artifact) -> str:
-    return _digest(*learner_files(model.learner).values(), repr(model.calibration).encode())
-
-
 def snapshot_name(model: Artifact, features: FeatureSet, store: Store) -> str:
     """Return a name that differs wherever a snapshot would."""
     roles = model.schema.model_dump(mode="json", exclude={"join", "labels"})
@@ -55,7 +50,7 @@ def snapshot_name(model: Artifact, features: FeatureSet, store: Store) -> str:
         _SNAPSHOT_FORMAT,
         store.note("log"),
         store.note("erasures"),
-        model_name(model),
+        model.name,
         roles,
         model.history.remembered,
     )
@@ -144,7 +139,7 @@ class Follower(ABC):
     def _was_in_charge(self) -> bool:
         """Say whether the last answer was this model's, as after an upgrade or an erasure."""
         last = deque((entry.answer for entry in self.store.entries() if entry.answer), 1)
-        return bool(last) and from_json(last[0])["model"] == model_name(self.model)
+        return bool(last) and from_json(last[0])["model"].startswith(self.model.name)
 
     def catch_up(self, before: int = END) -> None:
         """Apply what other replicas or earlier runs have logged."""

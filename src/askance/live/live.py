@@ -1,5 +1,6 @@
 """Live scoring: append an event to the log, apply the log up to that entry, and answer."""
 
+import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -16,6 +17,7 @@ from askance.basics.kernels import require_own_process
 from askance.live.follower import Featured, Follower
 from askance.live.reader import Event, Label, Reader
 from askance.live.scorer import Scorer
+from askance.live.versions import keep_version
 from askance.metrics.results import Answer
 from askance.model.artifact import Artifact
 from askance.schema.cells import spelling
@@ -24,6 +26,7 @@ from askance.stores.opening import State, folder_of, open_store
 from askance.stores.snapshot import discard_snapshots
 
 Check = Callable[[Scorer], object]
+_draw = secrets.SystemRandom().random  # Nobody must be able to tell which block will be let through.
 _QUIET_SECONDS = 60  # Between two log lines for one kind of warning.
 
 
@@ -74,6 +77,7 @@ class Live(AbstractContextManager["Live"]):
             joining.append(Scorer(each, self.store, self.folder, [*self.scorers, *joining]))
         try:
             check(joining[0])
+            keep_version(self.store, joining[0].name, model.spec, joining[0].places)
             with self.store.lock:
                 self.store.note("primary", joining[0].follower.name)
                 self.primary = joining[0]
@@ -255,6 +259,10 @@ class Live(AbstractContextManager["Live"]):
                 logger.warning("%s", warning)
         if entry.position == END:
             return answer
+        if "let_through" in answer and _draw() < answer["let_through"]:
+            answer["decision"], answer["reasons"] = "allow", f"let through at random; {answer['reasons']}"
+        self.primary.watch.note(event, answer)
+        entry.features = featured.row.tobytes()
         case = None
         if answer["decision"] != "allow" and self.primary.follower.opens_case(event):
             case = Case(event.subject, event.id, answer["decision"], expected_loss)

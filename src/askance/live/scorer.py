@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from askance.basics.masking import masked
 from askance.decisions.costs import ACTIONS
 from askance.decisions.policy import Admit
 from askance.decisions.rules import policy_inputs
 from askance.live.entity_follower import EntityFollower
 from askance.live.event_follower import EventFollower
-from askance.live.follower import Featured, Follower, model_name, snapshot_name
+from askance.live.follower import Featured, Follower, snapshot_name
 from askance.live.reader import Event, Reader
 from askance.live.watch import Watch
 from askance.metrics.results import Answer
@@ -30,12 +31,12 @@ class Scorer:
         """Catch up with the log. A scorer that differs from another only in its policy shares that one's follower."""
         schema, settings = model.schema, model.settings
         self.model = model
-        self.name = model_name(model)
+        self.name = model.version
         self.policy = model.policy()
         columns, named = policy_inputs(settings, model.feature_set)
         self.features = model.feature_set.plus(named)
-        self._places = {name: self.features.places[each] for name, each in self.features.named.items()}
-        self._for_learner = np.array([self._places[name] for name in model.feature_set.named])
+        self.places = {name: self.features.places[each] for name, each in self.features.named.items()}
+        self._for_learner = np.array([self.places[name] for name in model.feature_set.named])
         self._for_policy = schema.stored(columns), named
         self._for_reasons = schema.stored([*columns, *model.feature_set.inputs, schema.amount])
         self._by_threshold = not (settings.rules or settings.allow or settings.block or settings.decisions.has_costs)
@@ -48,8 +49,12 @@ class Scorer:
             self.follower.start()
         self.watch = Watch(model, self.reader, self.follower.past)
 
-    def answer(self, event: Event, featured: Featured, explain: bool, admit: Admit) -> tuple[Answer, float]:
-        """Return the answer and its expected loss. `admit` says whether a review fits into the day's capacity."""
+    def answer(self, event: Event, featured: Featured, explain: bool | None, admit: Admit) -> tuple[Answer, float]:
+        """Return the answer and its expected loss. `admit` says whether a review fits into the day's capacity.
+
+        With `explain` set to None, not even a flagged event gets reasons. A block that may be let through has that
+        chance in its answer.
+        """
         model = self.model
         score = float(model.calibration(model.learner.raw(featured.row.take(self._for_learner)[None])[0]))
         answer = Answer(id=event.shown_id, score=score, decision="allow", reasons=None, model=self.name)
@@ -62,13 +67,15 @@ class Scorer:
         own, named = self._for_policy
         table = FeaturedRows(model.feature_set, featured.table(own), columns).with_scores(scores, named)
         verdicts = self.policy.decide(table, admit=admit)
-        if not (explain or verdicts.actions[0] or verdicts.causes[0] >= 0):
+        answer["decision"] = ACTIONS[verdicts.actions[0]]
+        if verdicts.causes[0] >= 0:
+            answer["rule"] = masked(verdicts.hits[verdicts.causes[0]].name)
+        if explain is None or not (explain or verdicts.actions[0] or "rule" in answer):
             return answer, 0
+        if (share := model.settings.decisions.let_through) and self.policy.may_let_through(table, verdicts)[0]:
+            answer["let_through"] = share
         rows = FeaturedRows(model.feature_set, featured.table(self._for_reasons), columns)
-        answer["decision"], answer["reasons"] = (
-            ACTIONS[verdicts.actions[0]],
-            rows.explained(model.learner, verdicts, explain)[0],
-        )
+        answer["reasons"] = rows.explained(model.learner, verdicts, explain)[0]
         costs = self.policy.costs(table)
         stake = costs.missed if costs else model.task.target.stakes(None, self.policy.amounts(rows.table))
         return answer, score * (1 if stake is None else stake.item())
@@ -82,4 +89,4 @@ class Scorer:
 
     def named_features(self, featured: Featured) -> dict[str, float | None]:
         values = featured.row.tolist()
-        return {name: None if values[at] != values[at] else values[at] for name, at in self._places.items()}
+        return {name: None if values[at] != values[at] else values[at] for name, at in self.places.items()}

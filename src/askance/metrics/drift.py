@@ -94,6 +94,7 @@ def drift_of(name: str, column: Column, reference: Reference) -> tuple[Drift, li
         uses = zip(column.values, column.counts(), strict=True)
         unseen = sorted((-int(count), value) for value, count in uses if count and value not in known)
         drift["unseen_rows"] = unseen_rows = -sum(count for count, _ in unseen)
+        drift["unseen_share"] = unseen_rows / rows
         drift["unseen_values"] = shown = [excerpt(value) for _, value in unseen[:5]]
         if unseen_rows > 0.05 * rows:
             message = f"'{name}' has values that training never saw in {unseen_rows:,} of {rows:,} rows"

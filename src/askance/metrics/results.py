@@ -29,9 +29,14 @@ class Measured(TypedDict):
 
 
 class Catch(TypedDict):
+    """`rows` counts all, and the frauds and the precision count known outcomes. Formats 1 and 2 have no others."""
+
     rows: float
     frauds: float
     precision: float | None
+    unknown: NotRequired[float]
+    precision_bounds: NotRequired[list[float]]
+    recall_bounds: NotRequired[list[float]]
     fraud_money: NotRequired[float]
     good_money: NotRequired[float]
 
@@ -158,12 +163,55 @@ class BaselineComparison(TypedDict):
     figures: Estimates
 
 
+class Disagreement(TypedDict):
+    id: str
+    outcome: float | None
+    amount: float | None
+    scores: list[float]  # This model's, then the other's.
+    decisions: list[str]
+
+
+class ModelComparison(TypedDict):
+    """Each difference is this model's figure less the other's, on the same resamples of the same rows."""
+
+    model: str
+    figures: Estimates
+    decisions: Backtest
+    difference: Estimates
+    only_this: dict[str, float]  # The rows that this model flags and the other allows.
+    only_other: dict[str, float]
+    cases: list[Disagreement]
+    verdict: str
+
+
+class GroupResult(TypedDict):
+    group: str
+    rows: int
+    known: int
+    rates: dict[str, Estimate | None]
+    ratios: dict[str, Estimate | None]  # To the first group, which is the largest.
+
+
+class RuleEvaluation(TypedDict):
+    """This is all that an evaluation holds where the model has learnt from every labelled row."""
+
+    model: str
+    rows: dict[str, int]
+    labels: list[LabelCount]
+    findings: list[dict[str, str]]
+    decisions: Backtest
+
+
 class EvaluationResult(Performance):
+    model: str
     rows: dict[str, int]
     labels: list[LabelCount]
     figures_in_training: Estimates
     findings: list[dict[str, str]]
     baseline: NotRequired[BaselineComparison]
+    against: NotRequired[ModelComparison]
+    by: NotRequired[dict[str, list[GroupResult]]]
+    rules_in_training: NotRequired[Backtest]  # Of the rules and lists alone, on the rows that the model learnt from.
 
 
 class Drift(TypedDict, total=False):
@@ -175,6 +223,7 @@ class Drift(TypedDict, total=False):
     before: list[float]
     now: list[float]
     unseen_rows: int
+    unseen_share: float
     unseen_values: list[str]
 
 
@@ -259,5 +308,40 @@ class Answer(TypedDict):
     decision: str
     reasons: str | None
     model: str
+    rule: NotRequired[str]  # The rule or list that decided.
+    let_through: NotRequired[float]  # The chance that this block had of being allowed.
     warnings: NotRequired[list[str]]
     features: NotRequired[dict[str, float | None]]
+
+
+class ShadowAnswer(TypedDict):
+    model: str
+    score: float
+    decision: str
+    rule: NotRequired[str]
+
+
+class PostedLabel(TypedDict):
+    label: float
+    meaning: str
+    posted: str
+    known_at: str | None
+
+
+class DecisionRecord(TypedDict):
+    """This is what `askance why` gives. A decision from before state format 2 has no policy and no features."""
+
+    id: str
+    received: str
+    input: Mapping[str, object]
+    model: str
+    policy: str | None
+    score: float
+    decision: str
+    rule: str | None
+    let_through: float | None
+    reasons: str | None
+    warnings: list[str]
+    features: dict[str, float | None] | None
+    labels: list[PostedLabel]
+    shadows: list[ShadowAnswer]

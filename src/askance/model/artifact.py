@@ -2,13 +2,14 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
 import polars as pl
 
-from askance.basics.files import Stored
+from askance.basics.files import Stored, checksum_of
 from askance.decisions.policy import Policy, with_defaults
 from askance.events.history import History, parquet_bytes
 from askance.features.feature_set import FeatureSet
@@ -18,6 +19,7 @@ from askance.learners.storage import restore, store
 from askance.metrics.results import TrainingResult
 from askance.model.baseline import Baseline
 from askance.model.folder import Contents, Facts
+from askance.model.kept_policy import policy_checksums
 from askance.spec import LISTS, Schema, Spec, private_settings
 from askance.tasks.task import Task
 
@@ -45,6 +47,19 @@ class Artifact:
         """Return the settings with every role and feature spelled out. Training with them gives this model again."""
         settings = self.settings.replace(decisions=with_defaults(self.settings.decisions, self.task))
         return self.schema.as_spec(settings, self.feature_set.named)
+
+    @property
+    def name(self) -> str:
+        """Return a name for the learner, whatever its policy and history."""
+        return checksum_of(b"".join([*store(self.learner).values(), repr(self.calibration).encode()]))[:12]
+
+    @property
+    def version(self) -> str:
+        """Return what answers give as their `model`. It changes with the learner, and with any part of the policy."""
+        return self.version_with(policy_checksums(self.spec))
+
+    def version_with(self, policy: Mapping[str, str]) -> str:
+        return f"{self.name}-{checksum_of(json.dumps(policy).encode())[:8]}"
 
     def policy(self) -> Policy:
         return Policy.of(self.settings, self.task, self.baseline.curve, self.baseline.typical_amount)

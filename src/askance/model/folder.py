@@ -43,12 +43,24 @@ class Facts(TypedDict):
     longest_quiet: int
     remembered: Sequence[str]
     policy: NotRequired[Mapping[str, str]]  # A checksum of each part, as askance last wrote it to the notes.
+    version: NotRequired[str]  # As it was saved. An edit of the policy changes it.
+    switch: NotRequired[str]  # A token of the last promotion or rollback.
+    previous: NotRequired["Previous"]
+
+
+class Previous(TypedDict):
+    """The model that a promotion replaced stays in the folder. Its files lie among the others, and are not loaded."""
+
+    facts: Facts
+    files: Mapping[str, str]
+    promoted_policy: Mapping[str, str]  # The checksums of the policy that took its place.
 
 
 @dataclass(frozen=True)
 class Contents:
     facts: Facts
     files: dict[str, Any]  # Stored content by `subfolder/name`. Only the events of a large history stay on disk.
+    previous: "Contents | None" = None  # Where the facts name a previous model, and that is new or has changed.
 
     def subfolder(self, subfolder: str) -> dict[str, bytes]:
         return {name.split("/")[1]: data for name, data in self.files.items() if name.startswith(f"{subfolder}/")}
@@ -73,6 +85,27 @@ def read_folder(path: Path, read_notes: Callable[[], Notes]) -> tuple[Contents, 
 def stored_facts(path: Path) -> Facts | None:
     """Return the facts of the model that is in a folder, if there is one."""
     return _settled_manifest(path)["facts"] if _is_model(path) else None
+
+
+def read_previous(path: Path) -> Contents | None:
+    """Return the model that is kept for a rollback. The caller holds the lock."""
+    if not (previous := _settled_manifest(path)["facts"].get("previous")):
+        return None
+    return Contents(previous["facts"], {name: _read(path, name, sha, False) for name, sha in previous["files"].items()})
+
+
+def switch_watcher(path: Path) -> Callable[[], str | None]:
+    """Return a quick way to ask for the folder's latest `switch`. While it cannot be read, that stays as it was."""
+    seen: dict[str, Any] = {}
+
+    def switch() -> str | None:
+        with suppress(OSError, AskanceError):
+            status = (path / MANIFEST).stat()
+            if (stamp := (status.st_ino, status.st_mtime_ns)) != seen.get("stamp"):
+                seen.update(switch=_read_manifest(path)["facts"].get("switch", seen.get("switch")), stamp=stamp)
+        return seen.get("switch")
+
+    return switch
 
 
 def stored_file(path: Path, name: str) -> bytes:
@@ -150,6 +183,9 @@ def locked(path: Path) -> Iterator[None]:
 def _write(path: Path, contents: Contents, notes: Mapping[str, str]) -> None:
     checksums = {name: checksum_of(data) for name, data in contents.files.items()}
     wanted = {_stored_at(path, name, checksums[name]): data for name, data in contents.files.items()}
+    if contents.previous:
+        kept = contents.facts["previous"]["files"]
+        wanted |= {_stored_at(path, name, kept[name]): data for name, data in contents.previous.files.items()}
     body = {"format": FORMAT, "files": checksums, "facts": contents.facts}
     manifest: dict[str, Any] = {"askance": "model", "checksum": checksum_of(json.dumps(body).encode()), **body}
     if _is_model(path):
@@ -193,7 +229,8 @@ def _finish(path: Path, manifest: Mapping[str, Any]) -> None:
     journal = _journal(path, manifest)
     for note in [file for file in journal.rglob("*") if file.is_file()]:
         note.replace(path / note.relative_to(journal))
-    wanted = {_stored_at(path, name, checksum) for name, checksum in manifest["files"].items()}
+    listings = manifest["files"], manifest["facts"].get("previous", {}).get("files", {})
+    wanted = {_stored_at(path, name, checksum) for files in listings for name, checksum in files.items()}
     for file in [file for subfolder in _SUBFOLDERS for file in (path / subfolder).iterdir()]:
         if file not in wanted and _STORED.fullmatch(file.name):
             file.unlink()

@@ -1,6 +1,5 @@
 """Erasing one value of a key, such as a card, from a model."""
 
-import re
 import secrets
 from dataclasses import replace
 from functools import reduce
@@ -13,7 +12,6 @@ from askance.basics.errors import AskanceError, logger
 from askance.basics.files import Stored
 from askance.basics.masking import excerpt
 from askance.basics.names import require_column
-from askance.basics.text import canonical, folded
 from askance.events.history import FORGOT, History, parquet_bytes, scan_part
 from askance.model.artifact import Artifact
 from askance.model.baseline import has_identity
@@ -24,16 +22,20 @@ from askance.spec import LISTS, Spec
 
 def read_key(model: Artifact, column: str, value: Any) -> Trace:
     """Return the value as the model spells it. One that a rule or another setting spells out is refused."""
-    column = require_column(column, model.schema.types, "The model", "the key to forget")
-    if is_blank(cell := cell_reader(column, model.schema.types[column], model.schema)(value)):
-        raise AskanceError(f"The value of '{column}' is blank. Give the one to forget.")
-    trace, settings = Trace(tuple(model.schema.columns_like(column)), cell), model.settings
-    quoted = re.compile(rf"""(?i)['"]{re.escape(trace.text)}['"]""")
+    trace = trace_of(model, require_column(column, model.schema.types, "The model", "the key to forget"), value)
+    settings = model.settings
     formulas = {"rules": [rule.when for rule in settings.rules], "derived": settings.derived.values()}
     for name, texts in formulas.items():
-        if any(trace.is_in(text) or (any(n in text for n in trace.columns) and quoted.search(text)) for text in texts):
+        if any(trace.unquoted(text) != text for text in texts):
             raise AskanceError(f"'{trace.text}' is spelled out in the model's {name}. Remove it there first.")
     return trace
+
+
+def trace_of(model: Artifact, column: str, value: Any) -> Trace:
+    kind = model.schema.types.get(column, "key")
+    if is_blank(cell := cell_reader(column, kind, model.schema)(value)):
+        raise AskanceError(f"The value of '{column}' is blank. Give the one to forget.")
+    return Trace(tuple(model.schema.columns_like(column)), cell, kind == "key")
 
 
 def forget_in_model(model: Artifact, trace: Trace) -> int:
@@ -71,24 +73,21 @@ def events_holding(history: History, trace: Trace) -> np.ndarray:
 
 
 def _without_mention(metrics: Any, trace: Trace) -> Any:
-    metrics = _renamed(metrics, trace, None, "(forgotten)")
+    metrics = _renamed(metrics, trace, None, trace.ALIAS)
     charts = metrics.get("charts") or {}
     for holder, name in [(metrics, "findings"), *((charts, name) for name in ("cases", "effects", "ranks"))]:
         for length in (14, 20, 40, 60) if name in holder else ():  # As each part of the report shortens it.
-            holder[name] = _renamed(holder[name], trace, excerpt(trace.text, length), "(forgotten)")
+            holder[name] = _renamed(holder[name], trace, excerpt(trace.text, length), trace.ALIAS)
     return metrics
 
 
 def _unlisted(model: Artifact, trace: Trace) -> Spec:
     settings = model.settings
-    fold = str if model.schema.types[trace.columns[0]] == "key" else folded
-
-    def is_gone(name: str, entry: str) -> bool:
-        return trace.is_in(fold(canonical(entry) or "") if name in trace.columns else entry, name)
-
     for side in LISTS:
         lists = getattr(settings, side)
-        left = {name: [entry for entry in entries if not is_gone(name, entry)] for name, entries in lists.items()}
+        left = {
+            name: [entry for entry in entries if not trace.is_listed_as(entry, name)] for name, entries in lists.items()
+        }
         if left != lists:
             logger.warning("The forgotten value is off the %s list too.", side)
             settings = settings.replace(**{side: left})

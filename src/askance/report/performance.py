@@ -5,7 +5,7 @@ from askance.events.labels.tables import LabelCount, describe_counts
 from askance.metrics.results import Performance, Quality
 from askance.report import plots
 from askance.report.page import Card, Slider
-from askance.report.text import cost_rows, metric_rows, money, rule_rows
+from askance.report.text import bounds_text, cost_rows, metric_rows, money, precision_text, rule_rows
 from askance.tasks.task import Task
 
 NO_PROBLEM = "No check found a problem."
@@ -19,8 +19,13 @@ def tiles(task: Task, result: Performance) -> list[tuple[str, str]]:
     shown = [
         (share(flagged["frauds"], every["frauds"]), f"of {every['frauds']:,.0f} {positives} are caught"),
         (share(flagged["rows"], every["rows"]), f"of {rows} are flagged ({flagged['rows']:,.0f})"),
-        (share(flagged["frauds"], flagged["rows"]), f"of those flagged are {positives}"),
+        (precision_text(flagged), f"of those flagged are {positives}"),
     ]
+    if unknown := flagged.get("unknown"):
+        shown[-1] = shown[-1][0], f"{shown[-1][1]}, where that is known"
+        shown.append(
+            (bounds_text(flagged["precision_bounds"]), f"of all flagged, as {unknown:,.0f} have no known outcome")
+        )
     if "fraud_money" in every:
         caught = share(flagged["fraud_money"], every["fraud_money"])
         shown.append((caught, f"of {money(every['fraud_money'])} in {task.target.harm} is caught"))
@@ -39,9 +44,11 @@ def findings_card(findings: list[dict[str, str]], otherwise: str = NO_PROBLEM) -
 
 def decision_cards(task: Task, result: Performance) -> list[Card]:
     decisions = result["decisions"]
-    matrix = [["decision", task.nouns[1], "others"]]
+    matrix = [["decision", task.nouns[1], "others", *["unknown"] * bool(decisions["all"].get("unknown"))]]
     for action, each in decisions["actions"].items():
-        matrix.append([action, f"{each['frauds']:,.0f}", f"{each['rows'] - each['frauds']:,.0f}"])
+        settled = each["frauds"] / each["precision"] if each["precision"] else each["rows"] - each.get("unknown", 0)
+        counts = each["frauds"], settled - each["frauds"], max(each["rows"] - settled, 0)
+        matrix.append([action, *(f"{count:,.0f}" for count in counts)][: len(matrix[0])])
     slider = _slider(task, result)
     metrics = metric_rows(result["figures"])
     cards = [

@@ -1,4 +1,4 @@
-"""The results of `profile`, `evaluate` and `monitor`: plain data, with a summary and a page."""
+"""The results of `profile` and `monitor`: plain data, with a summary and a page."""
 
 import json
 import os
@@ -11,12 +11,11 @@ from askance.basics.files import replacing
 from askance.basics.masking import masked_data
 from askance.basics.numbers import share
 from askance.events.labels.tables import describe_counts
-from askance.metrics.results import EvaluationResult, MonitoringResult, ProfileResult
-from askance.metrics.selection import TITLES
+from askance.metrics.results import MonitoringResult, ProfileResult
 from askance.report import plots
 from askance.report.page import Card, render
-from askance.report.performance import curve_cards, decision_cards, findings_card, label_cards, tiles
-from askance.report.text import Rows, decision_sections, metric_rows, money, sections_text
+from askance.report.performance import findings_card, label_cards
+from askance.report.text import Rows, sections_text
 from askance.tasks.task import Task
 
 _SHOWN = 25
@@ -51,47 +50,6 @@ class Result(ABC, Generic[Data]):
 
     def __repr__(self) -> str:
         return self.summary()
-
-
-class Evaluation(Result[EvaluationResult]):
-    def _counts(self) -> Rows:
-        rows = self.data["rows"]
-        return [
-            ["judged", f"{rows['judged']:,}, with {rows['positive']:,} {self.task.nouns[1]}"],
-            ["left out", f"{rows['trained_on']:,} that the model was trained on"],
-            ["left out", f"{rows['unlabelled']:,} without a mature label"],
-        ]
-
-    def _metrics(self) -> Rows:
-        before = [row[1] or "in training" for row in metric_rows(self.data["figures_in_training"])]
-        return [[*row, old] for row, old in zip(metric_rows(self.data["figures"]), before, strict=True)]
-
-    def _baseline(self) -> Rows:
-        if not (versus := self.data.get("baseline")):
-            return []
-        sides = versus["model"], versus["baseline"]
-        rows = [["", "this model", versus["column"]]]
-        rows.append([f"caught in {versus['alerts']:,.0f} alerts", *(f"{side['frauds']:,.0f}" for side in sides)])
-        if "fraud_money" in sides[0]:
-            rows.append(["money caught", *(money(side["fraud_money"]) for side in sides)])
-        for name, theirs in versus["figures"].items():
-            rows.append([TITLES[name], f"{self.data['figures'][name]['value']:.3f}", f"{theirs['value']:.3f}"])
-        return rows
-
-    def summary(self) -> str:
-        sections = {"Labels": describe_counts(self.data["labels"]), "Rows": self._counts(), "Metrics": self._metrics()}
-        sections |= decision_sections(self.task, self.data["decisions"], self.data["decisions"]["policy"])
-        return sections_text({**sections, "Against the baseline": self._baseline()})
-
-    def html(self) -> str:
-        task, data = self.task, self.data
-        lead = "; ".join(" ".join(row) for row in self._counts()).capitalize() + "."
-        first = [findings_card(data["findings"]), Card("Now and in training", table=self._metrics())]
-        first += label_cards(data["labels"])
-        if rows := self._baseline():
-            first.append(Card("Against the baseline", "At the same number of alerts.", table=rows, wide=True))
-        sections = {"": first, "Decisions": decision_cards(task, data), "Performance": curve_cards(task, data)}
-        return render("Evaluation on new labels", lead, tiles(task, data), sections)
 
 
 class Monitoring(Result[MonitoringResult]):

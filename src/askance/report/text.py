@@ -7,7 +7,7 @@ from askance.basics.masking import masked_data
 from askance.basics.numbers import share
 from askance.checks.trust import TRUST_CODES
 from askance.events.labels.tables import describe_counts
-from askance.metrics.results import Backtest, Estimates, RowCounts, SearchResult, TrainingResult
+from askance.metrics.results import Backtest, Catch, Estimates, RowCounts, SearchResult, TrainingResult
 from askance.metrics.selection import TITLES
 from askance.model.artifact import Artifact
 from askance.tasks.task import Task, describe_roles
@@ -33,7 +33,8 @@ def training_summary(model: Artifact) -> str:
     strongest = [[name, f"{part:4.0%}"] for name, part in list(metrics["importance"].items())[:_STRONGEST]]
     sections[f"Strongest of {len(model.feature_set.named)} features (share of importance)"] = strongest
     codes = ", ".join(dict.fromkeys(finding["code"] for finding in metrics["findings"]))
-    return sections_text({**sections, **decisions, "Findings": [[codes]]})
+    version = [[model.version, "the `model` in its answers, until its policy is edited"]]
+    return sections_text({**sections, **decisions, "Findings": [[codes]], "Version": version})
 
 
 def _test_sections(task: Task, metrics: TrainingResult) -> dict[str, Rows]:
@@ -87,9 +88,24 @@ def decision_sections(task: Task, decisions: Backtest, policy: str) -> dict[str,
     every, flagged = decisions["all"], decisions["flagged"]
     flags = f"flags {share(flagged['rows'], every['rows'])} of {task.nouns[0]}"
     catches = f"catches {share(flagged['frauds'], every['frauds'])} of {task.nouns[1]}"
-    precision = f"precision {share(flagged['frauds'], flagged['rows'])}"
-    rows = [["policy", policy], ["backtest", f"{flags}, {catches}, {precision}"]]
+    rows = [["policy", policy], ["backtest", f"{flags}, {catches}, precision {precision_text(flagged)}"]]
+    if unknown := every.get("unknown"):
+        counts = f"{unknown:,.0f} of {every['rows']:,.0f} outcomes, and {flagged['unknown']:,.0f} of the flagged"
+        bounds = f"precision {bounds_text(flagged['precision_bounds'])}, recall {bounds_text(flagged['recall_bounds'])}"
+        rows += [["unknown", f"{counts}; the catch and the precision count known ones"], ["bounds", bounds]]
     return {"Decisions": rows, "Cost": cost_rows(decisions), "Rules and lists": rule_rows(decisions)}
+
+
+def precision_text(catch: Catch) -> str:
+    return (
+        "unknown"
+        if catch["precision"] is None and catch["rows"]
+        else share(catch["precision"] or 0, bool(catch["rows"]))
+    )
+
+
+def bounds_text(bounds: list[float]) -> str:
+    return " to ".join(share(each, 1) for each in bounds)
 
 
 def cost_rows(decisions: Backtest) -> Rows:
@@ -98,13 +114,24 @@ def cost_rows(decisions: Backtest) -> Rows:
     return [[names[name], money(cost)] for name, cost in decisions.get("cost", {}).items()]
 
 
-def rule_rows(decisions: Backtest) -> Rows:
-    rows = [["", "then", "hits", "decided", "precision", "fraud money", "good money", "score flags too"]]
-    for rule in decisions["rules"]:
-        amounts = [money(rule["fraud_money"]), money(rule["good_money"])] if "fraud_money" in rule else ["-", "-"]
-        counts = [f"{rule['rows']:,.0f}", f"{rule['decided']:,.0f}", share(rule["frauds"], rule["rows"])]
-        rows.append([rule["name"], rule["then"], *counts, *amounts, share(rule["flagged_by_score"], rule["rows"])])
-    return rows if decisions["rules"] else []
+def rule_rows(decisions: Backtest, with_scores: bool = True) -> Rows:
+    rules = decisions["rules"]
+    columns = {
+        "": [rule["name"] for rule in rules],
+        "then": [rule["then"] for rule in rules],
+        "hits": [f"{rule['rows']:,.0f}" for rule in rules],
+        "decided": [f"{rule['decided']:,.0f}" for rule in rules],
+        "precision": list(map(precision_text, rules)),
+    }
+    if any(rule.get("unknown") for rule in rules):
+        columns["unknown"] = [f"{rule['unknown']:,.0f}" for rule in rules]
+        columns["bounds"] = [bounds_text(rule["precision_bounds"]) for rule in rules]
+    if "fraud_money" in decisions["all"]:
+        columns["fraud money"] = [money(rule["fraud_money"]) for rule in rules]
+        columns["good money"] = [money(rule["good_money"]) for rule in rules]
+    if with_scores:
+        columns["score flags too"] = [share(rule["flagged_by_score"], rule["rows"]) for rule in rules]
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))] if rules else []
 
 
 def money(amount: float) -> str:

@@ -165,6 +165,12 @@ def _read_amounts(raw: RawTable, name: str, schema: Schema) -> tuple[np.ndarray,
     return read.values, read.strays
 
 
+def read_named(raw: RawTable, name: str, kind: ColumnType | None, schema: Schema) -> Column:
+    """Read a column that the user has named, and that need not be one of the model's."""
+    name = raw.require(name, "named in the options")
+    return read_column(raw, name, kind or schema.types.get(name) or guess_type(name, raw.columns[name], schema), schema)
+
+
 def type_table(raw: RawTable, schema: Schema, names: Iterable[str]) -> Table:
     """Read the named columns as the schema's types. Each raw column is freed once read, to save memory."""
 

@@ -5,7 +5,7 @@ import polars as pl
 
 from askance.basics.errors import AskanceError, Finding
 from askance.basics.kernels import in_parallel
-from askance.basics.names import find_column, hints_at, require_column
+from askance.basics.names import find_column, hints_at, is_decided, require_column
 from askance.basics.numbers import read_numbers
 from askance.basics.text import sample_of
 from askance.expressions.syntax import parse
@@ -30,7 +30,7 @@ def settle_roles(raw: RawTable, schema: Schema) -> Schema:
     raw.respell([*schema.types, *used])
     schema = _with_real_names(raw, with_parts_apart(raw, schema))
     not_inputs = (schema.label, schema.label_time, schema.id, schema.exposure, schema.as_of, *schema.time_columns)
-    inputs = [name for name in raw.columns if name not in not_inputs]
+    inputs = [name for name in raw.columns if name not in not_inputs and not is_decided(name)]
 
     def type_of(name: str) -> ColumnType:
         if name == schema.entity:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from askance.basics.columns import Column, Text
 from askance.basics.masking import CARD_SPACING
+from askance.basics.text import canonical, folded
 from askance.schema.cells import Cell, spelling
 
 
@@ -21,6 +23,8 @@ class Trace:
 
     columns: Sequence[str]  # Its own column, and any other that names the same population.
     cell: Cell
+    keeps_case: bool = True  # Whether its column tells capitals from small letters.
+    ALIAS: ClassVar = "(forgotten)"
 
     @cached_property
     def text(self) -> str:
@@ -39,6 +43,18 @@ class Trace:
 
     def is_in(self, text: str, column: str | None = None) -> bool:
         return (column in self.columns and text == self.text) or bool(self.pattern and self.pattern.search(text))
+
+    def is_listed_as(self, entry: str, column: str) -> bool:
+        """Say whether an entry of a column's allow or block list spells the value."""
+        if column in self.columns:
+            entry = (str if self.keeps_case else folded)(canonical(entry) or "")
+        return self.is_in(entry, column)
+
+    def unquoted(self, formula: str) -> str:
+        """Return an expression without the value, wherever it is distinctive or is compared with its own column."""
+        if any(column in formula for column in self.columns):
+            formula = re.sub(rf"""(?i)(['"]){re.escape(self.text)}\1""", f"'{self.ALIAS}'", formula)
+        return self.replaced(formula, self.ALIAS)
 
     def rows_in(self, name: str, column: Column) -> np.ndarray:
         """Mark the rows of a named column that hold the value."""

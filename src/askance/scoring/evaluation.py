@@ -1,91 +1,105 @@
 """How a model does on rows that have been labelled since it was trained."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
 
-from askance.basics.columns import NO_TIME
-from askance.basics.errors import AskanceError, Finding, announce
+from askance.basics.errors import AskanceError, announce
 from askance.checks.registry import run_checks
 from askance.checks.subjects import Measurement
-from askance.decisions.backtest import caught_by, performance
-from askance.metrics.binary import Predictions
-from askance.metrics.curves import Scored, first_keys
-from askance.metrics.results import EvaluationResult, Measured
+from askance.decisions.backtest import backtest, caught_by, performance
+from askance.decisions.costs import ALLOW
+from askance.expressions.syntax import parse
+from askance.metrics.by_group import rates_by_group
+from askance.metrics.results import Backtest, BaselineComparison, EvaluationResult, RuleEvaluation
 from askance.metrics.selection import ORDER_METRICS
 from askance.model.artifact import Artifact
-from askance.model.baseline import has_identity
-from askance.model.fingerprints import recognised, row_fingerprints
-from askance.scoring.pipeline import Computed, compute_features, decide
+from askance.scoring.challenge import compare_models, with_same_history
+from askance.scoring.judging import Judged, judge, rows_from
 from askance.scoring.request import Request
+from askance.spec import Decisions
 
 
-def evaluate_model(request: Request, baseline: str | None) -> EvaluationResult:
-    model, schema, labels = request.model, request.schema, request.inputs.labels
-    unit, target = model.task.unit, model.task.target
-    policy = model.policy()
-    if not target.is_labelled:
-        raise AskanceError("This model was trained without labels. Train it with --label to measure it.")
-    wanted = [name for name in (schema.amount, baseline) if name and name in schema.row_columns]
-    request = replace(request, columns=[*filter(None, [schema.unobserved])], if_present=wanted)
-    request = replace(request, inputs=unit.for_evaluation(request.inputs), merges=bool(schema.time))
-    computed = compute_features(request.for_decisions())
-    table = decide(model, computed.rows)[0]
-    findings: list[Finding] = []
-    values, exposure, label_counts = unit.truth(computed.batch, table, labels, findings)
-    rates = values / np.where(exposure > 0, exposure, np.nan)
-    rows, counts = _rows_to_judge(model, computed, rates)
+def evaluate_model(
+    request: Request, baseline: str | None, rival: Request | None, by: Sequence[str], start: object
+) -> EvaluationResult | RuleEvaluation:
+    """Judge the rows from `start` on that neither the model nor its `rival` has learnt from."""
+    if rival:
+        request, rival = with_same_history(request, rival)
+    own = judge(request, [*filter(None, [baseline]), *by])
+    other = rival and judge(rival, [], own)
+    model = request.model
+    is_due = rows_from(own, start) & own.truth.is_first
+    is_new = own.is_new & (other.is_new if other else True)
+    rows = np.flatnonzero(is_due & is_new)
+    cases = own.cases.take(rows)
+    counts = {"given": len(is_new), "history_only": int((~is_due).sum()), "trained_on": int((is_due & ~is_new).sum())}
+    counts |= {"unlabelled": int((cases.known == 0).sum()), "judged": int((cases.known > 0).sum())}
+    counts["positive"] = int((cases.is_fraud & (cases.known > 0)).sum())
+    read = list(map(asdict, own.computed.batch.raw.findings))
+    if counts["positive"] in (0, counts["judged"]):
+        has_more = baseline or rival or by
+        if has_more or not (rules := _rules_alone(own, np.flatnonzero(is_due))):
+            raise _too_few(model, counts, bool(rival))
+        findings = [*read, *announce(own.findings)]
+        return RuleEvaluation(
+            model=model.version, rows=counts, labels=own.truth.label_counts, findings=findings, decisions=rules
+        )
 
-    table = table.take(rows)
-    outcomes, weights = rates[rows], exposure[rows]
-    amounts = target.stakes(outcomes * weights, policy.amounts(table))
-    times = computed.selection.own.times[rows] if schema.row_time else None
-    log = computed.merge.events
-    trained = np.flatnonzero(log.times[: model.metrics["rows"]["rows"]] != NO_TIME)
-    keys = first_keys(log.table, schema, computed.selection.places[rows], trained)
-    scored = Scored(table, outcomes, weights, np.ones(len(rows)), amounts, times, *keys)
-    groups = np.arange(len(rows)) if scored.keys is None else scored.keys
-
-    def measured(ranking: np.ndarray) -> Measured:
-        return target.measure(Predictions(outcomes, scored.scores, ranking, weights), groups, model.settings.seed)
-
-    own = performance(scored, policy, measured(scored.scores))
-    findings += run_checks(Measurement(model.task, own["figures"], counts["positive"], counts["positive"]))
-    all_findings = [*map(asdict, computed.batch.raw.findings), *announce(findings)]
-    before = model.metrics["figures"]
+    known = rows[cases.known > 0]
+    scored = own.scored(known)
+    measured = performance(scored, own.policy, own.measured(scored, scored.scores), cases)
+    checked = run_checks(Measurement(model.task, measured["figures"], counts["positive"], counts["positive"]))
     result = EvaluationResult(
-        rows=counts, labels=label_counts, figures_in_training=before, findings=all_findings, **own
+        model=model.version,
+        rows=counts,
+        labels=own.truth.label_counts,
+        figures_in_training=model.metrics["figures"],
+        findings=[*read, *announce([*own.findings, *checked])],
+        **measured,
     )
     if baseline:
-        theirs = unit.numbers(computed.batch, computed.selection.own.table, labels, baseline)[rows]
-        alerts = own["decisions"]["flagged"]["rows"]
-        metrics = measured(np.nan_to_num(theirs, nan=-1e300))["figures"]
-        result["baseline"] = {
-            "column": baseline,
-            "alerts": alerts,
-            "model": caught_by(scored.scores, scored, alerts),
-            "baseline": caught_by(theirs, scored, alerts),
-            "figures": {name: estimate for name, estimate in metrics.items() if name in ORDER_METRICS},
-        }
+        result["baseline"] = _against_column(own, known, baseline)
+    if other:
+        result["against"] = compare_models(own, other, rows, known)
+    if by:
+        flags = own.policy.decide(cases.table).actions != ALLOW
+        keys, exposure, is_chance = own.groups(rows), own.truth.exposure[rows], model.task.target.is_chance
+        result["by"] = {n: rates_by_group(own.column(n)[rows], cases, flags, exposure, keys, is_chance) for n in by}
+    if rules := _rules_alone(own, np.flatnonzero(is_due & ~is_new)):
+        result["rules_in_training"] = rules
     return result
 
 
-def _rows_to_judge(model: Artifact, computed: Computed, rates: np.ndarray) -> tuple[np.ndarray, dict[str, int]]:
-    """Return the labelled rows that the model has not learnt from, and how many rows there are of each sort."""
-    if has_identity(model.schema):
-        places = model.task.unit.stored_places(computed.selection, model.history, model.schema)
-        is_new = ~model.baseline.has_learnt(places)
-    else:
-        events = computed.batch.events
-        in_order = row_fingerprints(events, model.feature_set)[events.order]
-        is_new = np.empty(len(in_order), bool)
-        is_new[events.order] = ~recognised(in_order, model.baseline.likeness, model.baseline.has_learnt)
-    rows = np.flatnonzero(is_new & ~np.isnan(rates))
-    counts = {"given": len(is_new), "trained_on": int((~is_new).sum()), "unlabelled": int(is_new.sum()) - len(rows)}
-    counts |= {"judged": len(rows), "positive": int((rates[rows] > 0).sum())}
-    if counts["positive"] in (0, len(rows)):
-        raise AskanceError(
-            f"Of {counts['given']:,} {model.task.nouns[0]}, the model was trained on {counts['trained_on']:,} and "
-            f"{counts['unlabelled']:,} have no mature label. The rest lack one class. Give newer labelled data."
-        )
-    return rows, counts
+def _against_column(own: Judged, known: np.ndarray, name: str) -> BaselineComparison:
+    scored = own.scored(known)
+    theirs = np.asarray(own.column(name, "number"), np.float64)[known]
+    alerts = float(scored.counts[own.policy.decide(scored.table, scored.counts).actions != ALLOW].sum())
+    metrics = own.measured(scored, np.nan_to_num(theirs, nan=-1e300))["figures"]
+    return {
+        "column": name,
+        "alerts": alerts,
+        "model": caught_by(scored.scores, scored, alerts),
+        "baseline": caught_by(theirs, scored, alerts),
+        "figures": {name: estimate for name, estimate in metrics.items() if name in ORDER_METRICS},
+    }
+
+
+def _rules_alone(own: Judged, rows: np.ndarray) -> Backtest | None:
+    """Backtest the lists, and the rules that do not read the score. Training on a row cannot flatter them."""
+    settings = own.policy.settings
+    rules = [rule for rule in settings.rules if "score" not in parse(rule.when).columns]
+    if not len(rows) or not (rules or own.policy.lists):
+        return None
+    settings = settings.model_copy(update={"rules": rules, "decisions": Decisions(threshold=1)})
+    return backtest(own.cases.take(rows), replace(own.policy, settings=settings, threshold=np.inf))
+
+
+def _too_few(model: Artifact, counts: dict[str, int], has_rival: bool) -> AskanceError:
+    who = "one of the models" if has_rival else "the model"
+    early = f" {counts['history_only']:,} are repeats or before --from," if counts["history_only"] else ""
+    return AskanceError(
+        f"Of {counts['given']:,} {model.task.nouns[0]},{early} {who} was trained on {counts['trained_on']:,} and "
+        f"{counts['unlabelled']:,} have no mature label. The rest lack one class. Give newer labelled data."
+    )

@@ -1,5 +1,6 @@
 """Whether new rows, without labels, still look like those that the model learnt from."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from askance.basics.errors import AskanceError, Finding
 from askance.checks.misreading import MISREADINGS
 from askance.decisions.costs import ALLOW
+from askance.expressions.table import Table
 from askance.metrics.drift import drift_of, reference_of_scores
 from askance.metrics.results import MonitoringResult
+from askance.model.artifact import Artifact
 from askance.scoring.pipeline import compute_features, decide
 from askance.scoring.request import Request
 
@@ -19,14 +22,26 @@ def monitor_model(request: Request) -> MonitoringResult:
         replace(request, if_present=list(model.baseline.columns), only_reports=True).for_decisions()
     )
     table, verdicts = decide(model, computed.rows)
-    events = computed.batch.events.table
-    scores = table.numbers("score")
-    if not len(scores):
+    if not table.rows:
         raise AskanceError(f"{computed.batch.raw.name} has no rows. Give the rows to check.")
+    misreadings = [finding for finding in computed.batch.raw.findings if finding.code in MISREADINGS]
+    answers = table.numbers("score"), verdicts.actions != ALLOW
+    return drift_report(model, computed.batch.events.table, *answers, misreadings, model.policy().threshold)
+
+
+def drift_report(
+    model: Artifact,
+    events: Table,
+    scores: np.ndarray,
+    flags: np.ndarray,
+    misreadings: Sequence[Finding],
+    threshold: float,
+) -> MonitoringResult:
+    """Compare some events and their rows' scores with training's. A service does so for its recent traffic."""
     usual, weights = (model.baseline.out_of_fold[name].to_numpy() for name in ("score", "weight"))
     edges = model.task.target.raised_scores(np.average(usual, weights=weights))
     of_scores, alarms = drift_of("score", scores, reference_of_scores(usual, weights, edges))
-    alarms[:0] = [finding for finding in computed.batch.raw.findings if finding.code in MISREADINGS]
+    alarms[:0] = misreadings
     columns = []
     for name, reference in model.baseline.columns.items():
         if name in events.columns and events.rows:
@@ -36,7 +51,6 @@ def monitor_model(request: Request) -> MonitoringResult:
     columns.sort(key=lambda drift: -(drift["psi"] or 0) - 5 * abs(drift["missing_now"] - drift["missing_before"]))
 
     # Costs and rules need more than the kept scores, so the rate is compared at the policy's threshold.
-    threshold = model.policy().threshold
     before = float(np.average(usual >= threshold, weights=weights))
     now = float((scores >= threshold).mean())
     noise = np.sqrt(max(before, 1 / len(scores)) / len(scores))
@@ -47,7 +61,7 @@ def monitor_model(request: Request) -> MonitoringResult:
         "ok": not alarms,
         "rows": len(scores),
         "findings": [asdict(finding) for finding in alarms],
-        "alert_rate": {"before": before, "now": now, "flagged": float((verdicts.actions != ALLOW).mean())},
+        "alert_rate": {"before": before, "now": now, "flagged": float(flags.mean())},
         "score": of_scores,
         "columns": columns,
     }

@@ -53,7 +53,9 @@ def build_app(batcher: RequestBatcher, reload_model: Callable[[], Awaitable], to
 
     @app.get("/metrics", summary="Prometheus metrics", response_class=Response)
     async def show_metrics() -> Response:
-        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
+        scorer = batcher.live.primary
+        drift = await batcher.in_background(lambda: scorer.watch.drift(scorer.policy.threshold))
+        return Response(metrics.text(drift), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/", include_in_schema=False)
     async def home() -> Response:

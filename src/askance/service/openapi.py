@@ -26,6 +26,8 @@ _ANSWER_FIELDS = {
     "decision": {"enum": ["allow", "review", "block"]},
     "reasons": {"type": ["string", "null"]},
     "model": {"type": "string"},
+    "rule": {"type": "string"},
+    "let_through": {"type": "number"},
     "warnings": {"type": "array", "items": {"type": "string"}},
 }
 _ANSWER = {"type": "object", "required": ["id", "score", "decision", "reasons", "model"], "properties": _ANSWER_FIELDS}

@@ -7,16 +7,15 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import uvicorn
 
 from askance.basics.durations import HOUR, SECOND, format_duration, parse_duration
 from askance.basics.errors import AskanceError, logger
-from askance.live.follower import model_name
 from askance.live.live import Live
 from askance.live.scorer import Scorer
 from askance.model.artifact import Artifact
@@ -25,7 +24,9 @@ from askance.service.batcher import Loader, RequestBatcher
 from askance.service.connections import close_idle, room_for_connections
 from askance.service.guard import is_loopback
 from askance.service.openapi import example_event
+from askance.service.shadows import Shadows
 from askance.service.telemetry import JsonLines
+from askance.stores.log import StoreError
 from askance.stores.opening import State
 
 Events = Iterable[Mapping]
@@ -34,8 +35,17 @@ _THREAD_TURN = 0.0002  # Seconds that background work may keep a request waiting
 _REPLAYED_A_SECOND = 40
 
 
+@dataclass(frozen=True)
+class Served:
+    """This says where a service gets its models. A shadow's loader is sent to another process."""
+
+    load: Loader
+    switch: Callable[[], str | None]  # It gives a token that changes with each promotion and rollback.
+    shadows: Sequence[Loader] = ()
+
+
 def run_service(
-    load: Loader, host: str, port: int, state: State, token: str | None, retention: str | None, traffic: Events = ()
+    served: Served, host: str, port: int, state: State, token: str | None, retention: str | None, traffic: Events = ()
 ) -> None:
     """Serve until a signal arrives. `traffic` is scored at a steady pace, as a demo."""
     if not is_loopback(host) and len(token or "") < _SHORTEST_TOKEN:
@@ -43,7 +53,7 @@ def run_service(
             f"Anyone who can reach {host} could read and change the log. Set ASKANCE_TOKEN to a secret of at least "
             f"{_SHORTEST_TOKEN} characters, or leave out --host."
         )
-    model = load()
+    switch, model = served.switch(), served.load()
     kept = parse_duration(retention) if retention else None
     check = partial(_make_ready, kept)
     with _listener(host, port) as listener:
@@ -51,7 +61,13 @@ def run_service(
         live.minds_erasures = False
         batcher = RequestBatcher(live)
         del model, live
-        app = build_app(batcher, partial(batcher.take_over, load, check), token)
+        shadows = Shadows(batcher, served.shadows, state)
+
+        async def reload_model() -> None:
+            await batcher.take_over(served.load, check)
+            await shadows.start()
+
+        app = build_app(batcher, reload_model, token)
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
         config.proxy_headers = config.server_header = False
         config.timeout_graceful_shutdown = 15
@@ -67,16 +83,18 @@ def run_service(
         server = uvicorn.Server(config)
         chores = [
             close_idle(server.server_state.connections, room_for_connections()),
-            _follow_erasures(batcher, load),
+            _follow_erasures(batcher, served.load, shadows),
+            _follow_switches(served, switch, reload_model),
+            shadows.start(),
             _replay(batcher, traffic),
             *([_expire(batcher, kept)] if kept else []),
         ]
         with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
-            runner.run(_serve(server, listener, batcher, chores))
+            runner.run(_serve(server, listener, batcher, shadows, chores))
 
 
 async def _serve(
-    server: uvicorn.Server, listener: socket.socket, batcher: RequestBatcher, work: list[Coroutine]
+    server: uvicorn.Server, listener: socket.socket, batcher: RequestBatcher, shadows: Shadows, work: list[Coroutine]
 ) -> None:
     chores = list(map(asyncio.create_task, work))
     try:
@@ -84,6 +102,7 @@ async def _serve(
     finally:
         for chore in chores:
             chore.cancel()
+        await shadows.finish()
         await batcher.close()
         logger.info("Stopped. Every answered request is stored.")
 
@@ -105,18 +124,34 @@ async def _replay(batcher: RequestBatcher, traffic: Events) -> None:
         await asyncio.sleep(1 / _REPLAYED_A_SECOND)
 
 
-async def _follow_erasures(batcher: RequestBatcher, load: Loader) -> None:
+async def _follow_switches(served: Served, switch: str | None, reload_model: Callable[[], Awaitable]) -> None:
+    """After `askance promote` or `rollback`, put the folder's model in charge. A refused one is tried only once."""
+    while True:
+        await asyncio.sleep(0.5)
+        try:
+            if (found := served.switch()) != switch:
+                await reload_model()
+                logger.info("The folder's new model is in charge.")
+        except AskanceError as error:
+            logger.error("The folder's new model is not in charge. %s", error)
+            if isinstance(error, StoreError):
+                continue
+        switch = found
+
+
+async def _follow_erasures(batcher: RequestBatcher, load: Loader, shadows: Shadows) -> None:
     """After `askance forget`, read the log afresh, with the history that the model's folder now has."""
 
     def forgetful() -> Artifact:
         serving, saved = batcher.live.primary.model, load()
-        return replace(saved, settings=serving.settings) if model_name(saved) == model_name(serving) else serving
+        return replace(saved, settings=serving.settings) if saved.name == serving.name else serving
 
     while True:
         await asyncio.sleep(1)
         with suppress(AskanceError):  # Requests report a store that is away.
             if await batcher.submit(Live.is_outdated, 0):
                 await batcher.take_over(forgetful, partial(_make_ready, None))
+                await shadows.start()
                 logger.info("An erasure is applied.")
 
 

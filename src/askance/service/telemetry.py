@@ -1,14 +1,17 @@
 """Prometheus metrics and JSON log lines. Neither holds anything from an event."""
 
+import collections
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from traceback import extract_tb
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
+from askance.basics.masking import masked
 from askance.decisions.costs import ACTIONS
+from askance.metrics.results import MonitoringResult
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 _SCORES = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.9, 1)
@@ -26,6 +29,10 @@ class Metrics:
         self.labels = Counter("askance_labels", "Labels taken.", registry=own)
         self.errors = Counter("askance_errors", "Requests refused or failed, by status.", ["status"], registry=own)
         Gauge("askance_waiting_events", "Events in the queue.", registry=own).set_function(waiting)
+        self.shadow_up = Gauge("askance_shadow_up", "Whether each shadow is scoring.", ["shadow"], registry=own)
+        self.shadow_answers = Counter(
+            "askance_shadow_answers", "Events that each shadow scored.", ["shadow"], registry=own
+        )
 
     def answered(self, answers: list[dict], seconds: float) -> None:
         self._seconds.observe(seconds)
@@ -35,8 +42,34 @@ class Metrics:
             for warning in answer.get("warnings", ()):
                 self._warnings.labels(warning.partition(":")[0]).inc()
 
-    def text(self) -> bytes:
-        return generate_latest(self._registry)
+    def text(self, drift: MonitoringResult | None) -> bytes:
+        return generate_latest(self._registry) + (generate_latest(_drift_gauges(drift)) if drift else b"")
+
+
+def _drift_gauges(drift: MonitoringResult) -> CollectorRegistry:
+    registry = CollectorRegistry()
+
+    def gauge(name: str, meaning: str, label: str, values: Mapping[str, float | None]) -> None:
+        own = Gauge(f"askance_{name}", meaning, [label], registry=registry)
+        for key, value in values.items():
+            if value is not None:
+                own.labels(masked(key)).set(value)
+
+    columns, rate = {each["column"]: each for each in (*drift["columns"], drift["score"])}, drift["alert_rate"]
+    Gauge("askance_recent_rows", "The answers that drift is measured on.", registry=registry).set(drift["rows"])
+    Gauge("askance_drift_ok", "1 while `monitor` would raise no alarm.", registry=registry).set(drift["ok"])
+    Gauge("askance_alert_rate", "The share of recent answers that flag.", registry=registry).set(rate["flagged"])
+    gauge(
+        "high_score_rate", "Scores at the threshold.", "period", {"validation": rate["before"], "recent": rate["now"]}
+    )
+    gauge("drift_psi", "Population stability index.", "column", {name: each["psi"] for name, each in columns.items()})
+    gauge("missing_share", "Recent blanks.", "column", {name: each["missing_now"] for name, each in columns.items()})
+    unseen = {name: each.get("unseen_share") for name, each in columns.items()}
+    gauge("unseen_share", "Recent values that training never saw.", "column", unseen)
+    gauge(
+        "drift_alarms", "Alarms of `monitor`.", "code", collections.Counter(each["code"] for each in drift["findings"])
+    )
+    return registry
 
 
 class JsonLines(logging.Formatter):

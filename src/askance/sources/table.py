@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from askance.basics.errors import AskanceError, Finding, counted
-from askance.basics.names import header_form, is_unnamed, require_column, respellings
+from askance.basics.names import header_form, is_decided, is_unnamed, require_column, respellings
 from askance.sources.formats.sheet import LONGEST_CELL, Hints, Sheet, cell_too_long, require_few_columns
 from askance.sources.formats.values import plain_columns
 from askance.sources.memory import require_memory_for
@@ -100,7 +100,7 @@ def stack(tables: list[RawTable], are_alike: bool = True) -> RawTable:
         names |= dict.fromkeys(table.columns)
     findings = [finding for table in tables for finding in table.findings]
     for table in tables:
-        if are_alike and (absent := [name for name in names if name not in table.columns]):
+        if are_alike and (absent := [name for name in names if name not in table.columns and not is_decided(name)]):
             if len(table.columns.keys() & tables[0].columns) < min(len(table.columns), len(tables[0].columns)) / 2:
                 raise AskanceError(
                     f"{table.name} shares few columns with {tables[0].name}. To add columns, use --join."

@@ -20,6 +20,9 @@ class Decisions(Part):
     precision: float | None = Field(None, gt=0, le=1)
     false_positive_rate: float | None = Field(None, ge=0, lt=1)
     best: Literal["f1", "accuracy"] | None = None
+    threshold: float | None = Field(None, ge=0)  # For a chance of fraud, 1 flags no score.
+    let_through: float | None = Field(None, gt=0, le=0.5)  # The share of live blocks that is allowed, to learn from.
+    let_through_up_to: float | None = Field(None, ge=0)  # The largest amount that may be let through.
     flagged: Literal["review", "block"] = "review"  # What becomes of rows that meet a target.
 
     @property
@@ -28,9 +31,11 @@ class Decisions(Part):
 
     @model_validator(mode="after")
     def _is_one_policy(self) -> Self:
-        targets = self.precision, self.false_positive_rate, self.best
+        targets = self.precision, self.false_positive_rate, self.best, self.threshold
         if self.has_costs + sum(target is not None for target in targets) > 1:
-            raise ValueError("give costs or one target (precision, false_positive_rate or best), not several.")
+            raise ValueError(
+                "give costs or one target (precision, false_positive_rate, best or threshold), not several."
+            )
         if self.fee is not None and not self.has_costs:
             raise ValueError("a fee needs something to be weighed against. Add wrong_block, review or both.")
         costs = self.fee, self.wrong_block, self.review
@@ -43,6 +48,7 @@ class Rule(Part):
     when: Formula
     then: Action
     name: Value | None = None
+    let_through: bool = True  # False keeps its blocks out of the share that is let through.
 
 
 class PolicySettings(Part):

@@ -69,12 +69,16 @@ def private_settings(spec: Spec) -> dict[str, Any]:
 
 
 def private_text(spec: Spec) -> str:
+    return "# Allow and block lists, and settings that name a card or an email address.\n" + policy_text(
+        private_settings(spec)
+    )
+
+
+def policy_text(settings: Mapping[str, Any]) -> str:
     """A list may have millions of values, which tomlkit is too slow for. A JSON array of strings is TOML too."""
     import tomlkit
 
-    settings = private_settings(spec)
-    lines = ["# Allow and block lists, and settings that name a card or an email address."]
-    lines.append(tomlkit.dumps({name: value for name, value in settings.items() if name not in LISTS}))
+    lines = [tomlkit.dumps({name: value for name, value in settings.items() if name not in LISTS})]
     for side in (side for side in LISTS if side in settings):
         lines += [f"[{side}]", *(f"{_quoted(column)} = {_quoted(values)}" for column, values in settings[side].items())]
     return "\n".join(lines) + "\n"

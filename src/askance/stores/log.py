@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +10,7 @@ from typing import Literal
 from askance.basics.background import giving_way
 from askance.basics.errors import AskanceError
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has no features and no shadows' answers.
 PAGE = 250
 TIMELINE = 50
 END = 2**63 - 1
@@ -34,6 +34,7 @@ class Entry:
     key: str | None = None  # Whose timeline shows it.
     position: int = 0  # Rises along the log, from above 0.
     answer: bytes | None = None
+    features: bytes | None = None  # Those behind the answer. They are written with it, and read by `features_of`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,11 +63,27 @@ class Store(ABC):
 
     @abstractmethod
     def settle(self, entry: Entry, answer: bytes, case: Case | None) -> bytes:
-        """Keep the answer and open the case, unless the event has an answer. Return the one that stands."""
+        """Keep the answer, the features and any case, unless the event has an answer. Return the one that stands."""
 
     @abstractmethod
     def find(self, kind: Kind, id: str) -> Entry | None:
         """Return the event with this id, or its latest label."""
+
+    @abstractmethod
+    def labels_of(self, id: str) -> list[Entry]:
+        """Return every label of an event or entity, the earliest first."""
+
+    @abstractmethod
+    def features_of(self, entry: Entry) -> bytes | None:
+        """Return the features that an event was answered on."""
+
+    @abstractmethod
+    def add_shadow_answers(self, model: str, answers: Sequence[tuple[int, str]]) -> None:
+        """Keep one shadow's first answer, a line of JSON, for each of these positions that is still in the log."""
+
+    @abstractmethod
+    def shadow_answers(self, entries: Sequence[Entry]) -> list[list[str]]:
+        """Return the shadows' answers to each of some entries, which lie close together in the log."""
 
     @abstractmethod
     def timeline(self, key: str) -> list[Entry]:
@@ -85,12 +102,18 @@ class Store(ABC):
         """Delete the entries, with their answers and cases."""
 
     @abstractmethod
-    def forget(self, entries: Sequence[Entry]) -> None:
-        """Erase the entries so that no file keeps their bytes, and change the note "erasures". A full store can too."""
+    def forget(self, entries: Sequence[Entry], notes: Mapping[str, str]) -> None:
+        """Erase entries and replace notes so that no file keeps the old bytes, even in a full store.
+
+        The note "erasures" changes too.
+        """
 
     @abstractmethod
     def note(self, name: str, value: str | None = None) -> str | None:
         """Read a fact about the log, or set it."""
+
+    @abstractmethod
+    def note_names(self) -> list[str]: ...
 
     @abstractmethod
     def close(self) -> None: ...

@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -35,6 +35,11 @@ end
 local function read(place) return range(place, place, 1)[1] end
 -- A full Redis lets a script go on once it has begun to write.
 local function even_if_full() redis.call('HDEL', 'askance:notes', '') end
+-- The places of a subject's labels, each after a space. Format 1 knew only the latest.
+local function label_places(id)
+  local latest = redis.call('HGET', 'askance:label', id)
+  return redis.call('HGET', 'askance:labels', id) or (latest and ' ' .. latest) or ''
+end
 local function close(subject)
   redis.call('ZREM', 'askance:review', subject)
   redis.call('ZREM', 'askance:block', subject)
@@ -52,8 +57,11 @@ if #taken > 0 then return {{taken, places}} end
 for i = 1, #ARGV, 6 do
   local kind, id, body, received, key, timeline = unpack(ARGV, i, i + 5)
   local place = redis.call('XADD', 'askance:log', '*', 'kind', kind, 'id', id, 'body', body, 'at', received, 'key', key)
+  if kind == 'label' then
+    redis.call('HSET', 'askance:labels', id, label_places(id) .. ' ' .. place)
+    close(id)
+  end
   redis.call('HSET', 'askance:' .. kind, id, place)
-  if kind == 'label' then close(id) end
   if key ~= '' then
     redis.call('LPUSH', timeline, place)
     redis.call('LTRIM', timeline, 0, {TIMELINE - 1})
@@ -63,7 +71,8 @@ end
 return {{taken, places}}""",
     "page": "return cjson.encode(range(ARGV[1], ARGV[2], tonumber(ARGV[3])))",
     "settle": """
-local place, answer, subject, event, decision, priority = unpack(ARGV)
+local place, answer, features, subject, event, decision, priority = unpack(ARGV)
+redis.call('HSETNX', 'askance:features', place, features)
 if redis.call('HSETNX', 'askance:answers', place, answer) == 1 and subject then
   close(subject)
   redis.call('HSET', 'askance:cases', subject, event)
@@ -72,6 +81,19 @@ if redis.call('HSETNX', 'askance:answers', place, answer) == 1 and subject then
 end
 return redis.call('HGET', 'askance:answers', place)""",
     "find": "local place = redis.call('HGET', 'askance:' .. ARGV[1], ARGV[2]) return place and read(place)",
+    "labels_of": """
+local found = {}
+for place in label_places(ARGV[1]):gmatch('%S+') do found[#found + 1] = read(place) end
+return found""",
+    "features_of": "return redis.call('HGET', 'askance:features', ARGV[1])",
+    "add_shadow_answers": """
+for i = 2, #ARGV, 2 do
+  local earlier = redis.call('HGET', 'askance:shadows', ARGV[i]) or ''
+  if not earlier:find(ARGV[1], 1, true) and read(ARGV[i]) then
+    redis.call('HSET', 'askance:shadows', ARGV[i], earlier .. ARGV[i + 1] .. '\\n')
+  end
+end""",
+    "shadow_answers": "return #ARGV > 0 and redis.call('HMGET', 'askance:shadows', unpack(ARGV)) or {}",
     "timeline": """
 local found = {}
 for _, place in ipairs(redis.call('LRANGE', ARGV[1], 0, -1)) do table.insert(found, read(place)) end
@@ -90,10 +112,13 @@ for i = 1, #ARGV, 4 do
   local subject = kind == 'event' and redis.call('HGET', 'askance:subjects', id)
   if subject then redis.call('HDEL', 'askance:subjects', id) end
   if subject and redis.call('HGET', 'askance:cases', subject) == id then close(subject) end
-  if redis.call('HGET', 'askance:' .. kind, id) == place then redis.call('HDEL', 'askance:' .. kind, id) end
+  if redis.call('HGET', 'askance:' .. kind, id) == place then
+    redis.call('HDEL', 'askance:' .. kind, id)
+    if kind == 'label' then redis.call('HDEL', 'askance:labels', id) end
+  end
   redis.call('XDEL', 'askance:log', place)
   redis.call('XDEL', 'askance:moved', place)
-  redis.call('HDEL', 'askance:answers', place)
+  for _, hash in ipairs({'answers', 'features', 'shadows'}) do redis.call('HDEL', 'askance:' .. hash, place) end
   redis.call('LREM', timeline, 0, place)
 end""",
     "rewrite": f"""
@@ -107,7 +132,8 @@ end
 if #entries == {PAGE} then return 1 end
 if redis.call('EXISTS', 'askance:moved') == 1 then redis.call('RENAME', 'askance:moved', 'askance:log') end
 return 0""",
-    "mark_erasure": "even_if_full() redis.call('HSET', 'askance:notes', 'erasures', ARGV[1])",
+    "replace_note": "even_if_full() redis.call('HSET', 'askance:notes', ARGV[1], ARGV[2])",
+    "note_names": "return redis.call('HKEYS', 'askance:notes')",
     "note": """
 if ARGV[2] then redis.call('HSET', 'askance:notes', ARGV[1], ARGV[2]) end
 return redis.call('HGET', 'askance:notes', ARGV[1])""",
@@ -137,6 +163,8 @@ class RedisStore(Store):
             raise AskanceError(f"The database at {self._place} holds no service state. Give `askance serve`'s --state.")
         self._require_known_format(int(found), f"The state at {self._place}")
         self._scripts = {name: self._client.register_script(_PRELUDE + text) for name, text in _SCRIPTS.items()}
+        if int(found) < FORMAT and not must_exist:  # The formats differ only by further keys.
+            self._run("replace_note", "format", FORMAT)
 
     def _run(self, script: str, *arguments: Any) -> Any:
         if time.monotonic() < self._resting_until:
@@ -188,10 +216,23 @@ class RedisStore(Store):
 
     def settle(self, entry: Entry, answer: bytes, case: Case | None) -> bytes:
         opened = (case.subject, case.event, case.decision, case.priority) if case else ()
-        return self._run("settle", _place(entry.position), answer, *opened)
+        return self._run("settle", _place(entry.position), answer, entry.features or b"", *opened)
 
     def find(self, kind: Kind, id: str) -> Entry | None:
         return _entry(found) if (found := self._run("find", kind, id)) else None
+
+    def labels_of(self, id: str) -> list[Entry]:
+        return list(map(_entry, self._run("labels_of", id)))
+
+    def features_of(self, entry: Entry) -> bytes | None:
+        return self._run("features_of", _place(entry.position))
+
+    def add_shadow_answers(self, model: str, answers: Sequence[tuple[int, str]]) -> None:
+        self._run("add_shadow_answers", model, *(part for at, answer in answers for part in (_place(at), answer)))
+
+    def shadow_answers(self, entries: Sequence[Entry]) -> list[list[str]]:
+        found = self._run("shadow_answers", *(_place(entry.position) for entry in entries))
+        return [[line.decode() for line in (lines or b"").splitlines()] for lines in found]
 
     def timeline(self, key: str) -> list[Entry]:
         return list(map(_entry, self._run("timeline", _timeline(key))))
@@ -208,12 +249,13 @@ class RedisStore(Store):
             fields = [(_place(e.position), e.kind, e.id, _timeline(e.key)) for e in entries[start : start + PAGE]]
             self._run("erase", *(field for each in fields for field in each))
 
-    def forget(self, entries: Sequence[Entry]) -> None:
+    def forget(self, entries: Sequence[Entry], notes: Mapping[str, str]) -> None:
         """XDEL only marks an entry, so the others move to a new stream, a page at a time."""
         while self._run("rewrite", "finish"):  # What an earlier call left half done.
             pass
         self.erase(entries)
-        self._run("mark_erasure", secrets.token_hex(8))
+        for name, value in {**notes, "erasures": secrets.token_hex(8)}.items():
+            self._run("replace_note", name, value)
         while self._run("rewrite", "start"):
             pass
         try:
@@ -241,6 +283,9 @@ class RedisStore(Store):
     def note(self, name: str, value: str | None = None) -> str | None:
         found = self._run("note", name, *([] if value is None else [value]))
         return found and found.decode()
+
+    def note_names(self) -> list[str]:
+        return [name.decode() for name in self._run("note_names")]
 
     def close(self) -> None:
         self._client.close()

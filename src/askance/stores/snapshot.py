@@ -24,7 +24,8 @@ CREATE TABLE IF NOT EXISTS progress (one INTEGER PRIMARY KEY, position INTEGER, 
 
 
 def discard_snapshots(folder: Path | None, keep: Sequence[str] = ()) -> None:
-    for file in folder.glob("snapshot-*") if folder else ():
+    """Without any to keep, the shadows' snapshots go too."""
+    for file in folder.glob("snapshot-*" if keep else "**/snapshot-*") if folder else ():
         if not any(file.name.startswith(f"snapshot-{name}") for name in keep):
             file.unlink(missing_ok=True)
 

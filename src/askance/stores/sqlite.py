@@ -2,7 +2,7 @@
 
 import secrets
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, fields
 from itertools import starmap
 from operator import attrgetter
@@ -11,12 +11,12 @@ from typing import Any
 
 from askance.basics.errors import AskanceError
 from askance.stores.database import Checkpoints, connect
-from askance.stores.log import END, FORMAT, PAGE, TIMELINE, Case, Entry, Kind, RewoundError, Store, StoreError
+from askance.stores.log import END, PAGE, TIMELINE, Case, Entry, Kind, RewoundError, Store, StoreError
 
 FILE = "log.sqlite"
 _CHECKPOINT_EVERY = 512  # Entries.
 _ROW = attrgetter(*(field.name for field in fields(Entry)))
-_SCHEMA = f"""
+_SCHEMA = """
 BEGIN;
 CREATE TABLE log (
     kind TEXT, id TEXT, body BLOB, received INTEGER, key TEXT, position INTEGER PRIMARY KEY AUTOINCREMENT, answer BLOB
@@ -28,9 +28,17 @@ CREATE INDEX by_priority ON cases (decision, priority DESC);
 CREATE INDEX by_event ON cases (event);
 CREATE TABLE reviews (day INTEGER PRIMARY KEY, count INTEGER);
 CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT);
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 COMMIT;
 """
+_FROM_FORMAT_1 = """
+BEGIN;
+ALTER TABLE log ADD COLUMN features BLOB;
+CREATE TABLE shadows (position INTEGER, model TEXT, answer TEXT, PRIMARY KEY (position, model)) WITHOUT ROWID;
+PRAGMA user_version = 2;
+COMMIT;
+"""
+_FIELDS = "kind, id, body, received, key, position, answer"
 
 
 class SqliteStore(Store):
@@ -52,6 +60,11 @@ class SqliteStore(Store):
             self._require_known_format(found, str(folder))
             if not found:
                 self._db.executescript(_SCHEMA)
+            self._is_old = found == 1 and is_guest  # An older service may be running on it.
+            if self._is_old:
+                self._db.execute("CREATE TEMPORARY TABLE shadows (position, model, answer)")
+            elif found < 2:
+                self._db.executescript(_FROM_FORMAT_1)
             self._checkpoints = Checkpoints(folder and folder / FILE)
             last = END if is_guest else self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
             self._last = self._committed = last
@@ -94,7 +107,7 @@ class SqliteStore(Store):
             if not is_alone and not self._db.in_transaction:
                 self._db.execute("BEGIN")
             entries, self._unwritten = self._unwritten.values(), {}
-            self._db.executemany("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?)", map(_ROW, entries))
+            self._db.executemany("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(_ROW, entries))
 
     def _write(self, statement: str, *values: Any) -> None:
         if not self._db.in_transaction:
@@ -108,7 +121,8 @@ class SqliteStore(Store):
     def _select(self, condition: str, *values: Any) -> list[Entry]:
         with self:
             self._flush()
-            return list(starmap(Entry, self._db.execute(f"SELECT * FROM log WHERE {condition}", values).fetchall()))
+            rows = self._db.execute(f"SELECT {_FIELDS} FROM log WHERE {condition}", values).fetchall()
+            return list(starmap(Entry, rows))
 
     def append(self, entries: Sequence[Entry]) -> list[Entry]:
         with self:
@@ -136,13 +150,34 @@ class SqliteStore(Store):
         entry.answer = answer
         if case or entry.id not in self._unwritten:
             with self:
-                self._write("UPDATE log SET answer = ? WHERE position = ?", answer, entry.position)
+                update = "UPDATE log SET answer = ?, features = ? WHERE position = ?"
+                self._write(update, answer, entry.features, entry.position)
                 if case:
                     self._write("REPLACE INTO cases VALUES (?, ?, ?, ?)", *astuple(case))
         return answer
 
     def find(self, kind: Kind, id: str) -> Entry | None:
         return next(iter(self._select("id = ? AND kind = ? ORDER BY position DESC LIMIT 1", id, kind)), None)
+
+    def labels_of(self, id: str) -> list[Entry]:
+        return self._select("id = ? AND kind = 'label' ORDER BY position", id)
+
+    def features_of(self, entry: Entry) -> bytes | None:
+        return None if self._is_old else self._one("SELECT features FROM log WHERE position = ?", entry.position)
+
+    def add_shadow_answers(self, model: str, answers: Sequence[tuple[int, str]]) -> None:
+        insert = "INSERT OR IGNORE INTO shadows SELECT position, ?, ? FROM log WHERE position = ?"
+        with self:
+            for position, answer in answers:
+                self._write(insert, model, answer, position)
+
+    def shadow_answers(self, entries: Sequence[Entry]) -> list[list[str]]:
+        found: dict[int, list[str]] = {entry.position: [] for entry in entries}
+        query = "SELECT position, answer FROM shadows WHERE position BETWEEN ? AND ?"
+        with self:
+            for position, answer in self._db.execute(query, (min(found, default=0), max(found, default=0))).fetchall():
+                found.get(position, []).append(answer)
+        return list(found.values())
 
     def timeline(self, key: str) -> list[Entry]:
         return self._select(f"key = ? ORDER BY position DESC LIMIT {TIMELINE}", key)
@@ -164,12 +199,14 @@ class SqliteStore(Store):
                 self._write("DELETE FROM log WHERE position = ?", each.position)
                 if each.kind == "event":
                     self._write("DELETE FROM cases WHERE event = ?", each.id)
+                    self._write("DELETE FROM shadows WHERE position = ?", each.position)
 
-    def forget(self, entries: Sequence[Entry]) -> None:
+    def forget(self, entries: Sequence[Entry], notes: Mapping[str, str]) -> None:
         """`secure_delete` misses the copies that a page keeps when it is split, so the file is written anew."""
         with self:
             self.erase(entries)
-            self.note("erasures", secrets.token_hex(8))
+            for name, value in {**notes, "erasures": secrets.token_hex(8)}.items():
+                self.note(name, value)
         try:
             self._db.execute("VACUUM")
             is_blocked = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
@@ -185,6 +222,10 @@ class SqliteStore(Store):
             if value is not None:
                 self._write("REPLACE INTO notes VALUES (?, ?)", name, value)
             return self._one("SELECT value FROM notes WHERE name = ?", name)
+
+    def note_names(self) -> list[str]:
+        with self:
+            return [name for (name,) in self._db.execute("SELECT name FROM notes").fetchall()]
 
     def close(self) -> None:
         with self.lock:

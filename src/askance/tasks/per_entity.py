@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import Text, is_missing, take_or_missing
+from askance.basics.columns import Column, Text, is_missing, take_or_missing
 from askance.basics.errors import AskanceError, Finding, counted
 from askance.basics.names import require_column
 from askance.events.batch import Batch
@@ -17,11 +17,11 @@ from askance.events.labels.tables import LabelCount
 from askance.events.log import Events
 from askance.events.merging import Merge
 from askance.expressions.table import Table
-from askance.schema.column_types import read_column
+from askance.schema.column_types import read_named
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
 from askance.sources.table import RawTable
-from askance.spec import Feature, Schema
+from askance.spec import ColumnType, Feature, Schema
 from askance.tasks.data import Selection, TrainingData
 from askance.tasks.entity_data import (
     read_entity_data,
@@ -99,14 +99,21 @@ class PerEntity(Unit):
             require_column(schema.exposure, columns, tables[-1][0].name, "the exposure")
         _, values, counts = read_labels_of_entities(tables, roster, schema)
         exposure = read_exposure(tables, roster, schema, np.ones(batch.raw.rows, bool))
-        return Truth(values[entities.codes].astype(np.float64), exposure[entities.codes], counts)
+        return Truth(
+            values[entities.codes].astype(np.float64), exposure[entities.codes], counts, np.ones(len(entities), bool)
+        )
 
-    def numbers(self, batch: Batch, scored: Table, labels: Sequence[Source], name: str) -> np.ndarray:
+    def column(
+        self, batch: Batch, scored: Table, labels: Sequence[Source], name: str, kind: ColumnType | None
+    ) -> Column:
+        if name in scored.columns:
+            return scored[name]
         tables = _labelled_tables(batch, labels)
         entities = scored.text((str(batch.schema.entity),))
         raw, named = next(((raw, named) for raw, named in tables if name in raw.columns), tables[-1])
-        name = raw.require(name, "the baseline")
-        values = np.asarray(agreed(raw, name, read_column(raw, name, "number", batch.schema), named))
+        own = batch.events.table.columns.get(name)
+        raw, named = (raw, named) if own is None else tables[0]
+        values = agreed(raw, name, read_named(raw, name, kind, batch.schema) if own is None else own, named)
         return take_or_missing(values, Roster.bare(named.values).places(entities.values)[entities.codes])
 
     def stored_places(self, selection: Selection, history: History, schema: Schema) -> np.ndarray:

@@ -7,12 +7,13 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from askance.basics.columns import NO_TIME, codes_of, time_order
+from askance.basics.columns import NO_TIME, Column, codes_of, time_order
 from askance.basics.durations import ALL_TIME
 from askance.basics.errors import AskanceError, Finding
 from askance.basics.names import find_column
 from askance.basics.text import canonical_series
 from askance.events.batch import Batch, training_batch
+from askance.events.decided import weighing_in
 from askance.events.history import History
 from askance.events.joins import read_joined
 from askance.events.labels import tables
@@ -24,11 +25,11 @@ from askance.events.merging import Merge
 from askance.events.strays import Span, usual_span, within, without_strays
 from askance.expressions.table import Table
 from askance.metrics.groups import groupings
-from askance.schema.column_types import read_column
+from askance.schema.column_types import read_named
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
 from askance.sources.table import RawTable
-from askance.spec import Schema
+from askance.spec import ColumnType, Schema
 from askance.tasks.data import Selection, TrainingData
 from askance.tasks.unit import Truth, Unit
 
@@ -68,7 +69,7 @@ class PerEvent(Unit):
         rows, span = _blank_unknown(labelled, batch, findings)
         own = events.table, events.ids, events.times, np.arange(raw.rows)
         data = TrainingData(schema, *own, outcomes, findings, raw.coverage, labelled.log, labelled.losses, exposure)
-        return replace(data, label_counts=labelled.counts, span=span).reordered(rows)
+        return replace(data, label_counts=labelled.counts, span=span, weights=weighing_in(raw).weights).reordered(rows)
 
     def moments(self, data: TrainingData) -> np.ndarray | None:
         return data.times if data.schema.time else None
@@ -98,14 +99,16 @@ class PerEvent(Unit):
         exposure = np.ones(raw.rows)
         if schema.exposure:
             exposure = read_amounts(raw, raw.require(schema.exposure, "the exposure"), schema)
-        return Truth(
-            labelled.outcomes * (1.0 if labelled.losses is None else labelled.losses), exposure, labelled.counts
-        )
+        values = labelled.outcomes * (1.0 if labelled.losses is None else labelled.losses)
+        return Truth(values, exposure, labelled.counts, batch.is_first, weighing_in(raw).weights)
 
-    def numbers(self, batch: Batch, scored: Table, labels: Sequence[Source], name: str) -> np.ndarray:
-        if name in batch.events.table.columns:
-            return batch.events.table.numbers(name)
-        return np.asarray(read_column(batch.raw, batch.raw.require(name, "the baseline"), "number", batch.schema))
+    def column(
+        self, batch: Batch, scored: Table, labels: Sequence[Source], name: str, kind: ColumnType | None
+    ) -> Column:
+        table = batch.events.table
+        if own := find_column(name, [*table.columns, *filter(table.has, table.derived)]):
+            return table.numbers(own) if kind == "number" else table[own]
+        return read_named(batch.raw, name, kind, batch.schema)
 
     def stored_places(self, selection: Selection, history: History, schema: Schema) -> np.ndarray:
         return selection.places
@@ -136,7 +139,7 @@ def _blank_unknown(
     strays = np.flatnonzero(~within(times, span) & (times != NO_TIME))
     findings += batch.raw.finding("stray-times", strays, f"with a '{schema.time}' far from all others, left out")
     is_event = batch.is_first & within(times, span)
-    outcomes[~is_event] = np.nan
+    outcomes[~is_event | weighing_in(batch.raw).is_unfit] = np.nan
     if schema.unobserved:
         outcomes[batch.events.table.holds(schema.unobserved)] = np.nan
     rows = np.flatnonzero(is_event)[time_order(times[is_event])]

@@ -20,6 +20,7 @@ class Target:
 
     is_labelled: ClassVar[bool] = True
     is_chance: ClassVar[bool] = False  # Whether a score is a probability, which costs and flags can act on.
+    is_bounded: ClassVar[bool] = True  # Whether scores end at 1.
     positives: ClassVar[str] = "{bad}"  # What the positive rows are called.
     harm: ClassVar[str] = "fraud"
     scale: ClassVar[str] = "log-odds"  # What raw scores and SHAP values are in.
@@ -69,6 +70,7 @@ class Unlabelled(Target):
 
 
 class Loss(Target):
+    is_bounded = False
     positives = "{rows} with a loss"
     harm = "losses"
     scale = "log of the loss"

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from askance.basics.columns import Column
 from askance.basics.errors import Finding
 from askance.events.batch import Batch
 from askance.events.history import History
@@ -14,7 +15,7 @@ from askance.events.merging import Merge
 from askance.expressions.table import Table
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
-from askance.spec import Feature, Schema
+from askance.spec import ColumnType, Feature, Schema
 from askance.tasks.data import Selection, TrainingData
 
 
@@ -22,6 +23,8 @@ class Truth(NamedTuple):
     values: np.ndarray  # Outcomes or losses, with NaN where they are unknown.
     exposure: np.ndarray
     label_counts: list[LabelCount]
+    is_first: np.ndarray  # False for a row that repeats another.
+    weights: np.ndarray | None = None  # Where some blocks were let through.
 
 
 class Unit(ABC):
@@ -69,8 +72,10 @@ class Unit(ABC):
         """Read the outcomes of the scored rows, by training's rules."""
 
     @abstractmethod
-    def numbers(self, batch: Batch, scored: Table, labels: Sequence[Source], name: str) -> np.ndarray:
-        """Read a column of numbers for the scored rows."""
+    def column(
+        self, batch: Batch, scored: Table, labels: Sequence[Source], name: str, kind: ColumnType | None
+    ) -> Column:
+        """Read any column for the scored rows, as this kind or else as it looks."""
 
     @abstractmethod
     def stored_places(self, selection: Selection, history: History, schema: Schema) -> np.ndarray:

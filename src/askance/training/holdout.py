@@ -9,6 +9,7 @@ from askance.decisions.rules import policy_inputs
 from askance.features.feature_set import FeatureSet
 from askance.features.profiles.layout import layout_of
 from askance.metrics.curves import Scored, first_keys
+from askance.metrics.outcomes import Cases
 from askance.metrics.results import Performance
 from askance.metrics.splits import FOLDS
 from askance.scoring.predictions import FeaturedRows
@@ -36,7 +37,7 @@ def on_test_set(validation: Validation, features: FeatureSet, policy: Policy, st
     outcomes, weights = predicted.outcomes[first], predicted.weights[first]
     keys = first_keys(data.table, schema, rows, stages[0].known)
     scored = Scored(table, outcomes, weights, counts, amounts, times, *keys)
-    result = performance(scored, policy, measured)
+    result = performance(scored, policy, measured, _with_unknown(validation, features, policy, scored, rows))
 
     def names(chosen: np.ndarray) -> list[str]:
         ids = data.ids
@@ -52,6 +53,27 @@ def on_test_set(validation: Validation, features: FeatureSet, policy: Policy, st
     if schema.trips and schema.trips.latitude and schema.trips.longitude:
         result["charts"]["routes"] = route_paths(data, layout_of(data.events, schema))
     return result
+
+
+def _with_unknown(
+    validation: Validation, features: FeatureSet, policy: Policy, known: Scored, rows: np.ndarray
+) -> Cases:
+    """Return the test set's rows, and those of its period whose outcome is not known."""
+    bench, data = validation.bench, validation.bench.prepared.data
+    table, amounts, counts = known.table, known.amounts, known.counts
+    for stage, learner, calibration in zip(bench.unknown, validation.models, validation.calibrations, strict=False):
+        if len(stage.check.rows):
+            own = _featured(bench, features, [stage])
+            more = own.with_scores(calibration(own.raw(learner)), policy_inputs(bench.prepared.spec, features)[1])
+            table = table.followed_by(more, np.arange(more.rows))
+            rows, counts = np.r_[rows, stage.check.rows], np.r_[counts, stage.check.weights]
+    if amounts is not None:
+        amounts = np.pad(amounts, (0, table.rows - len(amounts)))
+    outcomes = np.r_[known.outcomes, np.full(table.rows - known.table.rows, np.nan)]
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    return Cases(
+        table, outcomes, np.where(np.isnan(outcomes), counts, counts / np.maximum(weights, 1)), weights, amounts
+    )
 
 
 def _featured(bench: Workbench, features: FeatureSet, stages: list[Stage]) -> FeaturedRows:

@@ -1,6 +1,7 @@
 """One learner on one set of features: tuned on the validation folds, then judged on the test set."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -58,13 +59,16 @@ class Validation:
             for fitted, trial, stage in zip(models, self.trials, self.bench.testing, strict=True)
         ]
 
+    @cached_property
+    def calibrations(self) -> list[Calibration]:
+        """Return each test fold's calibration. Without validation folds, that comes from the other folds' rows."""
+        return [
+            calibrated(fitted, trial.fit, self.validated or [other.without(part.rows) for other in self.tested])
+            for trial, fitted, part in zip(self.trials, self.models, self.tested, strict=True)
+        ]
+
     def scores(self) -> np.ndarray:
-        """Return the calibrated test scores. Without validation folds, each fold is calibrated on the others' rows."""
-        scores = []
-        for trial, fitted, part in zip(self.trials, self.models, self.tested, strict=True):
-            others = self.validated or [other.without(part.rows) for other in self.tested]
-            scores.append(calibrated(fitted, trial.fit, others)(part.raw))
-        return np.concatenate(scores)
+        return np.concatenate([own(part.raw) for own, part in zip(self.calibrations, self.tested, strict=True)])
 
     def curve(self) -> Curve | None:
         """Return the validation folds' curve, from which a threshold is set without seeing the test set."""

@@ -22,7 +22,7 @@ from askance.training.preparation import Prepared
 
 _MOST_FRAUDS = 200_000
 _FEWEST_GOOD, _MOST_GOOD = 50_000, 600_000
-_TESTED_GOOD = 100_000
+_TESTED_GOOD, _TESTED_UNKNOWN = 100_000, 30_000
 _LARGE = 3_000_000  # Events.
 
 
@@ -64,9 +64,10 @@ class Workbench:
         draws = row_draws(data.times, prepared.spec.seed)
         frauds = int(min((data.outcomes > 0).sum(), log.most_frauds))
         good = min(max(4 * frauds, _FEWEST_GOOD), _MOST_GOOD)
+        counts = data.counts if data.weights is None else data.weights * data.counts_of(np.arange(len(draws)))
 
         def stage(fold: Fold, frauds: int, good: float, checked: float) -> Stage:
-            sample = partial(sample_rows, outcomes=data.outcomes, draws=draws, frauds=frauds, counts=data.counts)
+            sample = partial(sample_rows, outcomes=data.outcomes, draws=draws, frauds=frauds, counts=counts)
             return Stage(fold.fit, sample(fold.fit, good=int(good)), sample(fold.check, good=int(checked)))
 
         some = min(frauds, _MOST_FRAUDS)
@@ -78,7 +79,12 @@ class Workbench:
         part = 1 / len(split.test) ** 0.5
         self.testing = [stage(fold, some, 0.8 * good * part, _TESTED_GOOD * part) for fold in split.test]
         self.final = stage(Fold(np.arange(len(draws)), np.empty(0, np.int64)), frauds, good, 0)
-        self._every_row = self._rows_of([*self.planning, *self.tuning, *self.testing, self.final])
+        # The test folds' rows of unknown outcome count in the backtest. They are scored like the others.
+        self.unknown = [
+            Stage(each.known, Sample(each.fit.rows[:0], np.empty(0)), self._unknown_in(each, draws), {}, each.learnt)
+            for each in self.testing[:FOLDS]
+        ]
+        self._every_row = self._rows_of([*self.planning, *self.tuning, *self.testing, *self.unknown, self.final])
         # On a large log, the many candidates are worked out for the planner's rows alone.
         is_large = data.schema.row_time and (data.counts is not None or len(draws) > _LARGE)
         self._rows = self._rows_of(self.planning) if is_large else self._every_row
@@ -137,6 +143,15 @@ class Workbench:
             columns = from_log | features.rowwise.run(Scope(data.schema, own, sample.rows, folds=folds))
             for feature, column in columns.items():
                 stage.columns.setdefault(feature, []).append(column)
+
+    def _unknown_in(self, stage: Stage, draws: np.ndarray) -> Sample:
+        data = self.prepared.data
+        is_unknown = np.isnan(data.outcomes)
+        is_unknown[stage.known] = False
+        if self.prepared.split.is_forward and (moments := self.prepared.task.unit.moments(data)) is not None:
+            tested = moments[self.prepared.split.test[0].check]
+            is_unknown &= (tested.min() <= moments) & (moments <= tested.max())
+        return sample_rows(np.flatnonzero(is_unknown), np.zeros(len(draws)), draws, 0, _TESTED_UNKNOWN, data.counts)
 
     def _scope(self, stage: Stage) -> Scope:
         data = self.prepared.data

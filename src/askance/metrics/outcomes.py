@@ -1,0 +1,55 @@
+"""How many frauds some rows hold, where not every outcome is known."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from askance.expressions.table import Table
+from askance.metrics.rates import share_of
+
+
+class Frauds(NamedTuple):
+    """Those found are among the `settled` rows. The bounds take the others to be all good, and all fraud."""
+
+    found: float
+    settled: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Cases:
+    """These are all the rows that a policy decides on, whether their outcome is known or not."""
+
+    table: Table  # The score, and what the policy reads.
+    outcomes: np.ndarray  # NaN where unknown.
+    counts: np.ndarray  # How many rows each one stands for.
+    weights: np.ndarray  # 1, unless it was a block with a chance of being let through: then 0, or 1 over that chance.
+    amounts: np.ndarray | None
+
+    @cached_property
+    def is_fraud(self) -> np.ndarray:
+        return self.outcomes > 0
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """Return how many outcomes each row's stands for, which is none if it is unknown."""
+        return self.counts * self.weights * ~np.isnan(self.outcomes)
+
+    def take(self, rows: np.ndarray) -> "Cases":
+        amounts = None if self.amounts is None else self.amounts[rows]
+        return Cases(self.table.take(rows), self.outcomes[rows], self.counts[rows], self.weights[rows], amounts)
+
+    def frauds_in(self, rows: np.ndarray) -> Frauds:
+        """The blocks that were let through give a 95% interval for all that had that chance."""
+        plain, drawn = rows & (self.weights == 1), rows & (self.weights != 1)
+        count, settled = (float(self.known[each].sum()) for each in (plain & self.is_fraud, plain))
+        low, high = count, count + float(self.counts[plain].sum()) - settled
+        size = float(self.counts[drawn].sum())
+        if not (share := share_of(self.is_fraud[drawn], self.known[drawn])):
+            return Frauds(count, settled, low, high + size)
+        return Frauds(
+            count + size * share["value"], settled + size, low + size * share["low"], high + size * share["high"]
+        )
