@@ -1,6 +1,6 @@
 """How a service's ordinary events fare beside hard work, and how fast it catches up with a log. The data is simulated.
 
-usage: python benchmarks/mixed_load.py [load] [catch_up] [growth]
+usage: python benchmarks/mixed_load.py [load] [shadow] [catch_up] [growth]
 """
 
 import asyncio
@@ -140,6 +140,36 @@ def load(model: askance.Model, new: pl.DataFrame, folder: Path) -> None:
     print(f"export {max(waits['export']):.1f} s, reload {max(waits['reload']):.1f} s; answers: {dict(statuses)}")
 
 
+def shadow(model: askance.Model, new: pl.DataFrame, folder: Path) -> None:
+    """A service alone and one with a shadow take short turns, on the same events."""
+    model.save(folder / "model")
+    model.save(folder / "other")
+    rows = repeated(new, 40_000, "s").to_dicts()
+    serve = sys.executable, "-m", "askance", "serve", folder / "model", "--state"
+    options = {"alone": [], "with a shadow": ["--shadow", folder / "other"]}
+
+    async def turn(port: int, events: Iterator[dict]) -> list[float]:
+        client, end = Client(port), time.monotonic() + 5
+        return await paced(lambda: client.send("/v1/score", next(events)), 2 * RATE, lambda: time.monotonic() > end)
+
+    with ExitStack() as stack:
+        ports = {
+            name: stack.enter_context(server(*serve, folder / name, *own, "--port")) for name, own in options.items()
+        }
+        events, waits = {name: iter(rows) for name in ports}, {name: [] for name in ports}
+        for number in range(11):
+            for name, port in ports.items():
+                waits[name] += asyncio.run(turn(port, events[name])) * bool(number)  # The first turn warms up.
+    alone = np.quantile(waits["alone"], 0.99) * 1000
+    for name, own in waits.items():
+        median, p99 = np.quantile(own, [0.5, 0.99]) * 1000
+        print(f"{name:15}{len(own):7,} events   median {median:5.2f} ms   p99 {p99:5.2f} ms ({p99 / alone:.2f}x)")
+    scores = askance.export(folder / "model", state=folder / "with a shadow").select("^askance_.*score$")
+    print(
+        f"The shadow gave the primary's score to {(scores[:, 0] == scores[:, 1]).sum():,} of {scores.height:,} events."
+    )
+
+
 def catch_up(model: askance.Model, new: pl.DataFrame, folder: Path) -> None:
     """A start without a snapshot, beside scoring the same events from a CSV file, with no reasons to write."""
     model = model.with_policy(decisions=NOTHING_FLAGGED)
@@ -199,7 +229,7 @@ def main() -> None:
     model = askance.train(
         tables["payments"], labels=tables["chargebacks"], keys=["card", "merchant"], learner="boosting"
     )
-    for part in sys.argv[1:] or ["load", "catch_up", "growth"]:
+    for part in sys.argv[1:] or ["load", "shadow", "catch_up", "growth"]:
         with tempfile.TemporaryDirectory() as name:
             globals()[part](model, tables["new_payments"], Path(name))
 

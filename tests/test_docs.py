@@ -15,6 +15,8 @@ import askance
 from askance import Spec
 from askance.cli.main import app
 from askance.expressions.functions import FUNCTIONS
+from askance.features.graph.entity_walks import SERIES as ACCOUNT_SERIES
+from askance.features.graph.event_walks import WALK_OF
 from askance.features.profiles.kind import SERIES
 from askance.features.registry import KINDS
 
@@ -99,5 +101,8 @@ def test_every_finding_statistic_series_and_function_is_listed():
     codes = re.findall(r'[Ff]inding\(\s*"([a-z-]+)"', source)
     stats = [stat for kind in KINDS for series, stat in kind.forms if series is None and stat != "value"]
     assert len(codes) > 30
-    for page, names in {"checks.md": codes, "features.md": [*stats, *FUNCTIONS], "entities.md": SERIES}.items():
+    of_graphs = [*WALK_OF, *(name for name in ACCOUNT_SERIES if not re.match("payers|payees_received", name))]
+    stats = [stat for stat in stats if stat not in WALK_OF]
+    pages = {"checks.md": codes, "features.md": [*stats, *FUNCTIONS], "entities.md": SERIES, "transfers.md": of_graphs}
+    for page, names in pages.items():
         assert [name for name in names if not re.search(rf"[` ]{name}[` ]", PAGES[page])] == []

@@ -123,9 +123,12 @@ def test_the_public_names():
         "init",
         "load",
         "profile",
+        "promote",
+        "rollback",
         "serve",
         "simulate",
         "train",
+        "why",
     ]
     assert all(getattr(askance, name).__doc__ for name in dir(askance))
 

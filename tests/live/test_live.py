@@ -254,10 +254,14 @@ def test_each_released_state_opens_whole(tmp_path):
             askance.load(example.parents[1] / "1/events/model"),
             pl.read_csv(example.parents[1] / "1/events/new.csv"),
         )
+        before = askance.why(example.parents[1] / "1/events/model", rows[0, 0], state=state)
+        assert (before["features"] is None) == (before["shadows"] == []) == (example.name == "1")
         with model.live(state) as live:
+            assert askance.why(example.parents[1] / "1/events/model", rows[0, 0], state=state) == before
             assert [entry.kind for entry in live.store.entries()] == ["event"] * 20 + ["label"]
-            assert live.store.cases("review", 99)[0] == 19
-            assert {answer["model"] for answer in live.score(rows[:20].to_dicts())} == {live.name}
+            assert live.store.cases("review", 99)[0] == {"1": 19, "2": 18}[example.name]
+            assert {answer["model"] for answer in live.score(rows[:20].to_dicts())} == {before["model"]}
+            assert before["model"].startswith(model.name)
             assert live.score(rows.row(20, named=True))["score"] == pytest.approx(model.score(rows)["score"][20])
     with sqlite3.connect(state / "log.sqlite") as database:
         database.execute("PRAGMA user_version = 99")

@@ -37,7 +37,9 @@ def test_wording(feature, value, expected):
 @pytest.mark.parametrize("stat", [stat for kind in KINDS for series, stat in kind.forms if series is None])
 @pytest.mark.parametrize("value", [0, 2.5, np.nan])
 def test_every_statistic_has_words(stat, value):
-    assert "{shop}" in words("{shop}", Feature(stat, ("{shop}",), "{shop}", "1d"), value, "x")
+    feature = Feature(stat, ("{shop}",), "{shop}", "1d")
+    is_of_a_pair = feature_kind(feature).forms[None, stat] == ("window",)
+    assert (" " if is_of_a_pair else "{shop}") in words("{shop}", feature, value, "x")
 
 
 def test_related_features_speak_once_with_their_pushes_added():

@@ -115,7 +115,12 @@ def test_fields_whose_names_vary_share_one_column_of_the_export(counting_model, 
     with askance.load(counting_model).live(tmp_path) as live:
         live.score([event(number, channel="web", basket={f"sku{number}": 1}) for number in range(300)])
     table = askance.export(counting_model, state=tmp_path)
-    assert set(table.columns) == {*event(0), "fraud", "channel", "other_fields"}
+    assert {name for name in table.columns if not name.startswith("askance_")} == {
+        *event(0),
+        "fraud",
+        "channel",
+        "other_fields",
+    }
     assert json.loads(table["other_fields"][7]) == {"basket.sku7": 1}
 
 

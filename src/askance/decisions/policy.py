@@ -47,7 +47,7 @@ def check_policy(decisions: Decisions, task: Task) -> None:
 
 def _check_letting_through(decisions: Decisions, task: Task) -> None:
     schema = task.schema
-    if schema.row_id != schema.id:
+    if not task.unit.can_let_through:
         raise AskanceError("Only single events can be let through, and this model scores entities. Remove let_through.")
     if schema.mixes_currencies and not decisions.amount:
         raise AskanceError(f"'{schema.amount}' is in several currencies. Give [decisions] an `amount` in one.")

@@ -35,7 +35,9 @@ def _named_axis(names: Sequence[str], **more: Any) -> Figure:
 
 def _column_axis(names: Sequence[str]) -> Figure:
     """Slant long labels here, since Plotly's own choice hides the last one and can flip back and forth on a phone."""
-    return _named_axis(names, tickangle=-45 if len(names) * max(map(len, names), default=0) > 36 else 0)
+    angle = -45 if len(names) * max(map(len, names), default=0) > 36 else 0
+    # A short first label fits under the other axis. Were both to set the left margin, they could take turns for ever.
+    return _named_axis(names, tickangle=angle, automargin=len(next(iter(names), "")) > 10 or "bottom")
 
 
 def _row_axis(names: Sequence[str]) -> Figure:

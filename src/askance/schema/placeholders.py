@@ -15,8 +15,8 @@ _USUAL = re.compile(r"(?i)empty|unknown|missing|default|anonymous|guest|undefine
 
 def without_placeholders(table: Table, schema: Schema, findings: list[Finding]) -> Schema:
     """Blank each key's usual placeholder in the table, and return a schema that lists it as missing."""
-    keys = dict.fromkeys([*(key[0] for key in schema.key_columns()), *(schema.parties or [])])
-    for name in (name for name in keys if name not in (*schema.keep, schema.entity)):
+    keys = dict.fromkeys([*(key[0] for key in schema.key_columns()), *schema.without_roles(schema.parties or [])])
+    for name in (name for name in keys if name not in schema.keep):
         if not isinstance(text := table.columns.get(name), Text) or len(counts := text.counts()) < 20:
             continue
         second, top = np.argsort(counts, kind="stable")[-2:]

@@ -47,6 +47,7 @@ class _Labelled:
 class PerEvent(Unit):
     noun = "event"
     key_role = "keys"
+    can_let_through = True
     kept_apart = "keys and duplicates"
 
     def nouns(self, schema: Schema) -> tuple[str, str]:

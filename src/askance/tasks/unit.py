@@ -30,6 +30,7 @@ class Truth(NamedTuple):
 class Unit(ABC):
     noun: ClassVar[str]  # What an id in a label names.
     key_role: ClassVar[str]  # What the keys are called among the roles.
+    can_let_through: ClassVar[bool] = False  # Whether allowing one row shows that row's outcome.
     kept_apart: ClassVar[str]  # What a split without a time keeps on one side.
 
     @abstractmethod

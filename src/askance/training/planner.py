@@ -23,7 +23,7 @@ from askance.tasks.task import Task
 from askance.training.workbench import Workbench
 
 _MOST_FEATURES = 100
-_POOLED = 1.02
+_CLEAR_GAIN = 0.98
 _MOST_TURNS = 4
 _FEWEST_TO_TELL = 10  # With fewer positives in the validation folds, any set may win by luck.
 _KEPT_GAIN = 0.99
@@ -78,12 +78,12 @@ def plan_features(
 
 
 def _consensus(bench: Workbench, attempts: list[Attempt]) -> Attempt:
-    """Pool the importance in the sets that did about as well as the best. Which of those wins is mostly chance."""
+    """Return the best set. With too few positives to tell the sets apart, pool the importance in all of them."""
     best = min(attempts, key=attrgetter("loss"))
-    positives = sum(bench.prepared.data.outcomes[stage.check.rows].sum() for stage in bench.planning)
-    close = [each for each in attempts if each.loss <= _POOLED * best.loss or positives < _FEWEST_TO_TELL]
-    features = dict.fromkeys(feature for each in (best, *close) for feature in each.importance)
-    pooled = {feature: sum(each.importance.get(feature, 0) for each in close) / len(close) for feature in features}
+    if sum(bench.prepared.data.outcomes[stage.check.rows].sum() for stage in bench.planning) >= _FEWEST_TO_TELL:
+        return best
+    features = dict.fromkeys(feature for each in (best, *attempts) for feature in each.importance)
+    pooled = {name: sum(each.importance.get(name, 0) for each in attempts) / len(attempts) for name in features}
     return replace(best, importance=pooled)
 
 
@@ -145,7 +145,7 @@ def _compare(
         sets |= {f"the strongest {most}": best.strongest(most) for most in (15, 40)}
         attempt({f"{title}, search {turn}": features for title, features in sets.items()})
         # Among so many tries, one is a little better by luck.
-        attempts[before:] = [each for each in attempts[before:] if _POOLED * each.loss < best.loss]
+        attempts[before:] = [each for each in attempts[before:] if each.loss < _CLEAR_GAIN * best.loss]
         if len(attempts) == before:
             break
     return attempts
