@@ -67,18 +67,23 @@ def peer(log: pl.DataFrame, size: int, seconds: float) -> float:
     return (done - first) / (time.perf_counter() - start)
 
 
-def live(log: pl.DataFrame, reports: pl.DataFrame) -> float:
-    """Return whole live answers a second, with the reading, the log and a small model."""
-    past, new = log[:-5000], log[-5000:].to_dicts()
+def live(log: pl.DataFrame, reports: pl.DataFrame) -> tuple[float, float]:
+    """Return the events a second of the live features alone, and of whole answers with a log and a small model."""
+    past, new = log[:-10_000], log[-10_000:].to_dicts()
     features = {name: vars(feature) for name, feature in named(LIKE, {}).items()}
     reports = reports.filter(pl.col("reported_at") <= past["sent_at"][-1])
     settings = {"features": features, "parameters": {"rounds": 10}, "decisions": {"fee": 0.01, "review": 1e9}}
     with askance.train(past, labels=reports, **settings).live() as scorer:
         scorer.score(new[0])
+        follower, row = scorer.primary.follower, np.empty(len(LIKE))
+        typed = [follower.reader.read(event) for event in new[5001:]]
         start = time.perf_counter()
-        for event in new[1:]:
+        for event in new[1:5001]:
             scorer.score(event)
-        return (len(new) - 1) / (time.perf_counter() - start)
+        middle = time.perf_counter()
+        for arrival, event in enumerate(typed, follower.position + 1):
+            follower.keyed[0].add(event.cells, event.time, arrival, row)
+        return len(typed) / (time.perf_counter() - middle), 5000 / (middle - start)
 
 
 def main(rows: int = 5_000_000) -> None:
@@ -92,7 +97,8 @@ def main(rows: int = 5_000_000) -> None:
     for size in (1, 128, 2048, 32_768):
         rate = peer(log, size, 8)
         print(f"{f'snapml, batches of {size:,}':44}{rate:12,.0f} a second{rows / seconds / rate:8.1f}x", flush=True)
-    print(f"{'askance, whole live answers':44}{live(log, reports):12,.0f} a second")
+    for title, rate in zip(("one event a call", "whole live answers"), live(log, reports), strict=True):
+        print(f"{f'askance, {title}':44}{rate:12,.0f} a second")
 
 
 if __name__ == "__main__":

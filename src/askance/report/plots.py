@@ -27,6 +27,11 @@ def _axis(title: str = "", **more: Any) -> Figure:
     return {"title": {"text": _text(title)}, **_AXIS, **more}
 
 
+def _value_axis(title: str, **more: Any) -> Figure:
+    """It sets only the left margin. Room for its top label would change its ticks, and so that room, for ever."""
+    return _axis(title, automargin="left", **more)
+
+
 def _named_axis(names: Sequence[str], **more: Any) -> Figure:
     """Return an axis of labelled positions rather than of categories, since two labels may be alike once masked."""
     positions = list(range(0, len(names), len(names) // 16 + 1))
@@ -35,9 +40,7 @@ def _named_axis(names: Sequence[str], **more: Any) -> Figure:
 
 def _column_axis(names: Sequence[str]) -> Figure:
     """Slant long labels here, since Plotly's own choice hides the last one and can flip back and forth on a phone."""
-    angle = -45 if len(names) * max(map(len, names), default=0) > 36 else 0
-    # A short first label fits under the other axis. Were both to set the left margin, they could take turns for ever.
-    return _named_axis(names, tickangle=angle, automargin=len(next(iter(names), "")) > 10 or "bottom")
+    return _named_axis(names, tickangle=-45 if len(names) * max(map(len, names), default=0) > 36 else 0)
 
 
 def _row_axis(names: Sequence[str]) -> Figure:
@@ -55,7 +58,7 @@ def lines(series: Mapping[str, tuple[Sequence, Sequence]], x: str, y: str, marke
         line = {"color": GREY, "dash": "dot"} if is_guide else {}
         mode = "lines+markers" if markers and not is_guide else "lines"
         data.append({"x": xs, "y": ys, "name": _text(name), "mode": mode, "line": line})
-    return _figure(data, xaxis=_axis(x), yaxis=_axis(y))
+    return _figure(data, xaxis=_axis(x), yaxis=_value_axis(y))
 
 
 def loss_curves(curves: Mapping[str, Mapping[str, Sequence]]) -> Figure:
@@ -67,7 +70,7 @@ def bars(names: Sequence[str], series: Mapping[str, Sequence], y: str, format: s
         {"type": "bar", "y": values, "name": _text(name), "marker": {"color": _SIDES.get(name)}, "hoverinfo": "y"}
         for name, values in series.items()
     ]
-    return _figure(data, xaxis=_column_axis(names), yaxis=_axis(y, tickformat=format))
+    return _figure(data, xaxis=_column_axis(names), yaxis=_value_axis(y, tickformat=format))
 
 
 def ranking(shares: Mapping[str, float]) -> Figure:

@@ -17,8 +17,15 @@ from askance.live.shadow import Brief, progress_note
 from askance.service.batcher import Loader, RequestBatcher
 from askance.stores.opening import State
 
-# A shadow lowers its priority before it loads any library.
-_PROGRAM = "import os; hasattr(os, 'nice') and os.nice(10); from askance.live.shadow import main; main()"
+# Before it loads any library, a shadow lowers its priority and leaves Ctrl-C to the service.
+_PROGRAM = """
+import os, signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+if hasattr(os, "nice"):
+    os.nice(19)
+from askance.live.shadow import main
+main()
+"""
 _FIRST_REST, _LONGEST_REST = 1, 300  # Seconds before a shadow that has failed is started again.
 _TIME_TO_FINISH = 15
 
@@ -80,9 +87,7 @@ class Shadows:
         if folder:
             folder.mkdir(0o700, exist_ok=True)
         program = sys.executable, "-P", "-c", _PROGRAM
-        process = await asyncio.create_subprocess_exec(
-            *program, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True
-        )
+        process = await asyncio.create_subprocess_exec(*program, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
         self._processes.add(process)
         try:
             assert process.stdin and process.stdout
