@@ -117,3 +117,17 @@ def test_young_events_are_not_good_and_their_early_frauds_do_not_stand_alone(tmp
     with pytest.raises(AskanceError, match="3 have no mature label"):
         model.evaluate(export, allow_gap=True, trust_input=True)
     assert json.dumps(askance.why(tmp_path / "model", "old")["features"]) == '{"signal": -3.0}'
+
+
+def test_a_model_that_learnt_from_a_list_of_frauds_evaluates_its_export(tmp_path):
+    reports = PAST.filter(fraud=1).select("id", reported_at=pl.col("at") + pl.duration(hours=1))
+    model = askance.train(
+        PAST.drop("fraud"), labels=reports, features=only("signal"), decisions={"threshold": 1}, **QUICK
+    )
+    model.save(tmp_path / "model")
+    with model.live(tmp_path / "model-state") as live:
+        live.score(NEW[:300].drop("fraud").to_dicts())
+        live.labels([{"id": id, "label": True} for id in NEW[:250].filter(fraud=1)["id"]])
+    rows = model.evaluate(askance.export(tmp_path / "model")).data["rows"]
+    assert rows["positive"] == NEW[:250]["fraud"].sum()
+    assert rows["judged"] > 250

@@ -70,11 +70,11 @@ def test_the_whole_cycle(state, tmp_path):
         challenger.save(new)
         service.post("/v1/reload", {})
         send(service, second[:300])
-        wait_for(lambda: metric(service, 'askance_shadow_answers_total{shadow="1"}') == 800)
+        wait_for(lambda: metric(service, 'askance_shadow_answers_total{shadow="1"}') == 300)
         for child in psutil.Process(service.process.pid).children():
             child.kill()
         assert {answer["model"] for answer in send(service, second[300:])} == {old_version}
-        wait_for(lambda: metric(service, 'askance_shadow_answers_total{shadow="1"}') == 1190)
+        wait_for(lambda: metric(service, 'askance_shadow_answers_total{shadow="1"}') == 690)
         logged = askance.export(model, state=state)[500:]
         in_batch = challenger.score(second.drop("fraud"))
         assert logged[f"askance_shadow_{challenger.version}_score"].cast(float).to_list() == pytest.approx(
@@ -104,7 +104,12 @@ def test_the_whole_cycle(state, tmp_path):
         assert why["features"]["amount"] == pytest.approx(why["input"]["amount"])
         assert 'when = "amount > 90"' in why["policy"]
         assert [label["meaning"] for label in why["labels"]] == ["not fraud", "fraud"]
-        assert [shadow["model"] for shadow in why["shadows"]] == [challenger.version]
+        (shadow,) = askance.why(model, second["id"][0], state=state)["shadows"]
+        assert (why["shadows"], shadow["model"], shadow["score"]) == (
+            [],
+            challenger.version,
+            pytest.approx(in_batch["score"][0]),
+        )
 
         assert askance.rollback(model).version == old_version
         wait_for(lambda: version() == old_version)

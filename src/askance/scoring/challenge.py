@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from askance.basics.errors import AskanceError
+from askance.basics.errors import AskanceError, counted
 from askance.basics.numbers import number
 from askance.decisions.backtest import backtest, share_within
 from askance.decisions.costs import ACTIONS, ALLOW
@@ -78,7 +78,7 @@ def compare_models(own: Judged, other: Judged, rows: np.ndarray, known: np.ndarr
         "only_this": only(0),
         "only_other": only(1),
         "cases": _disagreements(own, other, rows, actions),
-        "verdict": _verdict(difference, target.ranking_metrics[0]),
+        "verdict": _verdict(difference, target.ranking_metrics[0]) + _caveat(only(0)["unknown"] + only(1)["unknown"]),
     }
 
 
@@ -121,7 +121,7 @@ def _verdict(difference: Estimates, metric: str) -> str:
         return (estimate["low"] > 0) - (estimate["high"] < 0)
 
     ranking = difference[metric]
-    words = ("ranks worse than", "cannot be told in ranking from", "ranks better than")[side(ranking) + 1]
+    words = ("ranks worse than", "ranks neither clearly better nor worse than", "ranks better than")[side(ranking) + 1]
     said = "{value:+.3f}, from {low:+.3f} to {high:+.3f}".format(**ranking)
     sentence = f"This model {words} the other ({TITLES[metric]} {said})"
     if not any(ranking.values()):
@@ -129,11 +129,15 @@ def _verdict(difference: Estimates, metric: str) -> str:
     name = next(name for name in ("cost", "fraud_money", "frauds_caught") if name in difference)
     if not side(money := difference[name]):
         what = {"cost": "cost", "fraud_money": "the fraud money caught", "frauds_caught": "the frauds caught"}[name]
-        return f"{sentence}, and their policies show no clear difference in {what}."
+        return f"{sentence}, and their policies show no clear difference in {what}"
     size, is_more = number(round(abs(money["value"]))), money["value"] > 0
     if name == "cost":
-        return f"{sentence}, and this one's policy costs {size} {'more' if is_more else 'less'}."
+        return f"{sentence}, and this one's policy costs {size} {'more' if is_more else 'less'}"
     caught = ("less in fraud", "more in fraud") if name == "fraud_money" else ("fewer frauds", "more frauds")
     alarms = difference["false_alarms"]["value"]
     price = f"{abs(alarms):,.0f} {'fewer' if alarms < 0 else 'more'} false alarms"
-    return f"{sentence}, and this one's policy catches {size} {caught[is_more]} with {price}."
+    return f"{sentence}, and this one's policy catches {size} {caught[is_more]} with {price}"
+
+
+def _caveat(unknown: float) -> str:
+    return f", leaving out {counted(int(unknown), 'disagreement')} whose outcome is unknown." if unknown else "."

@@ -33,7 +33,7 @@ _TIME_TO_FINISH = 15
 class Shadows:
     def __init__(self, batcher: RequestBatcher, loaders: Sequence[Loader], state: State) -> None:
         self._batcher, self._loaders, self._state = batcher, loaders, state
-        self._after = batcher.live.primary.follower.position
+        self._after = 0
         self._tasks: list[asyncio.Task] = []
         self._processes: set[asyncio.subprocess.Process] = set()
         self._have_scored: set[int] = set()
@@ -46,6 +46,7 @@ class Shadows:
     async def start(self) -> None:
         """Start each shadow afresh, with what its folder now holds."""
         await self._stop()
+        self._after = self._batcher.live.primary.follower.position
         self._tasks = [asyncio.create_task(self._keep_running(number)) for number in range(len(self._loaders))]
 
     async def finish(self) -> None:

@@ -92,7 +92,7 @@ class PerEvent(Unit):
 
     def truth(self, batch: Batch, scored: Table, labels: Sequence[Source], findings: list[Finding]) -> Truth:
         raw = batch.raw
-        labelled = _read_labels(batch, batch.schema, labels, [], needs_frauds=False)
+        labelled = _read_labels(batch, with_usual_label(batch.schema, raw), labels, [], needs_frauds=False)
         schema = labelled.schema
         # An evaluation must show a fall in fraud, so only as much is put down to late labels as their delay explains.
         is_final = schema.delay is None and schema.label in raw.columns and not labels

@@ -44,7 +44,8 @@ def find_immature(
     if not immature.any():
         return immature, []
     if not (labelled & ~immature).any():
-        raise AskanceError(f"No row is old enough to train on: {cause}. Add older data, or shorten --label-delay.")
+        remedy = "Add older data or, if these labels are final, give a later --labels-as-of."
+        raise AskanceError(f"No row is old enough to train on or to judge: {cause}. {remedy}")
     span = f"from {describe_time(times[immature][0], schema)} to {describe_time(end, schema)}"
     what = f"{counted(immature.sum(), 'row')} {span} are history only, not trained or judged on: {cause}."
     remedy = "If their labels are final, give a later --labels-as-of."
