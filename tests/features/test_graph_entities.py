@@ -132,3 +132,12 @@ def test_entities_with_an_as_of_are_validated_forward_in_time():
     assert split["fit"]["to"] < split["reported"]["from"]
     one_date = labels.with_columns(as_of=START + 9 * DAY)
     assert askance.train(log, labels=one_date, features=FEATURES, **SETTINGS).metrics["split"]["kind"] != "forward"
+
+
+def test_a_cluster_that_learns_from_a_sample_still_sees_every_account_and_transfer(monkeypatch):
+    log, labels = random_bank(400, 3000)
+    labels = labels.filter("bad").drop("bad")
+    expected = askance.train(log, labels=labels, features=FEATURES, **SETTINGS)
+    monkeypatch.setattr("askance.cluster.sampling.MOST_OTHERS", 300)
+    model = askance.train(log, labels=labels, features=FEATURES, cluster="local", **SETTINGS)
+    assert_frame_equal(model.score(log), expected.score(log))

@@ -11,7 +11,7 @@ from askance.metrics.rates import share_of
 
 
 class Frauds(NamedTuple):
-    """Those found are among the `settled` rows. The bounds take the others to be all good, and all fraud."""
+    """Those found are among the `settled` outcomes, both weighted. The bounds take the rest as all good or all fraud."""
 
     found: float
     settled: float
@@ -44,12 +44,10 @@ class Cases:
 
     def frauds_in(self, rows: np.ndarray) -> Frauds:
         """The blocks that were let through give a 95% interval for all that had that chance."""
+        found, settled = (float(self.known[each].sum()) for each in (rows & self.is_fraud, rows))
         plain, drawn = rows & (self.weights == 1), rows & (self.weights != 1)
-        count, settled = (float(self.known[each].sum()) for each in (plain & self.is_fraud, plain))
-        low, high = count, count + float(self.counts[plain].sum()) - settled
+        low = float(self.known[plain & self.is_fraud].sum())
+        high = low + float(self.counts[plain & np.isnan(self.outcomes)].sum())
+        share = share_of(self.is_fraud[drawn], self.known[drawn]) or {"value": 0, "low": 0, "high": 1}
         size = float(self.counts[drawn].sum())
-        if not (share := share_of(self.is_fraud[drawn], self.known[drawn])):
-            return Frauds(count, settled, low, high + size)
-        return Frauds(
-            count + size * share["value"], settled + size, low + size * share["low"], high + size * share["high"]
-        )
+        return Frauds(found, settled, low + size * share["low"], high + size * share["high"])
