@@ -23,6 +23,7 @@ from askance.training.preparation import Prepared
 _MOST_FRAUDS = 200_000
 _FEWEST_GOOD, _MOST_GOOD = 50_000, 600_000
 _TESTED_GOOD, _TESTED_UNKNOWN = 100_000, 30_000
+_FOLDS_FOR_LINKS = 20  # So that a training row sees nearly as many of its partners' labels as a new row will.
 _LARGE = 3_000_000  # Events.
 
 
@@ -127,13 +128,13 @@ class Workbench:
             self._pool = {}
         if not (missing := [f for f in wanted if f not in stage.columns and f not in self._pool]):
             return
-        scope = self._scope(stage)
+        scope = self._scope(stage, FOLDS)
         features = FeatureSet(self.prepared.task, named(missing, {}))
         stage.learnt |= features.where(lambda f: f not in stage.learnt).fit(data, stage.known, scope.folds).learnt
         features = replace(features, learnt={f: stage.learnt[f] for f in missing if f in stage.learnt})
         # Without a time, labels are hidden by fold, so whatever reads them differs from stage to stage.
         by_stage = {*features.learnt, *(f for f in missing if features.reads_labels(f) and scope.folds is not None)}
-        keyed = self.log.compute(features.keyed, scope) if features.keyed.named else {}
+        keyed = self.log.compute(features.keyed, self._scope(stage, _FOLDS_FOR_LINKS)) if features.keyed.named else {}
         self._pool |= {feature: keyed.pop(feature) for feature in list(keyed) if feature not in by_stage}
         features = features.where(lambda feature: feature not in self._pool)
         own = Events(data.table, data.times)
@@ -153,14 +154,14 @@ class Workbench:
             is_unknown &= (tested.min() <= moments) & (moments <= tested.max())
         return sample_rows(np.flatnonzero(is_unknown), np.zeros(len(draws)), draws, 0, _TESTED_UNKNOWN, data.counts)
 
-    def _scope(self, stage: Stage) -> Scope:
+    def _scope(self, stage: Stage, count: int) -> Scope:
         data = self.prepared.data
         if data.schema.row_time:
             return Scope(data.schema, data.events, self._rows)
         known = stage.known
         folds = np.full(len(data.times), -1)
         seed = self.prepared.spec.seed + 1
-        folds[known] = stratified_folds(self.prepared.groups[known], data.outcomes[known], FOLDS, seed)
+        folds[known] = stratified_folds(self.prepared.groups[known], data.outcomes[known], count, seed)
         outcomes = np.where(folds >= 0, data.outcomes, np.float32(np.nan))
         return Scope(data.schema, data.events, self._rows, np.float32, folds, outcomes)
 
