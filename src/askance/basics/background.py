@@ -1,6 +1,7 @@
 """Long work beside a service that is answering. Python runs one thread at a time, so such work takes turns."""
 
 import gc
+import json
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +15,7 @@ Item = TypeVar("Item")
 is_busy: ContextVar[Callable[[], bool] | None] = ContextVar("is_busy", default=None)  # Set only for background work.
 _TURN = 0.0003  # Seconds of work between two pauses.
 _LONGEST_PAUSE = 0.01  # Under a full load the work still goes on, slowly.
+_ITEMS_A_TURN = 4000
 _resumed = 0.0
 
 
@@ -60,3 +62,17 @@ def giving_way(items: Iterable[Item], every: int = 200) -> Iterable[Item]:
             give_way()
 
     return in_turns(iter(items)) if is_busy.get() else items
+
+
+def json_in_turns(value: object) -> str:
+    """Return what `json.dumps` does. That would hold up every thread while it wrote a long list.
+
+    >>> json_in_turns({"a": [1] * 6000, "b": {}}) == json.dumps({"a": [1] * 6000, "b": {}})
+    True
+    """
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(name)}: {json_in_turns(part)}" for name, part in value.items()) + "}"
+    if not isinstance(value, list):
+        return json.dumps(value)
+    starts = giving_way(range(0, len(value), _ITEMS_A_TURN), 1)
+    return "[" + ", ".join(json.dumps(value[start : start + _ITEMS_A_TURN])[1:-1] for start in starts) + "]"

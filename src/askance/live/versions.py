@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
+from askance.basics.background import json_in_turns
 from askance.schema.traces import Trace
 from askance.spec import LISTS, POLICY, Spec
 from askance.stores.log import Store
@@ -19,7 +20,7 @@ class Version(TypedDict):
 def keep_version(store: Store, name: str, spec: Spec, places: dict[str, int]) -> None:
     if _PREFIX + name not in store.note_names():
         policy = spec.model_dump(mode="json", include=set(POLICY), exclude_defaults=True)
-        store.note(_PREFIX + name, json.dumps(Version(policy=policy, features=places), ensure_ascii=False))
+        store.note(_PREFIX + name, json_in_turns(Version(policy=policy, features=places)))
 
 
 def read_version(store: Store, name: str) -> Version | None:
@@ -38,6 +39,6 @@ def versions_without(store: Store, traces: Sequence[Trace]) -> dict[str, str]:
                     lists[column] = [trace.ALIAS if trace.is_listed_as(each, column) else each for each in entries]
             for rule in policy.get("rules", ()):
                 rule.update({part: trace.unquoted(rule[part]) for part in ("when", "name") if part in rule})
-        if (new := json.dumps(version, ensure_ascii=False)) != old:
+        if (new := json.dumps(version)) != old:
             changed[name] = new
     return changed

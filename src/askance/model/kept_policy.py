@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from itertools import compress
 from pathlib import Path
 
+from askance.basics.background import json_in_turns
 from askance.basics.errors import AskanceError, logger
 from askance.basics.files import checksum_of
 from askance.model.folder import stored_facts, stored_file
@@ -16,7 +17,7 @@ _REMEDY = f"Train with --spec and that folder's {SPEC_FILE}, or use --discard-po
 
 def policy_checksums(spec: Spec) -> dict[str, str]:
     parts = spec.model_dump(mode="json", include=set(POLICY), exclude_defaults=True)
-    return {name: checksum_of(json.dumps(parts.get(name) or None).encode())[:16] for name in POLICY}
+    return {name: checksum_of(json_in_turns(parts.get(name) or None).encode())[:16] for name in POLICY}
 
 
 def written_checksums(path: Path) -> Mapping[str, str]:

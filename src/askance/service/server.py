@@ -78,7 +78,7 @@ def run_service(
         for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn stops, and then hands the signal on to these.
             signal.signal(stop, lambda *_: None)
         gc.freeze()  # A collection that walked the model would hold up answers.
-        gc.set_threshold(min(gc.get_threshold()[0], 100_000))  # This bounds the pause of any later one.
+        gc.set_threshold(1000, 1, 3000)  # Young objects are collected in short pauses, and the caches seldom walked.
         sys.setswitchinterval(_THREAD_TURN)
         server = uvicorn.Server(config)
         chores = [
