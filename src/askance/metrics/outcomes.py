@@ -11,7 +11,7 @@ from askance.metrics.rates import share_of
 
 
 class Frauds(NamedTuple):
-    """Those found are among the `settled` outcomes, both weighted. The bounds take the rest as all good or all fraud."""
+    """Those found are among the `settled` outcomes, both weighted. The bounds take the rest to either extreme."""
 
     found: float
     settled: float
