@@ -65,7 +65,7 @@ def test_the_profile_of_entities_scatters_logged_counts(visit, tmp_path):
 
 
 def test_markup_stays_text_and_card_numbers_stay_private(visit, tmp_path):
-    card = "4111111111111111"
+    card = "4000056655665556"  # No fraction is spelled like it, as 37/90 is like 4111…
     log = plain_log(3000).select(
         "at",
         "amount",
