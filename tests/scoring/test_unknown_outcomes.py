@@ -62,6 +62,7 @@ def test_the_bounds_cover_the_true_precision_and_recall(served):
         assert flagged["precision"] is None
         assert "precision unknown" in evaluation.summary()
     assert "no known outcome" in evaluation.html()
+    assert model.evaluate(export.rename(lambda name: name.replace("_", " ").title())).data["decisions"] == decisions
 
 
 def test_training_on_the_export_counts_the_hits_and_weighs_what_was_let_through(served):

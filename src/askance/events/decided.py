@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from askance.basics.errors import AskanceError
-from askance.basics.numbers import read_numbers
+from askance.schema.column_types import read_column
 from askance.sources.table import RawTable
+from askance.spec import Schema
 
 WEIGHT, IMMATURE = "askance_weight", "askance_immature"
 
@@ -18,14 +19,16 @@ class Weighing(NamedTuple):
     is_unfit: np.ndarray  # Whether a row's outcome must not be counted, though it may have a label.
 
 
-def weighing_in(raw: RawTable) -> Weighing:
+def weighing_in(raw: RawTable, schema: Schema) -> Weighing:
+    raw.respell([WEIGHT, IMMATURE])
+
     def numbers(name: str, blank: float) -> np.ndarray:
         if name not in raw.columns:
             return np.full(raw.rows, blank)
-        read = read_numbers(raw.columns[name])
-        if len(odd := np.r_[read.strays, np.flatnonzero(read.values < 0)]):
-            raise AskanceError(f"{raw.where(int(odd[0]), name)}: '{name}' is not a number from 0 up. Export it again.")
-        return np.nan_to_num(read.values, nan=blank)
+        values = np.asarray(read_column(raw, name, "number", schema))
+        if len(odd := np.flatnonzero(values < 0)):
+            raise AskanceError(f"{raw.where(int(odd[0]), name)}: '{name}' is below 0. Export it again.")
+        return np.nan_to_num(values, nan=blank)
 
     weights = numbers(WEIGHT, 1.0)
     return Weighing(None if (weights == 1).all() else weights, (weights == 0) | (numbers(IMMATURE, 0.0) > 0))

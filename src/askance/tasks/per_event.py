@@ -70,7 +70,9 @@ class PerEvent(Unit):
         rows, span = _blank_unknown(labelled, batch, findings)
         own = events.table, events.ids, events.times, np.arange(raw.rows)
         data = TrainingData(schema, *own, outcomes, findings, raw.coverage, labelled.log, labelled.losses, exposure)
-        return replace(data, label_counts=labelled.counts, span=span, weights=weighing_in(raw).weights).reordered(rows)
+        return replace(
+            data, label_counts=labelled.counts, span=span, weights=weighing_in(raw, schema).weights
+        ).reordered(rows)
 
     def moments(self, data: TrainingData) -> np.ndarray | None:
         return data.times if data.schema.time else None
@@ -92,6 +94,7 @@ class PerEvent(Unit):
 
     def truth(self, batch: Batch, scored: Table, labels: Sequence[Source], findings: list[Finding]) -> Truth:
         raw = batch.raw
+        raw.respell([batch.schema.label_name])
         labelled = _read_labels(batch, with_usual_label(batch.schema, raw), labels, [], needs_frauds=False)
         schema = labelled.schema
         # An evaluation must show a fall in fraud, so only as much is put down to late labels as their delay explains.
@@ -101,7 +104,7 @@ class PerEvent(Unit):
         if schema.exposure:
             exposure = read_amounts(raw, raw.require(schema.exposure, "the exposure"), schema)
         values = labelled.outcomes * (1.0 if labelled.losses is None else labelled.losses)
-        return Truth(values, exposure, labelled.counts, batch.is_first, weighing_in(raw).weights)
+        return Truth(values, exposure, labelled.counts, batch.is_first, weighing_in(raw, schema).weights)
 
     def column(
         self, batch: Batch, scored: Table, labels: Sequence[Source], name: str, kind: ColumnType | None
@@ -140,7 +143,7 @@ def _blank_unknown(
     strays = np.flatnonzero(~within(times, span) & (times != NO_TIME))
     findings += batch.raw.finding("stray-times", strays, f"with a '{schema.time}' far from all others, left out")
     is_event = batch.is_first & within(times, span)
-    outcomes[~is_event | weighing_in(batch.raw).is_unfit] = np.nan
+    outcomes[~is_event | weighing_in(batch.raw, schema).is_unfit] = np.nan
     if schema.unobserved:
         outcomes[batch.events.table.holds(schema.unobserved)] = np.nan
     rows = np.flatnonzero(is_event)[time_order(times[is_event])]
