@@ -67,7 +67,8 @@ def test_the_bounds_cover_the_true_precision_and_recall(served):
 
 def test_training_on_the_export_counts_the_hits_and_weighs_what_was_let_through(served):
     model, export = served
-    again = askance.train(export, rules=RULES, **SETTINGS)
+    again = askance.train(export.rename({"askance_score": "Askance Score"}), rules=RULES, **SETTINGS)
+    assert not [name for name in again.spec.types if "skance" in name]
     (rule,) = again.metrics["decisions"]["rules"]
     assert rule["rows"] > rule["unknown"] * 0.99 > 70
     if model.spec.decisions.let_through:

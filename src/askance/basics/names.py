@@ -50,9 +50,8 @@ def is_unnamed(name: str) -> bool:
 
 def is_decided(name: str) -> bool:
     """Tell whether this is a column that `askance export` adds about its decisions."""
-    return (
-        re.match(r"askance_(score|decision|rule|model_version|let_through|weight|immature|shadow_)", name) is not None
-    )
+    added = "score|decision|rule|modelversion|letthrough|weight|immature|shadow"
+    return re.match(f"askance({added})", header_form(name)) is not None
 
 
 def find_column(name: str, columns: Collection[str]) -> str | None:
