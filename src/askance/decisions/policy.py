@@ -13,7 +13,7 @@ from askance.expressions.syntax import quote
 from askance.expressions.table import Table
 from askance.metrics.binary import Curve
 from askance.metrics.groups import within_capacity
-from askance.spec import Decisions, PolicySettings
+from askance.spec import Decisions, PolicySettings, Schema
 from askance.tasks.task import Task
 
 NO_DAY = -1e9
@@ -39,18 +39,21 @@ def check_policy(decisions: Decisions, task: Task) -> None:
         return
     if not task.target.is_chance:
         raise AskanceError("Costs need a chance of fraud, and this model gives a loss. Use a target or rules.")
-    if schema.mixes_currencies and not decisions.amount:
-        raise AskanceError(f"'{schema.amount}' is in several currencies. Give [decisions] an `amount` in one.")
+    _require_one_currency(decisions, schema)
     if not (decisions.fee or decisions.amount or schema.row_amount):
         raise AskanceError("There is no amount, so a missed fraud would be free. Give [decisions] a `fee`.")
+
+
+def _require_one_currency(decisions: Decisions, schema: Schema) -> None:
+    if schema.mixes_currencies and not decisions.amount:
+        raise AskanceError(f"'{schema.amount}' is in several currencies. Give [decisions] an `amount` in one.")
 
 
 def _check_letting_through(decisions: Decisions, task: Task) -> None:
     schema = task.schema
     if not task.unit.can_let_through:
         raise AskanceError("Only single events can be let through, and this model scores entities. Remove let_through.")
-    if schema.mixes_currencies and not decisions.amount:
-        raise AskanceError(f"'{schema.amount}' is in several currencies. Give [decisions] an `amount` in one.")
+    _require_one_currency(decisions, schema)
     if bool(decisions.amount or schema.amount) != (decisions.let_through_up_to is not None):
         raise AskanceError(
             "Give let_through_up_to, the largest amount to let through, if and only if there is an amount."

@@ -11,7 +11,6 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from askance.basics.background import give_way
-from askance.basics.durations import DAY
 from askance.basics.errors import FieldError, logger
 from askance.basics.kernels import require_own_process
 from askance.live.follower import Featured, Follower
@@ -249,7 +248,7 @@ class Live(AbstractContextManager["Live"]):
         return {**answer, "features": self.primary.named_features(featured)} if features else answer
 
     def _decide(self, entry: Entry, event: Event, featured: Featured, explain: bool) -> Answer:
-        admit = _admit_all if entry.position == END else partial(self._admit, entry.received // DAY)
+        admit = _admit_all if entry.position == END else partial(self.primary.admit, self.store.count_review, entry)
         if entry.position != END:
             event.warnings += self.primary.watch.see(event)
         answer, expected_loss = self.primary.answer(event, featured, explain, admit)
@@ -268,12 +267,6 @@ class Live(AbstractContextManager["Live"]):
             case = Case(event.subject, event.id, answer["decision"], expected_loss)
         standing = self.store.settle(entry, own := to_json(answer), case)
         return answer if standing == own else from_json(standing)
-
-    def _admit(self, today: int, priorities: np.ndarray, days: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Admit reviews first come, first served. They count on the event's own day if it has a time."""
-        model = self.primary.model
-        days = days if model.schema.row_time else np.full(len(days), today)
-        return np.array([self.store.count_review(int(day)) for day in days]) <= (model.settings.decisions.capacity or 0)
 
 
 def _admit_all(priorities: np.ndarray, days: np.ndarray, rows: np.ndarray) -> np.ndarray:

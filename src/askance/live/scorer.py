@@ -1,11 +1,12 @@
 """One model on a live log: from an event's features to its score, decision and reasons."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 
+from askance.basics.durations import DAY
 from askance.basics.masking import masked
 from askance.decisions.costs import ACTIONS
 from askance.decisions.policy import Admit
@@ -18,7 +19,7 @@ from askance.live.watch import Watch
 from askance.metrics.results import Answer
 from askance.model.artifact import Artifact
 from askance.scoring.predictions import FeaturedRows
-from askance.stores.log import END, Store
+from askance.stores.log import END, Entry, Store
 from askance.tasks.per_entity import PerEntity
 from askance.tasks.per_event import PerEvent
 from askance.tasks.unit import Unit
@@ -79,6 +80,18 @@ class Scorer:
         costs = self.policy.costs(table)
         stake = costs.missed if costs else model.task.target.stakes(None, self.policy.amounts(rows.table))
         return answer, score * (1 if stake is None else stake.item())
+
+    def admit(
+        self,
+        count_review: Callable[[int], int],
+        entry: Entry,
+        priorities: np.ndarray,
+        days: np.ndarray,
+        rows: np.ndarray,
+    ) -> np.ndarray:
+        """Admit reviews first come, first served. They count on the event's own day if it has a time."""
+        days = days if self.model.schema.row_time else np.full(len(days), entry.received // DAY)
+        return np.array([count_review(int(day)) for day in days]) <= (self.model.settings.decisions.capacity or 0)
 
     def warm_up(self, example: Mapping) -> None:
         """Answer an example in full, and keep nothing of it. Only a follower that is in use needs the log's lock."""

@@ -13,10 +13,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 from pydantic_core import to_json
 
 from askance.basics.errors import AskanceError
@@ -48,7 +48,7 @@ class Shadow:
         self.store = store
         self.scorer = Scorer(model, store, folder, ())
         self.position = int(store.note(progress_note(self.scorer.name)) or after)
-        self._reviews: Counter[float] = Counter()
+        self._reviews: Counter[int] = Counter()
         try:
             store.page(self.position)
         except RewoundError:  # The entry at that position has been erased.
@@ -62,18 +62,18 @@ class Shadow:
             if entry.kind == "event":
                 event = follower.reader.logged(entry)
                 featured = (None if is_applied else follower.add(entry, event, True)) or follower.look(entry, event)
-                answer = self.scorer.answer(event, featured, None, self._admit)[0]
+                admit = partial(self.scorer.admit, self._count_review, entry)
+                answer = self.scorer.answer(event, featured, None, admit)[0]
                 own = {name: value for name, value in answer.items() if name in ShadowAnswer.__annotations__}
                 yield entry.position, to_json(own).decode()
             elif not is_applied:
                 follower.apply(entry)
             follower.tidy()
 
-    def _admit(self, priorities: np.ndarray, days: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def _count_review(self, day: int) -> int:
         """Its reviews use up a capacity of its own."""
-        days = days if self.scorer.model.schema.row_time else np.full(len(days), time.time() // 86_400)
-        self._reviews.update(days.tolist())
-        return np.array([self._reviews[day] for day in days]) <= (self.scorer.model.settings.decisions.capacity or 0)
+        self._reviews[day] += 1
+        return self._reviews[day]
 
 
 def _say(**message: object) -> None:

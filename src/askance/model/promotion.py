@@ -50,9 +50,8 @@ def _succeeding(model: Some, current: Artifact, carried: tuple[str, ...], discar
             problem = f"The history that was added with --remember lacks {', '.join(lacking)}, which that model needs."
             remedy = "Use --discard-history, and then score those files again with --remember."
             raise AskanceError(f"{problem} {remedy}")
-        first = int(
-            history.times[history.times != NO_TIME].min(initial=2**62)
-        )  # It was trained without anything earlier.
+        # The model was trained without anything earlier.
+        first = int(history.times[history.times != NO_TIME].min(initial=2**62))
         history = replace(united(history, model.schema, theirs, first), remembered=(*history.remembered, *tokens))
     return replace(model, settings=settings, history=replace(history, reviews=theirs.reviews))
 

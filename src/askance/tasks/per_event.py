@@ -67,12 +67,12 @@ class PerEvent(Unit):
             outcomes[without_exposure(exposure, outcomes, findings)] = np.nan
         untimed = raw.finding("no-time", np.flatnonzero(events.times == NO_TIME), "without a time, left out")
         findings = [*raw.findings, *findings, *untimed]
+        weights, is_unfit = weighing_in(raw, schema)
+        outcomes[is_unfit] = np.nan
         rows, span = _blank_unknown(labelled, batch, findings)
         own = events.table, events.ids, events.times, np.arange(raw.rows)
         data = TrainingData(schema, *own, outcomes, findings, raw.coverage, labelled.log, labelled.losses, exposure)
-        return replace(
-            data, label_counts=labelled.counts, span=span, weights=weighing_in(raw, schema).weights
-        ).reordered(rows)
+        return replace(data, label_counts=labelled.counts, span=span, weights=weights).reordered(rows)
 
     def moments(self, data: TrainingData) -> np.ndarray | None:
         return data.times if data.schema.time else None
@@ -97,6 +97,8 @@ class PerEvent(Unit):
         raw.respell([batch.schema.label_name])
         labelled = _read_labels(batch, with_usual_label(batch.schema, raw), labels, [], needs_frauds=False)
         schema = labelled.schema
+        weights, is_unfit = weighing_in(raw, schema)
+        labelled.outcomes[is_unfit] = np.nan
         # An evaluation must show a fall in fraud, so only as much is put down to late labels as their delay explains.
         is_final = schema.delay is None and schema.label in raw.columns and not labels
         _blank_unknown(labelled, batch, findings, 0 if is_final else schema.delay or ALL_TIME)
@@ -104,7 +106,7 @@ class PerEvent(Unit):
         if schema.exposure:
             exposure = read_amounts(raw, raw.require(schema.exposure, "the exposure"), schema)
         values = labelled.outcomes * (1.0 if labelled.losses is None else labelled.losses)
-        return Truth(values, exposure, labelled.counts, batch.is_first, weighing_in(raw, schema).weights)
+        return Truth(values, exposure, labelled.counts, batch.is_first, weights)
 
     def column(
         self, batch: Batch, scored: Table, labels: Sequence[Source], name: str, kind: ColumnType | None
@@ -143,7 +145,7 @@ def _blank_unknown(
     strays = np.flatnonzero(~within(times, span) & (times != NO_TIME))
     findings += batch.raw.finding("stray-times", strays, f"with a '{schema.time}' far from all others, left out")
     is_event = batch.is_first & within(times, span)
-    outcomes[~is_event | weighing_in(batch.raw, schema).is_unfit] = np.nan
+    outcomes[~is_event] = np.nan
     if schema.unobserved:
         outcomes[batch.events.table.holds(schema.unobserved)] = np.nan
     rows = np.flatnonzero(is_event)[time_order(times[is_event])]
