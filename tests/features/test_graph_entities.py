@@ -110,6 +110,9 @@ def test_an_account_that_only_receives_is_scored_labelled_and_forgotten(tmp_path
         event = {"at": log["at"][-1], "sender": "payer", "receiver": "mule", "amount": 5}
         assert live.score(event, features=True)["features"]["payees_bad/sum"] == 0
         live.label("mule", True)
+        live.score(event | {"receiver": "stranger"}, record=False)
+        with pytest.raises(askance.AskanceError, match="No entity has the id"):
+            live.label("stranger", True)
     with model.live(tmp_path) as live:
         assert live.features(event | {"amount": 6})["payees_bad/sum"] == 1
     assert model.forget("sender", "a2") == log.filter((pl.col("sender") == "a2") | (pl.col("receiver") == "a2")).height

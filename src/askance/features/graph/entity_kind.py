@@ -232,8 +232,8 @@ class _OnlineAccounts(OnlineNetwork):
             self._record(record[None])
 
     def knows(self, entity: str) -> bool:
-        self.warm_up()
-        return bool(self.node(self.token(0, entity), adds=False))
+        """An event that was only looked at leaves a node without transfers."""
+        return self.network.has_transfers(self.node(self.token(0, entity), adds=False))
 
     def evict(self, oldest: int, newest: int) -> None:
         super().evict(oldest, newest)

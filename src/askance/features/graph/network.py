@@ -99,6 +99,10 @@ class Network:
     def nodes(self) -> int:
         return len(self.spans) // LISTS
 
+    def has_transfers(self, node: int) -> bool:
+        own = self.spans[LISTS * node : LISTS * node + REPORTS]
+        return bool((own[:, START] < own[:, END]).any())
+
     def make_room_for(self, node: int) -> None:
         if node >= self.nodes:
             self.spans = _grown(self.spans, LISTS * (node + node // 4 + 16))
