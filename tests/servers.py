@@ -28,6 +28,18 @@ def wait_for(condition, seconds=90):
     return result
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))
+
+
+def installed(program, *folders):
+    """Find a program. Without it the test is skipped, except in CI."""
+    if found := shutil.which(program, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)])):
+        return found
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+
+
 class Service:
     def __init__(self, *words, command="serve", **options):
         self.folder = tempfile.TemporaryDirectory()
@@ -59,8 +71,7 @@ class Service:
 
 class Redis:
     def __init__(self, folder):
-        if not shutil.which("redis-server") and not os.environ.get("CI"):
-            pytest.skip("redis-server is not installed")
+        installed("redis-server")
         self.folder, self.port = folder, free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         self.start()
@@ -78,5 +89,35 @@ class Redis:
             return False
 
     def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Proxy:
+    """nginx signs analysts in with their own passwords, and serves a service under /risk/."""
+
+    def __init__(self, folder, upstream, token, passwords):
+        program = installed("nginx", "/usr/sbin")
+        self.url = f"http://127.0.0.1:{(port := free_port())}/risk"
+        (folder / "passwords").write_text("".join(f"{name}:{{PLAIN}}{word}\n" for name, word in passwords.items()))
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        (folder / "nginx.conf").write_text(f"""
+            daemon off; master_process off; pid {folder}/pid; events {{}}
+            http {{ access_log off; {" ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)}
+              server {{ listen 127.0.0.1:{port};
+                location /risk/ {{
+                  auth_basic risk; auth_basic_user_file {folder}/passwords;
+                  proxy_pass {upstream}/;
+                  proxy_set_header Host $http_host;
+                  proxy_set_header X-Forwarded-User $remote_user;
+                  proxy_set_header Authorization "Bearer {token}";
+            }} }} }}""")
+        self.process = subprocess.Popen([program, "-e", folder / "errors", "-c", folder / "nginx.conf"])
+        wait_for(lambda: is_listening(port))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
         self.process.kill()
         self.process.wait()

@@ -6,7 +6,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
@@ -17,7 +16,8 @@ from helpers import DAY, FORMATS, count_is, event, only, plain_log
 import askance
 from askance import AskanceError
 from askance.live.follower import Follower
-from askance.live.live import ConflictError, Live
+from askance.live.listings import listings_in
+from askance.live.live import ConflictError
 from askance.stores.log import StoreError
 
 
@@ -184,7 +184,7 @@ def test_on_a_full_disk_nothing_is_recorded(counting, tmp_path):
         live.store._db.execute("PRAGMA max_page_count = 100000")
         live.score(event(3, amount=5))
         assert count_is(live, 3)
-        assert live.store.cases("review", 9) == (0, [])
+        assert live.store.cases_of(["4"]) == []
 
 
 def test_another_model_takes_over_the_log_unless_it_needs_what_was_never_stored(counting, state):
@@ -217,7 +217,7 @@ def test_old_entries_expire(counting, state):
         live.score([event(number) for number in range(5, 8)])
         assert live.expire(cut) == 5
         assert count_is(live, 3)
-        assert live.store.cases("review", 9)[0] == len(live.store.timeline("new")) - 3 == 0
+        assert live.store.cases_of([*"01234"]) == []
 
 
 @pytest.mark.parametrize("demo", ["bids", "driving"])
@@ -258,8 +258,13 @@ def test_each_released_state_opens_whole(tmp_path):
         assert (before["features"] is None) == (before["shadows"] == []) == (example.name == "1")
         with model.live(state) as live:
             assert askance.why(example.parents[1] / "1/events/model", rows[0, 0], state=state) == before
-            assert [entry.kind for entry in live.store.entries()] == ["event"] * 20 + ["label"]
-            assert live.store.cases("review", 99)[0] == {"1": 19, "2": 18}[example.name]
+            more = ["label"] * 3 + ["listing"] if example.name == "3" else []
+            assert [entry.kind for entry in live.store.entries()] == ["event"] * 20 + ["label"] + more
+            assert (
+                len(live.store.cases_of([entry.id for entry in live.store.entries(0, 21)]))
+                == {"1": 19, "2": 18, "3": 17}[example.name]
+            )
+            assert len(listings_in(live.store)) == len(more[:1])
             assert {answer["model"] for answer in live.score(rows[:20].to_dicts())} == {before["model"]}
             assert before["model"].startswith(model.name)
             assert live.score(rows.row(20, named=True))["score"] == pytest.approx(model.score(rows)["score"][20])
@@ -286,23 +291,3 @@ def test_only_a_new_model_is_refused_for_a_column_that_the_log_lacks(counting, t
         assert live.score(event("second"))["model"] == live.name
     with pytest.raises(AskanceError, match="needs shop, which no logged event has"):
         wider.live(tmp_path / "other")
-
-
-def test_a_second_scorer_follows_the_log_and_leaves_no_mark(counting, state):
-    """It answers as it would in batch, while only the primary's answers, reviews and cases are recorded."""
-    rival = askance.train(plain_log(), label="fraud", label_delay="1d", keys="card", windows="1h", learner="logistic")
-    rival = rival.with_policy(decisions={"capacity": 0}, rules=[{"when": "amount > 0", "then": "review"}])
-    events = [event(f"e{number}", number, amount=5 + number) for number in range(6)]
-    with counting.live(state) as live:
-        first = live.score(events[:3])
-        live.take_over(counting, [rival])
-        second = live.scorers[1]
-        first += live.score(events[3:])
-        theirs = [live.answer_of(second, each) for each in events]
-        assert [answer["score"] for answer in theirs] == pytest.approx(rival.score(events)["score"].to_list())
-        assert {(answer["decision"], answer["model"]) for answer in theirs} == {("review", second.name)}
-        assert live.score(events) == first
-        assert (live.store.cases("review", 9)[0], live.store.count_review(event(0)["at"] // DAY)) == (0, 1)
-    with patch.object(Follower, "apply", autospec=True, side_effect=Follower.apply) as apply:
-        Live(counting, state, [rival]).close()
-    assert apply.call_count == (0 if isinstance(state, Path) else 12)  # On Redis, snapshots are temporary.

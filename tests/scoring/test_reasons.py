@@ -5,16 +5,22 @@ from helpers import schema_of
 
 from askance.features.feature_set import FeatureSet
 from askance.features.registry import KINDS, feature_kind
-from askance.features.wording import phrase
-from askance.scoring.reasons import reasons_for
+from askance.features.wording import Usual
+from askance.scoring.reasons import Reasons
 from askance.spec.feature import Feature
 from askance.tasks.task import Task
 
-SCHEMA = schema_of(id="payment_id", types={"amount": "number", "card": "key"})
+SCHEMA = schema_of(id="payment_id", amount="amount", types=dict.fromkeys(["amount", "card", "device", "{shop}"], "key"))
 
 
-def words(name, feature, value, text):
-    return phrase(feature_kind(feature).sentence(name, feature, value), name, feature, value, text, SCHEMA)
+def words(name, feature, value, text, usual=None):
+    wording = FeatureSet(Task.of(SCHEMA), {name: feature}, usual={name: usual}).wordings[name]
+    return wording.phrase(feature_kind(feature).sentence(name, feature, value), value, text)
+
+
+def reasons(features, values, weights):
+    own = Reasons(FeatureSet(Task.of(SCHEMA), features))
+    return own.texts(None, np.array([0]), np.array([values], float), np.array([[*weights, -5]]))[0]
 
 
 @pytest.mark.parametrize(
@@ -44,9 +50,45 @@ def test_every_statistic_has_words(stat, value):
 
 def test_related_features_speak_once_with_their_pushes_added():
     counts = {f"n{window}": Feature("count", ("card",), window=window) for window in ("1h", "1d", "7d")}
-    features = FeatureSet(Task.of(SCHEMA), {**counts, "amount": Feature("value", of="amount")})
-    reasons = reasons_for(features, None, [0], np.array([[2.0, 3, 4, 50]]), np.array([[0.3, 0.4, 0.3, 0.8, -5]]))
-    assert reasons == ["3 payments on this card in the last day; amount is 50"]
+    features = {**counts, "amount": Feature("value", of="amount")}
+    assert (
+        reasons(features, [2, 3, 4, 50], [0.3, 0.4, 0.3, 0.8])
+        == "3 payments on this card in the last day; amount is 50.00"
+    )
+
+
+def test_no_two_reasons_have_one_subject_and_a_keys_number_is_none():
+    features = {
+        "age": Feature("seconds_since_first", ("device",)),
+        "pair": Feature("count", ("card", "device"), window="1h"),
+        "frauds": Feature("fraud_count", ("device",), window="1d"),
+        "number": Feature("value", of="number(card)"),
+        "count": Feature("count", ("card",), window="1h"),
+    }
+    found = reasons(features, [60, 3, 1, 3791, 4], [3, 2, 2, 9, 1])
+    assert found == "this device was first seen 1 minute ago; 4 payments on this card in the last hour"
+
+
+@pytest.mark.parametrize(
+    ("feature", "value", "expected"),
+    [
+        (Feature("seconds_since_last", ("card",)), 5, "last payment on this card 5 seconds ago (usually 2 seconds)"),
+        (Feature("seconds_since_last", ("card",)), np.nan, "first payment on this card (as in 20% of cases)"),
+        (Feature("sum", ("card",), "amount", "all"), 9.5, "amount adds up to 9.50 on this card so far (usually 2.00)"),
+        (Feature("category", ("card",)), 2, "card is 'x' (as in 40% of cases)"),
+        (Feature("category", ("card",)), 0, "card is 'x' (rare)"),
+    ],
+)
+def test_a_reason_says_what_is_usual(feature, value, expected):
+    assert words("name", feature, value, "x", Usual.of(np.array([0, 1, 2, 2, np.nan]), feature.is_code)) == expected
+
+
+def test_every_form_of_every_kind_has_a_description_of_its_own():
+    for kind in KINDS:
+        forms = {str(form): Feature(form[1], ("card",), "device", "1d", form[0], "x") for form in kind.forms}
+        meanings = [each.meaning for each in FeatureSet(Task.of(SCHEMA), forms).wordings.values()]
+        assert all(text and unit and "(" not in text for text, unit in meanings), kind
+        assert len(set(meanings)) > 0.6 * len(meanings) or len(meanings) < 3, kind
 
 
 def test_contributions_add_up_to_the_score_and_any_row_can_be_explained(model, cards):

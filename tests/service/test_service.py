@@ -21,9 +21,10 @@ from servers import Service, wait_for
 import askance
 from askance.service.app import build_app
 from askance.service.batcher import RequestBatcher
+from askance.service.guard import Tokens
+from askance.service.pages.worker import ConsoleWorker
 
 CARD = "4111111111111111"
-MARKUP = "</script><img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
@@ -96,10 +97,10 @@ def test_another_host_needs_a_token_and_one_state_serves_one_process(run, servic
     assert "at least that" in run("serve", counting_model, "--port", 0, "--state", "s", "--retention", "1h").err
 
 
-def in_process(counting_model, visit, token=None):
+def in_process(counting_model, visit, *tokens):
     async def main():
         batcher = RequestBatcher(askance.load(counting_model).live())
-        transport = httpx.ASGITransport(build_app(batcher, None, token))
+        transport = httpx.ASGITransport(build_app(batcher, ConsoleWorker(batcher), None, Tokens(*tokens)))
         async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
             return await visit(client)
 
@@ -107,19 +108,27 @@ def in_process(counting_model, visit, token=None):
         return pool.submit(asyncio.run, main()).result()
 
 
-def test_a_token_guards_all_but_the_health_check(counting_model):
+def test_a_token_guards_all_but_the_health_check_and_a_second_one_only_scores_and_labels(counting_model):
     async def visit(client):
-        ways = [
-            {},
-            {"headers": {"Authorization": "Bearer wrong"}},
-            {"headers": {"Authorization": "Bearer sesame"}},
-            {"auth": ("", "sesame")},
-        ]
-        return [(await client.get("/review", **way)).status_code for way in ways], (
-            await client.get("/healthz")
-        ).status_code
+        async def statuses(**way):
+            paths = "/review", "/review/export.csv", "/review/search?q=1", "/metrics", "/healthz"
+            bodies = {"/v1/score": event(1), "/v1/labels": {"id": 1, "label": 0}, "/review/release": {}}
+            found = [await client.post(path, json=body, **way) for path, body in bodies.items()]
+            return [each.status_code for each in (*found, *[await client.get(path, **way) for path in paths])]
 
-    assert in_process(counting_model, visit, "sesame") == ([401, 401, 200, 200], 200)
+        assert await statuses() == await statuses(headers={"Authorization": "Bearer wrong"}) == [401] * 7 + [200]
+        assert await statuses(headers={"Authorization": "Bearer caller"}) == [200, 200, *[403] * 5, 200]
+        assert await statuses(headers={"Authorization": "Bearer sesame"}) == [200, 200, 303, *[200] * 5]
+        assert await statuses(auth=("", "sesame")) == [200, 200, 303, *[200] * 5]
+
+    in_process(counting_model, visit, "sesame", "caller")
+    for tokens, host in (
+        (Tokens(None, "x"), "localhost"),
+        (Tokens("x", "x"), "::1"),
+        (Tokens("x" * 16, "y"), "0.0.0.0"),
+    ):
+        with pytest.raises(askance.AskanceError, match="ASKANCE_SCORE_TOKEN"):
+            tokens.check(host)
 
 
 def test_a_full_queue_answers_503_and_records_none_of_those(counting_model, monkeypatch):
@@ -193,44 +202,6 @@ def test_20_kills_under_load_lose_no_answer_and_count_nothing_twice(counting_mod
         assert sum(counts) == len(logged)
 
 
-def test_an_analyst_labels_a_case_and_it_leaves_the_queue(browser, counting_model, tmp_path):
-    trouble = []
-    with Service(counting_model, "--state", tmp_path) as service:
-        service.post(
-            "/v1/score",
-            [event("earlier", card=CARD), event("small", 1, "x", signal=4), event("gone", 1, "y", signal=4, amount=1)],
-        )
-        service.post("/v1/score", event(MARKUP, 2, CARD, signal=4, amount=900, **{MARKUP: MARKUP}))
-        page = browser.new_page(viewport={"width": 390, "height": 800})
-        for kind in ("console", "pageerror", "dialog"):
-            page.on(kind, lambda what: trouble.append(str(what)))
-        page.on("request", lambda request: request.url.startswith(service.url) or trouble.append(request.url))
-        page.goto(service.url)
-        assert page.locator("td a").all_inner_texts() == [MARKUP, "small", "gone"]
-
-        page.keyboard.press("o")
-        page.get_by_role("heading", name=MARKUP).wait_for()
-        assert "signal is 4" in page.inner_text("main")
-        assert page.locator("td a").count() == 2  # The card's timeline.
-        assert CARD not in page.content()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
-        page.keyboard.press("f")
-        page.get_by_role("heading", name="small").wait_for()
-        page.get_by_role("button", name="Not fraud").click()
-        page.get_by_role("heading", name="gone").wait_for()
-        page.keyboard.press("q")
-        page.get_by_role("heading", name="Cases to review").wait_for()
-        assert page.locator("td a").all_inner_texts() == ["gone"]
-        assert askance.export(counting_model, state=tmp_path, only_labels=True).rows() == [
-            (MARKUP, "1"),
-            ("small", "0"),
-        ]
-        service.post("/v1/score", event("later", 3, "z", signal=4))
-        page.mouse.move(0, 0)
-        page.get_by_role("link", name="later").wait_for()
-    assert trouble == []
-
-
 def test_schemathesis_finds_no_500(service, tmp_path):
     checks = "--checks not_a_server_error,response_schema_conformance --max-examples 25 --seed 0"
     line = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json", *checks.split()]
@@ -238,7 +209,7 @@ def test_schemathesis_finds_no_500(service, tmp_path):
         line, cwd=tmp_path, capture_output=True, text=True, env=os.environ | {"NO_PROXY": "127.0.0.1"}
     )
     assert done.returncode == 0, done.stdout
-    assert "Tested: 8" in done.stdout
+    assert "Tested: 9" in done.stdout
     assert not any("exception" in line for line in service.lines())
 
 

@@ -146,20 +146,23 @@ def serve(
     port: int = 8000,
     state: Place | None = None,
     token: str | None = None,
+    score_token: str | None = None,
     retention: str | None = None,
     shadows: Place | Sequence[Place] = (),
     traffic: Iterable[Mapping] = (),
 ) -> None:
     """Serve a model folder until interrupted. `state` is a folder or a Redis address; by default, MODEL-state.
 
+    The `token` opens everything, and the `score_token` can only score and label.
     `shadows` are other model folders, or policy files for this model. They score every event, and decide nothing.
     """
     from askance.model.folder import switch_watcher
+    from askance.service.guard import Tokens
     from askance.service.server import Served, run_service
 
     loaders = [partial(_load_shadow, model, each) for each in listed(shadows)]
     served = Served(partial(load, model), switch_watcher(Path(model)), loaders)
-    run_service(served, host, port, state or _usual_state(model), token, retention, traffic)
+    run_service(served, host, port, state or _usual_state(model), Tokens(token, score_token), retention, traffic)
 
 
 def export(

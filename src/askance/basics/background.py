@@ -7,34 +7,41 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
 
-is_busy: ContextVar[Callable[[], bool] | None] = ContextVar("is_busy", default=None)  # Set only for background work.
 _TURN = 0.0003  # Seconds of work between two pauses.
-_LONGEST_PAUSE = 0.01  # Under a full load the work still goes on, slowly.
 _ITEMS_A_TURN = 4000
-_resumed = 0.0
+
+
+@dataclass
+class Pace:
+    has_requests: Callable[[], bool]
+    longest_pause: float = 0.01  # Under a full load the work still goes on, slowly.
+    resumed: float = 0.0
+
+
+pace: ContextVar[Pace | None] = ContextVar("pace", default=None)  # Set only for background work.
 
 
 def give_way() -> None:
     """In background work, let waiting requests go first. Elsewhere this does nothing."""
-    global _resumed
-    if (has_requests := is_busy.get()) and (now := time.perf_counter()) > _resumed + _TURN:
+    if (own := pace.get()) and (now := time.perf_counter()) > own.resumed + _TURN:
         time.sleep(0)
-        while has_requests() and time.perf_counter() < now + _LONGEST_PAUSE:
+        while own.has_requests() and time.perf_counter() < now + own.longest_pause:
             time.sleep(_TURN)
-        _resumed = time.perf_counter()
+        own.resumed = time.perf_counter()
 
 
 @contextmanager
 def always_giving_way() -> Iterator[None]:
     """Give way at every call in the block, for libraries' loops. It slows them down, and must hold no shared lock."""
-    has_requests, before = is_busy.get(), sys.getprofile()
-    if has_requests:
-        sys.setprofile(lambda *_: give_way() if has_requests() else None)
+    own, before = pace.get(), sys.getprofile()
+    if own:
+        sys.setprofile(lambda *_: give_way() if own.has_requests() else None)
     try:
         yield
     finally:
@@ -61,7 +68,7 @@ def giving_way(items: Iterable[Item], every: int = 200) -> Iterable[Item]:
             yield from some
             give_way()
 
-    return in_turns(iter(items)) if is_busy.get() else items
+    return in_turns(iter(items)) if pace.get() else items
 
 
 def json_in_turns(value: object) -> str:

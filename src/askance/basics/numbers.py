@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 import numpy as np
 import polars as pl
@@ -158,13 +159,36 @@ def narrowed(values: np.ndarray) -> np.ndarray:
 
 
 def number(value: float) -> str:
-    if 1000 <= abs(value) < 1e11:
+    """Write a number for people, without an exponent unless it is absurdly large or small.
+
+    >>> [number(value) for value in (12.5, 1234.5, 123456.7, 0.000012345)]
+    ['12.5', '1,234.50', '123,457', '0.000012']
+    """
+    if 1000 <= abs(value) < 1e18:
         return f"{value:,.2f}".removesuffix(".00") if abs(value) < 1e5 else f"{value:,.0f}"
-    return f"{value:.2f}".rstrip("0").rstrip(".") if 1 <= abs(value) < 1000 else f"{value:.2g}"
+    return f"{value:.2f}".rstrip("0").rstrip(".") if 1 <= abs(value) < 1000 else significant(value, 2)
 
 
-def share(part: float, whole: float) -> str:
+def significant(value: float, digits: int = 3) -> str:
+    """Round a number to some significant digits.
+
+    >>> [significant(value) for value in (0.33749, 10432.1, 0.00001234)]
+    ['0.337', '10,400', '0.0000123']
+    """
+    text = f"{value:.{digits}g}"
+    return f"{Decimal(text):,f}" if 1e-9 <= abs(value) < 1e18 else text
+
+
+def share(part: float, whole: float = 1) -> str:
+    """Write a percentage. Only none is 0%, and only all is 100%.
+
+    >>> [share(part, 100_000) for part in (0, 3, 1234, 99_990)]
+    ['0%', '<0.01%', '1.2%', '99.99%']
+    """
     if not whole:
         return "-"
-    decimals = 0 if part >= 0.1 * whole or not part else 1 if part >= 0.01 * whole else 2
+    rest = min(abs(part), abs(whole - part)) / abs(whole)
+    if 1e-12 < rest < 0.00005:
+        return "<0.01%" if part < whole / 2 else ">99.99%"
+    decimals = 0 if rest <= 1e-12 else 2 if rest < 0.005 or part < 0.01 * whole else 1 if part < 0.1 * whole else 0
     return f"{part / whole:.{decimals}%}"

@@ -11,6 +11,8 @@ from askance.cli import options as o
 
 Host = Annotated[str, typer.Option(metavar="H", help="Any but loopback needs a token.")]
 Retention = Annotated[str | None, typer.Option(metavar="TIME", help="Erase logged entries after this, such as 400d.")]
+_SCORE_TOKEN = "A second token, which can only score and label."
+ScoreToken = Annotated[str | None, typer.Option(envvar="ASKANCE_SCORE_TOKEN", metavar="SECRET", help=_SCORE_TOKEN)]
 OnlyLabels = Annotated[bool, typer.Option("--only-labels", help="Write the label records, for --labels.")]
 Keys = Annotated[list[str], typer.Option(metavar="COL=VALUE", help="Whose events to erase. Repeatable.")]
 _SHADOW = "A model folder or a policy file that scores every event too, and decides nothing. Repeatable."
@@ -26,11 +28,21 @@ def serve(
     port: o.Port = 8000,
     state: o.State = None,
     token: o.Token = None,
+    score_token: ScoreToken = None,
     retention: Retention = None,
     shadows: Shadows = None,
 ) -> None:
-    """Score events over HTTP, and show analysts a review queue."""
-    askance.serve(model, host=host, port=port, state=state, token=token, retention=retention, shadows=shadows or ())
+    """Score events over HTTP, and give analysts a review console."""
+    askance.serve(
+        model,
+        host=host,
+        port=port,
+        state=state,
+        token=token,
+        score_token=score_token,
+        retention=retention,
+        shadows=shadows or (),
+    )
 
 
 def export(

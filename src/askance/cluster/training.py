@@ -58,7 +58,7 @@ class _EventLog(WholeLog):
         is_unknown = np.isnan(self.data.outcomes)
         learnt_until = int(self.data.times[~is_unknown][-1]) if is_unknown[-1] else ALL_TIME
         parts, labels, learnt = stored_events(self.log, model.feature_set.logged_columns(), learnt_until)
-        model.history = History.initial(parts, labels, longest_quiet_in(self.log, self.data.times), None, model.schema)
+        model.history = History.initial(parts, labels, longest_quiet_in(self.log, self.data.times), None)
         if has_identity(model.schema):  # The baseline has places in the sample, and needs those in the whole log.
             model.baseline = replace(model.baseline, learnt=learnt)
 
@@ -73,4 +73,4 @@ class _EntityLog(WholeLog):
 
     def store_in(self, model: Artifact) -> None:
         parts, labels, _ = stored_events(self.features.log, model.feature_set.logged_columns())
-        model.history = History.initial(parts, labels, 0, self.features.activity.roster, model.schema)
+        model.history = History.initial(parts, labels, 0, self.features.activity.roster)

@@ -1,6 +1,6 @@
 """The policy that turns scores into decisions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from askance.basics.errors import AskanceError
 from askance.decisions.costs import ALLOW, BLOCK, REVIEW, Costs
-from askance.decisions.rules import Hits, Lists, find_hits, prepared_lists
+from askance.decisions.rules import Hits, Lists, find_hits, list_name, prepared_lists, rule_name
 from askance.expressions.syntax import quote
 from askance.expressions.table import Table
 from askance.metrics.binary import Curve
@@ -86,6 +86,16 @@ class Policy:
     def lists(self) -> Lists:
         return prepared_lists(self.settings, self.task.schema)
 
+    @property
+    def is_plain_threshold(self) -> bool:
+        """Say whether a row's decision follows from comparing its score with the threshold, and from nothing else."""
+        own = self.settings.decisions
+        return not (self.lists or self.settings.rules or own.has_costs or own.let_through) and own.capacity is None
+
+    def rule_names(self) -> list[str]:
+        """List the lists and rules as answers name them."""
+        return [*(list_name(name, action) for name, action, _ in self.lists), *map(rule_name, self.settings.rules)]
+
     def amounts(self, table: Table) -> np.ndarray | None:
         """Return the money at stake, which is an amount's size: debits and refunds may be written as negative."""
         schema = self.task.schema
@@ -107,14 +117,16 @@ class Policy:
         missed = each(decisions.fee, 0) + (0 if amounts is None else amounts)
         return Costs(missed, each(decisions.review, np.inf), each(decisions.wrong_block, np.inf))
 
-    def decide(self, table: Table, weights: np.ndarray | None = None, admit: Admit | None = None) -> Verdicts:
+    def decide(
+        self, table: Table, weights: np.ndarray | None = None, admit: Admit | None = None, listed: Sequence[Hits] = ()
+    ) -> Verdicts:
         """`table` has the score and whatever else the policy reads. Rules' reviews come first in the capacity.
 
         `admit` applies the capacity where these are not all the rows that share it.
         """
         schema, decisions = self.task.schema, self.settings.decisions
         scores = table.numbers("score")
-        hits = find_hits(self.settings, self.lists, table)
+        hits = find_hits(self.settings, self.lists, table, listed)
         causes = np.full(table.rows, -1)
         for number in reversed(range(len(hits))):
             causes[hits[number].rows] = number
@@ -141,7 +153,7 @@ class Policy:
     def may_let_through(self, table: Table, verdicts: Verdicts) -> np.ndarray:
         """Mark the blocks of which a share is let through. A list's are never, nor one whose amount is blank."""
         decisions = self.settings.decisions
-        is_open = np.array([*[False] * len(self.lists), *(rule.let_through for rule in self.settings.rules), True])
+        is_open = np.array([*(hits.may_let_through for hits in verdicts.hits), True])
         eligible = (verdicts.actions == BLOCK) & is_open[verdicts.causes] & bool(decisions.let_through)
         if decisions.let_through and decisions.let_through_up_to is not None:
             eligible &= (

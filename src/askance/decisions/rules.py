@@ -1,5 +1,6 @@
 """Lists and rules, in their order of precedence: the block list, the allow list, then the rules as written."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from askance.expressions.table import Table
 from askance.features.feature_set import FeatureSet
 from askance.features.registry import kinds_for
 from askance.spec import Feature, PolicySettings, Schema, named
+from askance.spec.policy import Rule
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Hits:
     name: str
     action: int
     rows: np.ndarray  # True where it matches, whether or not an earlier one does.
+    may_let_through: bool = False
 
 
 Lists = list[tuple[str, int, ValueList]]  # Each has its column and its action.
@@ -31,15 +34,24 @@ def prepared_lists(settings: PolicySettings, schema: Schema) -> Lists:
     return [(name, action, ValueList(values, schema.types.get(name) == "key")) for name, action, values in given]
 
 
-def find_hits(settings: PolicySettings, lists: Lists, table: Table) -> list[Hits]:
+def list_name(column: str, action: int) -> str:
+    return f"{excerpt(column)} on the {ACTIONS[action]} list"
+
+
+def rule_name(rule: Rule) -> str:
+    return f"rule {excerpt(rule.name or rule.when, 120)}"
+
+
+def find_hits(settings: PolicySettings, lists: Lists, table: Table, listed: Sequence[Hits] = ()) -> list[Hits]:
+    """`listed` are the matches of further lists, which rank with the policy's own."""
     found = []
-    for name, action, listed in lists:
+    for name, action, values in lists:
         text = table.text((name,))
-        matches = text.spread([value in listed for value in text.values], 0, bool)
-        found.append(Hits(f"{excerpt(name)} on the {ACTIONS[action]} list", action, matches))
+        matches = text.spread([value in values for value in text.values], 0, bool)
+        found.append(Hits(list_name(name, action), action, matches))
+    found = sorted([*found, *listed], key=lambda hits: hits.action != BLOCK)
     for rule in settings.rules:
-        matches = table.holds(rule.when)
-        found.append(Hits(f"rule {excerpt(rule.name or rule.when, 120)}", ACTIONS.index(rule.then), matches))
+        found.append(Hits(rule_name(rule), ACTIONS.index(rule.then), table.holds(rule.when), rule.let_through))
     return found
 
 

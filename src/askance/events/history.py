@@ -44,10 +44,9 @@ class History:
     reviews: Reviews = field(default_factory=Reviews)
 
     @classmethod
-    def initial(cls, parts: Sequence, labels: LabelLog, quiet: int, roster: Roster | None, schema: Schema) -> "History":
+    def initial(cls, parts: Sequence, labels: LabelLog, quiet: int, roster: Roster | None) -> "History":
         """Return a new model's history. It is of the whole log, even where the learner saw a sample."""
-        labels = NO_LABELS if schema.delay is None else labels.about_frauds().without_repeats()
-        return cls(tuple(parts), labels, quiet, (), roster)
+        return cls(tuple(parts), labels.about_frauds().without_repeats(), quiet, (), roster)
 
     def remembering(self, parts: Sequence[Stored], labels: LabelLog, roster: Roster | None) -> "History":
         """Append scored rows, given the labels of old and new events. Rows that add nothing leave it as it is."""

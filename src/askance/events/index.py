@@ -10,7 +10,7 @@ import numpy as np
 
 from askance.basics.background import giving_way
 from askance.basics.columns import NO_TIME, Column, Text, Words, is_missing, time_order
-from askance.basics.matching import finder, places_finder
+from askance.basics.matching import finder, places_finder, rows_by_key
 from askance.events.history import History
 from askance.events.identity import Identity
 from askance.events.labels.log import NO_LABELS, LabelLog
@@ -20,7 +20,8 @@ from askance.schema.cells import Cell, cell_of, is_blank, one_row
 from askance.spec import Schema
 
 Tokens = tuple[int, ...]
-POSTED_LABEL = struct.Struct("3q")  # The event's arrival, when the label is known, and whether it is fraud.
+# The event's arrival, when the label is known, and whether it is fraud. For an entity, -1 says that nobody knows.
+POSTED_LABEL = struct.Struct("3q")
 HASHED = 1 << 62  # Tokens from here on are hashes.
 _NO_ROWS = np.empty(0, np.int64)
 _FLOAT, _INTEGER = struct.Struct("d"), struct.Struct("q")
@@ -143,6 +144,13 @@ class HistoryIndex:
         if not isinstance(column, Text):
             return lambda cell: NO_TIME if is_blank(cell) else bits(cell + 0.0) if isinstance(cell, float) else cell
         return text_tokeniser(column.values)
+
+    def row_finder(self, name: str) -> Callable[[str], np.ndarray]:
+        """Return a lookup of the rows that hold a value of one column, in time order."""
+        text = self.table.text((name,))
+        find = finder(text.values)
+        rows, bounds = rows_by_key(text.codes, self.order, len(text.values))
+        return lambda value: rows[:0] if (code := find(value)) is None else rows[bounds[code] : bounds[code + 1]]
 
     def index(self, by: tuple[str, ...], busy: int) -> tuple[Callable[[Tokens], np.ndarray], dict[Tokens, int]]:
         """Return a function from a key's tokens to its rows, in time order, and the sizes of the `busy` keys."""

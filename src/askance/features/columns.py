@@ -1,6 +1,7 @@
 """Features that are a row's own numbers, or expressions over its columns."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import combinations, product
 from typing import ClassVar
 
@@ -13,9 +14,17 @@ from askance.events.index import HistoryIndex
 from askance.expressions.syntax import quote
 from askance.features.kind import Cells, Columns, FeatureKind, Learnt, Online, Proposal, Records, Scope
 from askance.features.survey import Survey
-from askance.features.wording import literal
-from askance.spec import Feature
+from askance.features.wording import OF_COLUMN, SECONDS, Meaning, literal
+from askance.spec import Feature, Schema
 
+_READING = re.compile(r"(number|missing|hour|weekday|cents)\((\w+|`[^`]+`)\)")
+_READINGS = {
+    "number": ("the code in {} read as a number", "number"),
+    "missing": ("whether {} is missing", "1 or 0"),
+    "hour": ("the hour of the day of {}", "hour"),
+    "weekday": ("the day of the week of {}", "0 for Monday"),
+    "cents": ("the cents of {}", "cents"),
+}
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
@@ -42,6 +51,20 @@ class ColumnKind(FeatureKind):
 
     def online(self, places: Mapping[Feature, int], learnt: Learnt, past: HistoryIndex, log: Records) -> list[Online]:
         return [_OwnValues(places)]
+
+    def subject(self, feature: Feature, schema: Schema) -> Hashable | None:
+        """Neighbouring codes may be alike, but that a code is large explains nothing."""
+        reading = _READING.fullmatch(str(feature.of))
+        return None if reading and reading[1] == "number" else super().subject(feature, schema)
+
+    def meaning(self, name: str, feature: Feature, schema: Schema) -> Meaning:
+        if feature.of not in schema.types and (reading := _READING.fullmatch(str(feature.of))):
+            text, unit = _READINGS[reading[1]]
+            return Meaning(text.format(literal(reading[2].strip("`"))), unit)
+        if name.startswith("seconds_") and feature.of != name:
+            return Meaning("the time " + literal(name.removeprefix("seconds_").replace("_", " ", 1)), SECONDS)
+        formula = schema.derived.get(str(feature.of), str(feature.of))
+        return Meaning("the column {of}" if formula in schema.types else literal(formula), OF_COLUMN)
 
     def sentence(self, name: str, feature: Feature, value: float) -> str:
         if np.isnan(value):

@@ -13,10 +13,13 @@ from askance.events.index import HistoryIndex
 from askance.features.kind import Columns, Digest, FeatureKind, Folds, Learnt, Online, Records, Scope
 from askance.features.online import Recomputed, RelatedEvents
 from askance.features.registry import feature_kind, kinds_for
+from askance.features.wording import Usual, Wording
 from askance.schema.traces import Trace
 from askance.spec import Feature, named
 from askance.tasks.data import Selection, TrainingData
 from askance.tasks.task import Task
+
+_USUAL_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class FeatureSet:
     task: Task
     named: Mapping[str, Feature]  # In the order of the learner's columns. One feature may have two names.
     learnt: Learnt = field(default_factory=dict)
+    usual: Mapping[str, Usual] = field(default_factory=dict)  # Models before format 4 have none.
 
     @cached_property
     def kinds(self) -> dict[Feature, FeatureKind]:
@@ -79,10 +83,27 @@ class FeatureSet:
         return list(dict.fromkeys([*self.partition_keys, *read]))
 
     @cached_property
-    def topics(self) -> list[np.ndarray]:
-        """Group the learner's columns by the story that they tell in reasons."""
-        topics = [self.kinds[feature].topic(feature, self.task.schema) for feature in self.named.values()]
-        return [np.array(places) for places in grouped(range(len(topics)), topics.__getitem__).values()]
+    def topics(self) -> dict[tuple, list[int]]:
+        """Group the learner's columns by their subject, and by the story that they tell of it in reasons."""
+        schema = self.task.schema
+        told = [(self.kinds[f].subject(f, schema), self.kinds[f].topic(f, schema)) for f in self.named.values()]
+        return grouped((place for place, (subject, _) in enumerate(told) if subject), told.__getitem__)
+
+    @cached_property
+    def wordings(self) -> dict[str, Wording]:
+        schema = self.task.schema
+        return {
+            name: Wording(
+                name, feature, self.kinds[feature].meaning(name, feature, schema), schema, self.usual.get(name)
+            )
+            for name, feature in self.named.items()
+        }
+
+    def with_usual(self, matrix: np.ndarray, good: np.ndarray) -> "FeatureSet":
+        """Note the usual values, which are those of the `good` rows of the learner's matrix."""
+        sample = matrix[good[:: len(good) // _USUAL_ROWS + 1]]
+        columns = zip(self.named.items(), sample.T, strict=True)
+        return replace(self, usual={name: Usual.of(values, feature.is_code) for (name, feature), values in columns})
 
     def logged_columns(self) -> list[str]:
         """List the stored columns that a model's history must keep, beside the id and the time."""

@@ -13,6 +13,7 @@ from askance.events.index import HistoryIndex
 from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.features.survey import Survey
+from askance.features.wording import Meaning
 from askance.schema.cells import Cell, RowCells
 from askance.schema.traces import Trace
 from askance.spec import Feature, Schema
@@ -112,6 +113,8 @@ class FeatureKind(ABC):
     forms: ClassVar[Mapping[tuple[str | None, str], tuple[str, ...]]]
     # For each statistic, its sentence in reasons and the one for when it has no value. See `wording.py`.
     sentences: ClassVar[Mapping[str, tuple[str, str]]] = {}
+    # For each statistic, what it is as a noun phrase, and its unit. Reports show these.
+    meanings: ClassVar[Mapping[str, tuple[str, str]]] = {}
     whole_numbers: ClassVar[Collection[str]] = ()  # The statistics that `askance features` writes as integers.
 
     def lacking(self, feature: Feature, schema: Schema) -> str | None:
@@ -188,6 +191,14 @@ class FeatureKind(ABC):
     def topic(self, feature: Feature, schema: Schema) -> Hashable:
         """Features of one topic tell one story, so their SHAP values add up and the strongest speaks for them."""
         return tuple(schema.mentioned(feature.inputs))
+
+    def subject(self, feature: Feature, schema: Schema) -> Hashable | None:
+        """Say what a feature is about, since no two of a row's reasons share that. With None, it is never a reason."""
+        return tuple(schema.mentioned([feature.of] if feature.of else feature.by[-1:])) or self.topic(feature, schema)
+
+    def meaning(self, name: str, feature: Feature, schema: Schema) -> Meaning:
+        """Return the template of the feature's description, and its unit."""
+        return Meaning(*self.meanings.get(feature.stat, ("{name}", "number")))
 
     def quote(self, feature: Feature, learnt: Learnt, table: Table, row: int) -> str:
         """Return what a reason shows of the row itself, as its {text}."""

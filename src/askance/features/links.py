@@ -13,6 +13,7 @@ from askance.events.entities import Activity
 from askance.features.kind import Columns, FeatureKind, Learnt, Proposal, Scope
 from askance.features.profiles.layout import Layout, Pairs, layout_of
 from askance.features.survey import Survey
+from askance.features.wording import COUNT, SHARE
 from askance.spec import Feature, Schema
 from askance.tasks.per_entity import PerEntity
 
@@ -27,6 +28,12 @@ class LinkKind(FeatureKind):
         "shared_values": ("{share} of its {of} values are shared", _TOO_FEW),
         "bad_share": ("{share} of those who share its {of} are known to be bad", _TOO_FEW),
         "bad_values": ("{share} of its {of} values are used by known bad ones", _TOO_FEW),
+    }
+    meanings: ClassVar = {
+        "count": ("others who share one of its {of} values", COUNT),
+        "shared_values": ("its {of} values that others use too", SHARE),
+        "bad_share": ("known bad ones among those who share its {of}", SHARE),
+        "bad_values": ("its {of} values that known bad ones use", SHARE),
     }
     forms: ClassVar = {("links", stat): ("of",) for stat in sentences}
     whole_numbers = ("count",)

@@ -10,7 +10,6 @@ from pydantic_core import to_json
 
 from askance.basics.background import giving_way
 from askance.basics.columns import NO_TIME, Text
-from askance.basics.matching import finder, rows_by_key
 from askance.basics.zones import CLOCK_STEP
 from askance.events.history import as_column
 from askance.events.index import HistoryIndex
@@ -51,21 +50,13 @@ def _formula(name: str, schema: Schema) -> Callable[[Mapping[str, Cell]], Cell]:
     return lambda cells: value(*[rounded_down(cells[n], step) if step else cells[n] for n, step in steps])
 
 
-def _row_finder(name: str, past: HistoryIndex) -> Callable[[str], np.ndarray]:
-    """Return a lookup of the events in the model's history that hold a value of one column."""
-    text = past.table.text((name,))
-    find = finder(text.values)
-    rows, bounds = rows_by_key(text.codes, np.arange(past.size), len(text.values))
-    return lambda value: rows[:0] if (code := find(value)) is None else rows[bounds[code] : bounds[code + 1]]
-
-
 class RelatedEvents:
     """This finds events by their values of some keys. A logged event is kept as a line of JSON under each value."""
 
     def __init__(self, keys: Sequence[str], past: HistoryIndex, log: Records) -> None:
         self.past = past
         self.log = log
-        self.indexes = {name: _row_finder(name, past) for name in keys}
+        self.indexes = {name: past.row_finder(name) for name in keys}
         self._fields = {name: str(place) for place, name in enumerate(past.table.columns)}
         self._texts = {name: c.value_series() for name, c in past.table.columns.items() if isinstance(c, Text)}
         types = self._of_past(np.empty(0, np.int64)).schema

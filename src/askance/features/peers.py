@@ -43,6 +43,12 @@ class PeerKind(FeatureKind):
         "peer_distance": ("{of} is {size} deviations from the usual for {key} {text}", _NO_NORM),
     }
 
+    meanings: ClassVar = {
+        "peer_gap": ("{of} less its median for this {key}, in logarithms if it is positive", "number"),
+        "peer_deviation": ("how far {of} lies above its median for this {key}", "deviations"),
+        "peer_distance": ("how far {of} lies from its median for this {key}", "deviations"),
+    }
+
     def propose(self, survey: Survey, ranked: list[str] | None) -> Iterable[Proposal]:
         pairs = [] if ranked is None else _telling_groups(survey, ranked)
         return [Proposal("with peer groups", [Feature(stat, *pair) for pair in pairs for stat in _STATS])] * bool(pairs)

@@ -1,52 +1,107 @@
-"""A feature's value in the user's own words: "7 payments on this card in the last hour"."""
+"""Features in the user's own words: "7 payments on this card in the last hour (usually 0)"."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
 from askance.basics.durations import SECOND, format_duration
 from askance.basics.masking import excerpt
 from askance.basics.numbers import number, share
+from askance.schema.money import money_text
 from askance.spec import Feature, Schema
 
-_UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week"}
-_NOUNS = "payment transaction order click bid transfer purchase login claim booking withdrawal"
+# These units have a spelling of their own. Any other, such as "km", is a word that follows a plain number.
+COUNT, SHARE, SECONDS, CATEGORY = "count", "share", "seconds", "category"
+MONEY = "money"
+OF_COLUMN = "as the column"  # It becomes MONEY where the feature is `of` the amount.
+_DURATIONS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week"}
+_SHOWS_NUMBER = re.compile(r"(?<!\{)\{(value|size|share|events|frauds|length|ago)\}")
+_MOST_CODES = 256
 
 
-def phrase(template: str, name: str, feature: Feature, value: float, text: str, schema: Schema) -> str:
-    """Fill in the template of a kind's sentence. The keywords below are all the fields that it may use."""
-    noun = event_noun(schema)
-    value = 0 if np.isnan(value) else value
-    length = _length(value) if "{ago}" in template or "{length}" in template else ""
-    return template.format(
-        value=number(value),
-        size=number(abs(value)),
-        side="above" if value > 0 else "below" if value < 0 else "at",
-        share=share(value, 1),
-        events=f"{number(value) if value else 'no'} {noun}{'s' * (value != 1)}",
-        frauds=f"{number(value) if value else 'no'} fraud{'s' * (value != 1)}",
-        length=length,
-        ago=f"{number(value * SECOND)} ticks ago" if schema.time_unit == "ticks" else f"{length} ago",
-        key=" and ".join(feature.by),
-        of=re.sub(r"^(hour|weekday|day)\(.*\)$", r"\1", feature.of or ""),
-        label=name,
-        name=name.replace("_", " "),
-        at=feature.at,
-        when=_when(feature.window),
-        text=f"'{excerpt(text, 40)}'",
-        noun=noun,
-        nouns=f"{noun}s",
-    )
+class Meaning(NamedTuple):
+    text: str  # A noun phrase. A kind gives it as a template.
+    unit: str
+
+
+class Usual(NamedTuple):
+    """This is what a feature looks like among training's good rows."""
+
+    median: float | None
+    missing: float  # The share of rows without a value.
+    shares: list[float]  # Of the value 0 or, for a category, of each of the commonest codes.
+
+    @classmethod
+    def of(cls, values: np.ndarray, is_code: bool) -> "Usual":
+        filled = np.sort(values[~np.isnan(values)])
+        codes = np.arange(int(min(filled.max(initial=0) + 1, _MOST_CODES)) if is_code else 1)
+        counts = filled.searchsorted(codes, "right") - filled.searchsorted(codes)
+        median = None if is_code or not len(filled) else float(filled[len(filled) // 2])
+        rows = max(len(values), 1)
+        return cls(median, 1 - len(filled) / rows, (counts / rows).round(5).tolist())
+
+
+class Wording:
+    """A wording fills in the templates of one feature. They may use the keys in `fields` and in `phrase`."""
+
+    def __init__(self, name: str, feature: Feature, meaning: Meaning, schema: Schema, usual: Usual | None) -> None:
+        self.schema, self.usual = schema, usual
+        self.is_code = meaning.unit == CATEGORY
+        self.unit = MONEY if meaning.unit == OF_COLUMN and feature.of == schema.amount else meaning.unit
+        self.noun = schema.event_noun
+        self.fields = {
+            "key": " and ".join(feature.by),
+            "of": re.sub(r"^(hour|weekday|day)\(.*\)$", r"\1", feature.of or ""),
+            "label": name,
+            "name": name.replace("_", " "),
+            "at": feature.at,
+            "when": _when(feature.window),
+            "window": _spelled(feature.window or ""),
+            "noun": self.noun,
+            "nouns": f"{self.noun}s",
+        }
+        is_ticks = self.unit == SECONDS and schema.time_unit == "ticks"  # A tick is stored as a nanosecond.
+        self.meaning = Meaning(meaning.text.format_map(self.fields), "billions of ticks" if is_ticks else self.unit)
+
+    def amount(self, value: float) -> str:
+        """Write a value of the feature. Money, shares and times carry their unit."""
+        if self.unit == MONEY:
+            return money_text(value, self.schema)
+        if self.unit == SECONDS:
+            return f"{number(value * SECOND)} ticks" if self.schema.time_unit == "ticks" else _length(value)
+        return share(value) if self.unit == SHARE else number(value) + " ticks" * (self.unit == "ticks")
+
+    def phrase(self, template: str, value: float, text: str) -> str:
+        """Return the reason for one value, with what is usual."""
+        known = value if value == value else 0
+        amount = self.amount(known)
+        counted = f"{amount if known else 'no'} {{}}{'s' * (known != 1)}"
+        own = {
+            **dict.fromkeys(("value", "share", "length"), amount),
+            "size": number(abs(known)),
+            "side": "above" if known > 0 else "below" if known < 0 else "at",
+            "events": counted.format(self.noun),
+            "frauds": counted.format("fraud"),
+            "ago": f"{amount} ago",
+            "text": f"'{excerpt(text, 40)}'",
+        }
+        return template.format_map(self.fields | own) + self._against_usual(template, value)
+
+    def _against_usual(self, template: str, value: float) -> str:
+        if not (usual := self.usual):
+            return ""
+        if value == value and _SHOWS_NUMBER.search(template):
+            return " (usually missing)" if usual.median is None else f" (usually {self.amount(usual.median)})"
+        if value != value:
+            return f" (as in {share(usual.missing)} of cases)"
+        is_counted = value < len(usual.shares) and (value > 0 if self.is_code else not value)  # Code 0 is any rare one.
+        return f" (as in {share(usual.shares[int(value)])} of cases)" if is_counted else " (rare)" * self.is_code
 
 
 def literal(text: str) -> str:
     """Make users' text safe to put into a template."""
     return text.replace("{", "{{").replace("}", "}}")
-
-
-def event_noun(schema: Schema) -> str:
-    names = f"{schema.id} {schema.time} {schema.amount}".casefold()
-    return schema.noun or next((noun for noun in _NOUNS.split() if noun in names), "event")
 
 
 def _length(seconds: float) -> str:
@@ -55,7 +110,7 @@ def _length(seconds: float) -> str:
 
 def _spelled(duration: str) -> str:
     match = re.fullmatch(r"([\d.]+)([smhdw])", duration)
-    return f"{match[1]} {_UNITS[match[2]]}{'s' * (match[1] != '1')}" if match else duration
+    return f"{match[1]} {_DURATIONS[match[2]]}{'s' * (match[1] != '1')}" if match else duration
 
 
 def _when(window: str | None) -> str:

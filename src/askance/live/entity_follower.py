@@ -70,8 +70,9 @@ class EntityFollower(Follower):
         is_listed = is_listed or any(online.knows(subject) for online in self._online)
         return is_listed or self._events.holding([(self._entity, subject)])[0].rows > 0
 
-    def opens_case(self, event: Event) -> bool:
-        return not self.store.find("label", event.subject)
+    def has_case(self, event: Event, decision: str) -> bool:
+        """An entity that was cleared gets a new case when it is flagged again. One that was found bad needs none."""
+        return self._labels.get(event.subject) != 1
 
     def _add(self, event: Event, arrival: int, wanted: bool) -> Featured | None:
         self._formulas.add_to(event.cells)
@@ -101,10 +102,13 @@ class EntityFollower(Follower):
             give_way()
 
     def _label(self, label: Label) -> None:
-        self._labels[label.id] = float(label.value > 0)
-        self.snapshot.add(_LABELS, to_json([label.id, self._labels[label.id]]) + b"\n")
+        outcome = float(label.value > 0)
+        if np.isnan(label.value):
+            outcome = np.nan if (place := self._place_of(label.id)) is None else self._roster.outcomes.item(place)
+        self._labels[label.id] = outcome
+        self.snapshot.add(_LABELS, to_json([label.id, outcome]) + b"\n")
         for online in self._online:
-            online.label({self._entity: label.id}, POSTED_LABEL.pack(0, 0, label.value > 0))
+            online.label({self._entity: label.id}, POSTED_LABEL.pack(0, 0, -1 if np.isnan(outcome) else int(outcome)))
 
     def _resume(self, facts: None) -> None:
         for online in self._online:

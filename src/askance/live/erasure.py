@@ -3,12 +3,16 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from pydantic_core import from_json
+
+from askance.live.listings import Listing, listings_without
 from askance.live.reader import Reader
 from askance.live.versions import versions_without
 from askance.model.artifact import Artifact
 from askance.model.forgetting import events_holding
 from askance.schema.traces import Trace
-from askance.stores.log import Entry, Store
+from askance.stores.labels import Posted
+from askance.stores.log import HOLDS, Entry, Store
 from askance.stores.snapshot import discard_snapshots
 
 
@@ -34,16 +38,20 @@ def forget_in_state(
         return any(read(fields.get(name)) == trace.cell or trace.is_in(text) for trace, name, read in own)
 
     events: list[Entry] = []
-    labels: list[Entry] = []
+    others: list[Entry] = []
     named = set(subjects)
     for entry in store.entries():
         if entry.kind == "event" and holds_value(entry):
             events.append(entry)
             named.update([] if model.schema.entity else [entry.id])
-        elif entry.kind == "label" and (entry.id in named or any(trace.is_in(entry.id) for trace in traces)):
-            labels.append(entry)
+        elif entry.kind == "label":
+            text = f"{entry.id}\n{Posted.of(entry).note or ''}"
+            others += [entry] * (entry.id in named or any(trace.is_in(text) for trace in traces))
+        elif entry.kind == "listing":
+            others += [entry] * any(map(Listing(*from_json(entry.body)).mentions, traces))
+    notes = versions_without(store, traces) | listings_without(store, traces) | {HOLDS: "{}"}
     try:
-        store.forget([*events, *labels], versions_without(store, traces))
+        store.forget([*events, *others], notes)
     finally:
         discard_snapshots(folder)
     return len(events)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from pydantic_core import from_json
 
 from askance.basics.columns import NO_TIME
 from askance.basics.durations import ALL_TIME, DAY, parse_window
@@ -23,6 +22,7 @@ from askance.live.follower import Featured, Follower
 from askance.live.reader import Event, Label
 from askance.model.artifact import Artifact
 from askance.schema.cells import Cell, one_row
+from askance.stores.labels import Posted
 from askance.stores.log import END, Store
 
 
@@ -62,7 +62,7 @@ class EventFollower(Follower):
             return None
         posted = self.store.find("label", subject)
         earlier = self.past.labels_of(np.array([about.arrival]), b"").known_at.tolist()
-        earlier += [from_json(posted.body)["known_at"]] if posted else []
+        earlier += [Posted.of(posted).known_at] if posted else []
         earlier += [about.event.label.known_at] if about.event and about.event.label else []
         latest = max(filter(None, earlier), default=about.time)
         if self.schema.label_time:
@@ -95,8 +95,14 @@ class EventFollower(Follower):
         known_at = int(known_after(np.array(time), self.schema.delay))
         if label.known_at is not None and label.known_at >= time:
             known_at = max(label.known_at, time + 1)
+        is_fraud = self._is_fraud_by_itself(about) if np.isnan(label.value) else label.value > 0
         for online in self.keyed:
-            online.label(cells, POSTED_LABEL.pack(about.arrival, known_at, label.value > 0))
+            online.label(cells, POSTED_LABEL.pack(about.arrival, known_at, is_fraud))
+
+    def _is_fraud_by_itself(self, about: _Known) -> bool:
+        """Say whether the event carries a report of fraud, or the model's history has one."""
+        stored = self.past.labels_of(np.array([about.arrival]), b"").is_fraud
+        return bool(about.event and about.event.label) or bool(stored[-1:].any())
 
     def _resume(self, facts: list | None) -> None:
         self.clock = Clock(self.past.usual_end, self.past.history.longest_pause(self.schema), facts)

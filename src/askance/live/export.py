@@ -8,7 +8,7 @@ from itertools import islice
 import polars as pl
 from pydantic_core import from_json, to_json
 
-from askance.basics.background import is_busy
+from askance.basics.background import giving_way, pace
 from askance.basics.columns import NO_TIME
 from askance.basics.durations import SECOND, parse_duration
 from askance.basics.errors import logger
@@ -18,6 +18,7 @@ from askance.live.reader import Event, Reader
 from askance.model.artifact import Artifact
 from askance.schema.cells import spelling
 from askance.schema.times import exact_time
+from askance.stores.labels import Posted, standing
 from askance.stores.log import PAGE, Entry, Store
 
 _CALENDAR_START = 300_000_000 * SECOND  # Smaller times count from an unknown origin.
@@ -37,16 +38,17 @@ def export_events(model: Artifact, store: Store, label_delay: str | None = None)
     wait = parse_duration(label_delay or schema.label_delay or _USUAL_DELAY)
     now = time.time_ns()
     young: Counter[bool] = Counter()  # The allowed events that are not yet mature, by whether they have a label.
-    labels: dict[str, Entry] = {}
+    posted: list[Entry] = []
     names: Counter[str] = Counter()
     events_seen = last = 0
     for entry in store.entries():
         last = entry.position
         if entry.kind == "label":
-            labels[entry.id] = entry
+            posted.append(entry)
         elif entry.kind == "event":
             names.update(reader.named_fields(entry.body).keys())
             events_seen += 1
+    labels = {entry.id: entry for entry in standing(giving_way(posted))}
     further = names.keys() - {*schema.types, reader.id_field, schema.label_name, schema.label_time, schema.exposure}
     rare = {name for name in further if names[name] < events_seen / 100} if len(further) > _MOST_FURTHER else set()
 
@@ -74,13 +76,13 @@ def export_events(model: Artifact, store: Store, label_delay: str | None = None)
     def all_rows() -> Iterator[dict[str, str | None]]:
         entries = (entry for entry in store.entries(0, last + 1) if entry.kind == "event")
         while some := list(islice(entries, PAGE)):
-            for entry, shadows in zip(some, store.shadow_answers(some), strict=True):
+            for entry, shadows in zip(some, store.shadow_answers([each.position for each in some]), strict=True):
                 if not reader.is_ahead((event := reader.logged(entry)).time, entry.received):
                     yield row(entry, event, shadows)
 
     rows = all_rows()
     frames = [pl.DataFrame()]
-    while part := list(islice(rows, 2000 if not is_busy.get() else 200)):
+    while part := list(islice(rows, 2000 if not pace.get() else 200)):
         frames.append(pl.DataFrame(part, {name: pl.String for fields in part for name in fields}))
     table = pl.concat(frames, how="diagonal")
     if young[False] and not (label_delay or schema.label_delay):
@@ -107,7 +109,7 @@ def export_labels(model: Artifact, store: Store) -> pl.DataFrame:
     """Return every label record, for `--labels`. They may be about events of the model's own history too."""
     schema = model.schema
     name = schema.entity or Reader(model).id_field
-    entries = [entry for entry in store.entries() if entry.kind == "label"]
+    entries = standing(entry for entry in store.entries() if entry.kind == "label")
     if schema.entity or schema.target == "loss":  # Training takes one label for an entity, and adds losses up.
         entries = list({entry.id: entry for entry in entries}.values())
     columns = dict.fromkeys(filter(None, [name, schema.label_name, schema.label_time]), pl.String)
@@ -115,8 +117,8 @@ def export_labels(model: Artifact, store: Store) -> pl.DataFrame:
 
 
 def _label_fields(entry: Entry, model: Artifact) -> dict[str, str | None]:
-    value, known_at = from_json(entry.body).values()
-    fields: dict[str, str | None] = {model.schema.label_name: model.task.target.label_word(value, model.schema)}
+    value, known_at, *_ = Posted.of(entry)
+    fields: dict[str, str | None] = {model.schema.label_name: model.task.target.label_word(value or 0, model.schema)}
     if name := model.schema.label_time:
-        fields[name] = None if known_at in (None, NO_TIME) else exact_time(known_at, model.schema.time_unit)
+        fields[name] = None if known_at is None or known_at == NO_TIME else exact_time(known_at, model.schema.time_unit)
     return fields

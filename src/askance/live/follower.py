@@ -24,8 +24,10 @@ from askance.events.log import Events
 from askance.expressions.table import Table
 from askance.features.feature_set import FeatureSet
 from askance.live.bulk import Bulk
+from askance.live.listings import Listings
 from askance.live.reader import Event, Label, Reader
 from askance.model.artifact import Artifact
+from askance.stores.labels import Posted
 from askance.stores.log import END, Entry, RewoundError, Store, StoreError
 from askance.stores.snapshot import Snapshot
 
@@ -77,6 +79,12 @@ class Follower(ABC):
         self.position = 0  # The position of the last log entry that was applied.
         self._unsaved = self._first = 0
         self._sent: set[str] | None = None  # At a new model's start, the fields of the events that it lacks.
+        self._listings: Listings | None = None
+
+    @property
+    def listings(self) -> Listings:
+        self._listings = self._listings or Listings(self.store, self.reader)
+        return self._listings
 
     @abstractmethod
     def features_at(self, event: Event, arrival: int) -> Featured:
@@ -90,8 +98,9 @@ class Follower(ABC):
         """Return when a label that is posted without a time becomes known, or None for the usual delay."""
         return None
 
-    def opens_case(self, event: Event) -> bool:
-        return True
+    def has_case(self, event: Event, decision: str) -> bool:
+        """Say whether an answer opens a case, or brings an open one up to date."""
+        return decision != "allow"
 
     @abstractmethod
     def _add(self, event: Event, arrival: int, wanted: bool) -> Featured | None:
@@ -190,7 +199,10 @@ class Follower(ABC):
                 self._sent.update(self.reader.fields(event.body))
             return
         if entry.kind == "label":
-            self._label(Label(entry.id, *from_json(entry.body).values()))
+            posted = Posted.of(entry)
+            self._label(Label(entry.id, np.nan if posted.label is None else posted.label, posted.known_at))
+        elif entry.kind == "listing":
+            self._listings = None
         self._move_to(entry.position)
 
     def add(self, entry: Entry, event: Event, wanted: bool) -> Featured | None:
@@ -247,7 +259,7 @@ class Follower(ABC):
         """Go back to the last saved position, or to the start."""
         if wholly:
             self.snapshot.clear()
-        self._unsaved = 0
+        self._unsaved, self._listings = 0, None
         try:
             self.position, facts = self.snapshot.progress()
             self._resume(facts)

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
@@ -20,6 +20,7 @@ from askance.live.versions import keep_version
 from askance.metrics.results import Answer
 from askance.model.artifact import Artifact
 from askance.schema.cells import spelling
+from askance.stores.labels import Posted
 from askance.stores.log import END, Case, Entry, StoreError
 from askance.stores.opening import State, folder_of, open_store
 from askance.stores.snapshot import discard_snapshots
@@ -42,22 +43,19 @@ class UnknownIdError(FieldError):
 
 
 class Live(AbstractContextManager["Live"]):
-    """One or more scorers follow one event log. `model.live()` makes this object, and threads may share it.
+    """A scorer follows an event log, and its answers are recorded there. `model.live()` makes this object.
 
-    Each scorer has its own snapshot. Only the primary's answers are recorded, use up reviews and open cases.
+    Threads may share it. A service's shadows are further scorers of the same log, in processes of their own.
     """
 
-    def __init__(
-        self, model: Artifact, state: State = None, others: Iterable[Artifact] = (), check: Check = _accept
-    ) -> None:
+    def __init__(self, model: Artifact, state: State = None, check: Check = _accept) -> None:
         self.store = open_store(state)
         self.folder = folder_of(state)
-        self.scorers: list[Scorer] = []  # The primary comes first.
         self.minds_erasures = state is not None  # A service looks for them in the background instead.
         self._depth = 0
         self._quiet_until: dict[str, float] = {}
         try:
-            self.take_over(model, others, check)
+            self._put_in_charge(Scorer(model, self.store, self.folder), None, check)
         except BaseException:
             self.store.close()
             raise
@@ -66,25 +64,24 @@ class Live(AbstractContextManager["Live"]):
     def name(self) -> str:
         return self.primary.name
 
-    def take_over(self, model: Artifact, others: Iterable[Artifact] = (), check: Check = _accept) -> None:
-        """Replace the scorers by a primary and some others. They catch up with the log while the old ones answer.
+    def take_over(self, model: Artifact, check: Check = _accept) -> None:
+        """Put another model in charge. It catches up with the log while this one answers, and `check` may refuse it."""
+        self._put_in_charge(Scorer(model, self.store, self.folder, self.primary), self.primary, check)
 
-        `check` sees the new primary first, and may refuse it.
-        """
-        joining: list[Scorer] = []
-        for each in (model, *others):
-            joining.append(Scorer(each, self.store, self.folder, [*self.scorers, *joining]))
+    def _put_in_charge(self, scorer: Scorer, previous: Scorer | None, check: Check) -> None:
+        staying: Follower | None = previous.follower if previous else None
+        leaving: Follower | None = scorer.follower
         try:
-            check(joining[0])
-            keep_version(self.store, joining[0].name, model.spec, joining[0].places)
+            check(scorer)
+            keep_version(self.store, scorer.name, scorer.model.spec, scorer.places)
             with self.store.lock:
-                self.store.note("primary", joining[0].follower.name)
-                self.primary = joining[0]
-                self.scorers, joining = joining, self.scorers
+                self.store.note("primary", scorer.follower.name)
+                self.primary = scorer
+                leaving, staying = staying, leaving
         finally:
-            for follower in {scorer.follower for scorer in joining} - self._followers():
-                follower.snapshot.close()
-        discard_snapshots(self.folder, [follower.name for follower in self._followers()])
+            if leaving and leaving is not staying:
+                leaving.snapshot.close()
+        discard_snapshots(self.folder, [scorer.follower.name])
 
     def is_outdated(self) -> bool:
         """Say whether something was forgotten in the log since the scorers read it."""
@@ -122,13 +119,6 @@ class Live(AbstractContextManager["Live"]):
         """Return the features that the event would be scored on, by name, without recording it."""
         return self.score(event, record=False, features=True)["features"]
 
-    def answer_of(self, scorer: Scorer, event: Mapping, explain: bool = False) -> Answer:
-        """Return what any scorer says of an event, at its place in the log if it is there. Nothing is recorded."""
-        with self.store.lock:
-            scorer.follower.catch_up()
-            typed = scorer.reader.read(event)
-            return scorer.answer(typed, scorer.follower.look(self._entry_of(typed), typed), explain, _admit_all)[0]
-
     def label(self, id: Any, label: Any, known_at: Any = None) -> None:
         """Say whether an event or entity was fraud, or what it lost. A later label corrects an earlier one."""
         self.labels({"id": id, "label": label, "known_at": known_at})
@@ -139,7 +129,7 @@ class Live(AbstractContextManager["Live"]):
         def entry_of(given: Mapping) -> Entry:
             label = self.check_label(given)
             known_at = follower.label_time(label.id) if label.known_at is None else label.known_at
-            return Entry("label", label.id, to_json({"label": label.value, "known_at": known_at}), time.time_ns())
+            return Posted(label.value, known_at).entry(label.id, time.time_ns())
 
         with self.together():
             follower = self.primary.follower
@@ -156,14 +146,12 @@ class Live(AbstractContextManager["Live"]):
         count = 0
         while old := [entry for entry in self.store.page(0) if entry.received < received_before]:
             with self.together():
-                for follower in self._followers():
-                    follower.catch_up()
+                self.primary.follower.catch_up()
                 self.store.erase(old)
             count += len(old)
             give_way()
         with self.store.lock:
-            for follower in self._followers():
-                follower.follow_expiry()
+            self.primary.follower.follow_expiry()
         return count
 
     @contextmanager
@@ -172,7 +160,7 @@ class Live(AbstractContextManager["Live"]):
         require_own_process()
         with self.store.lock:
             if self.minds_erasures and not self._depth and self.is_outdated():
-                self.take_over(self.primary.model, [scorer.model for scorer in self.scorers[1:]])
+                self.take_over(self.primary.model)
             follower = self.primary.follower
             position = follower.position
             self._depth += 1
@@ -191,16 +179,12 @@ class Live(AbstractContextManager["Live"]):
 
     def close(self) -> None:
         with self.store.lock:
-            for follower in self._followers():
-                follower.tidy(now=True)
-                follower.snapshot.close()
+            self.primary.follower.tidy(now=True)
+            self.primary.follower.snapshot.close()
             self.store.close()
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _followers(self) -> set[Follower]:
-        return {scorer.follower for scorer in self.scorers}
 
     def _read(self, first: dict[str, Event], given: Any) -> Event:
         reader = self.primary.reader
@@ -213,7 +197,7 @@ class Live(AbstractContextManager["Live"]):
     def _record(self, events: dict[str, Event], explain: bool, features: bool) -> dict[str, Answer]:
         reader, follower = self.primary.reader, self.primary.follower
         now = time.time_ns()
-        fresh = {id: Entry("event", id, event.body, now, reader.timeline_key(event)) for id, event in events.items()}
+        fresh = {id: Entry("event", id, event.body, now, event.entity) for id, event in events.items()}
         repeats = []
         while fresh and (taken := self.store.append(list(fresh.values()))):
             for entry in taken:
@@ -251,7 +235,7 @@ class Live(AbstractContextManager["Live"]):
         admit = _admit_all if entry.position == END else partial(self.primary.admit, self.store.count_review, entry)
         if entry.position != END:
             event.warnings += self.primary.watch.see(event)
-        answer, expected_loss = self.primary.answer(event, featured, explain, admit)
+        answer = self.primary.answer(event, featured, explain, admit)
         for warning in event.warnings + featured.warnings:
             if time.monotonic() > self._quiet_until.get(warning.code, 0):
                 self._quiet_until[warning.code] = time.monotonic() + _QUIET_SECONDS
@@ -263,8 +247,10 @@ class Live(AbstractContextManager["Live"]):
         self.primary.watch.note(event, answer)
         entry.features = featured.row.tobytes()
         case = None
-        if answer["decision"] != "allow" and self.primary.follower.opens_case(event):
-            case = Case(event.subject, event.id, answer["decision"], expected_loss)
+        if self.primary.follower.has_case(event, answer["decision"]):
+            case = Case(
+                event.subject, event.id, answer["decision"], self.primary.expected_loss(featured, answer["score"])
+            )
         standing = self.store.settle(entry, own := to_json(answer), case)
         return answer if standing == own else from_json(standing)
 

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -17,7 +17,7 @@ from askance.basics.names import respellings
 from askance.basics.text import canonical
 from askance.decisions.rules import policy_inputs
 from askance.model.artifact import Artifact
-from askance.schema.cells import Cell, TimeReader, cell_reader, key_text, spelling
+from askance.schema.cells import Cell, TimeReader, cell_reader, spelling
 from askance.schema.money import guards_amounts, is_unknown_currency, unknown_currency
 from askance.sources.formats.values import cell_text
 from askance.stores.log import Entry
@@ -36,24 +36,26 @@ class Event:
     time: int
     warnings: tuple[Finding, ...] = ()
     label: "Label | None" = None  # The label that the event itself carries.
+    entity: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Label:
     id: str
-    value: float  # 1 or 0, or a loss.
+    value: float  # 1 or 0, or a loss. NaN takes back what was posted.
     known_at: int | None = None
 
 
 class Reader:
-    def __init__(self, model: Artifact) -> None:
+    def __init__(self, model: Artifact, further: Sequence[str] = ()) -> None:
+        """Read the columns that the model and its policy need, and any `further` ones."""
         self.schema = schema = model.schema.for_new_files({})
         self.target = model.task.target
         columns, named = policy_inputs(model.settings, model.feature_set)
         roles = [schema.time, schema.entity, schema.amount, *schema.key_parts()]
         self._currency = str(schema.currency) if guards_amounts(schema) else None
         names = schema.stored(
-            [*roles, self._currency, *columns, *model.feature_set.plus(named).inputs, *model.history.logged]
+            [*roles, self._currency, *columns, *model.feature_set.plus(named).inputs, *model.history.logged, *further]
         )
         self.types = {name: schema.types[name] for name in names}
         self.id_field = schema.id or ("id" if "id" not in schema.types else "event_id")
@@ -61,7 +63,6 @@ class Reader:
         self.never_blank = [name for name in names if model.baseline.columns.get(name, {}).get("missing") == 0]
         if self._currency and not schema.mixes_currencies and self._currency in self.never_blank:
             self.never_blank.remove(self._currency)  # Without the field, an amount is in the only currency.
-        self.timeline_parts = next((key for key in schema.owner_keys() if set(key) <= set(self.types)), ())
         self._readers = {name: cell_reader(name, kind, schema) for name, kind in self.types.items()}
         self._read_time = cell_reader(schema.label_time or "known_at", "time", schema)
         self._time_columns = schema.time_columns
@@ -111,6 +112,7 @@ class Reader:
             if subject is None and is_strict:
                 raise FieldError(schema.entity, f"'{schema.entity}' is blank. Say whose event this is.")
         event = Event(id, subject, shown, body, cells, cells[str(schema.time)] if schema.time else 0, warnings)
+        event.entity = cells.get(schema.entity or "")
         if schema.label in fields and schema.delay is not None:
             event.label = self.carried(id, fields)
         return event
@@ -135,7 +137,7 @@ class Reader:
 
     def lenient(self, name: str) -> Callable[[Any], Cell]:
         """Return a reader of one field that takes what it cannot read as missing."""
-        read = self._readers.get(name) or cell_reader(name, self.schema.types[name], self.schema)
+        read = self._readers.get(name) or cell_reader(name, self.schema.types.get(name, "key"), self.schema)
 
         def lenient(value: Any) -> Cell:
             try:
@@ -172,9 +174,6 @@ class Reader:
     def is_ahead(self, times: Any, received: Any) -> Any:
         """Say whether an event, or each of many, is dated over a day after it arrived."""
         return (times > received + DAY) & (self.schema.time_unit != "ticks")
-
-    def timeline_key(self, event: Event) -> str | None:
-        return key_text([event.cells[part] for part in self.timeline_parts]) or None
 
     def carried(self, id: str, fields: dict[str, Any]) -> Label | None:
         """Return the label that an event carries. As in a file, "good" withdraws no report of fraud, and is ignored."""

@@ -1,6 +1,6 @@
 """One model on a live log: from an event's features to its score, decision and reasons."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from askance.basics.masking import masked
 from askance.decisions.costs import ACTIONS
 from askance.decisions.policy import Admit
 from askance.decisions.rules import policy_inputs
+from askance.expressions.table import Table
 from askance.live.entity_follower import EntityFollower
 from askance.live.event_follower import EventFollower
 from askance.live.follower import Featured, Follower, snapshot_name
@@ -18,7 +19,8 @@ from askance.live.reader import Event, Reader
 from askance.live.watch import Watch
 from askance.metrics.results import Answer
 from askance.model.artifact import Artifact
-from askance.scoring.predictions import FeaturedRows
+from askance.scoring.predictions import FeaturedRows, with_cause
+from askance.scoring.reasons import Reasons
 from askance.stores.log import END, Entry, Store
 from askance.tasks.per_entity import PerEntity
 from askance.tasks.per_event import PerEvent
@@ -28,8 +30,8 @@ _FOLLOWERS: dict[type[Unit], type[Follower]] = {PerEvent: EventFollower, PerEnti
 
 
 class Scorer:
-    def __init__(self, model: Artifact, store: Store, folder: Path | None, others: Iterable["Scorer"]) -> None:
-        """Catch up with the log. A scorer that differs from another only in its policy shares that one's follower."""
+    def __init__(self, model: Artifact, store: Store, folder: Path | None, previous: "Scorer | None" = None) -> None:
+        """Catch up with the log. A scorer that differs from the previous one only in its policy keeps its follower."""
         schema, settings = model.schema, model.settings
         self.model = model
         self.name = model.version
@@ -38,20 +40,21 @@ class Scorer:
         self.features = model.feature_set.plus(named)
         self.places = {name: self.features.places[each] for name, each in self.features.named.items()}
         self._for_learner = np.array([self.places[name] for name in model.feature_set.named])
-        self._for_policy = schema.stored(columns), named
-        self._for_reasons = schema.stored([*columns, *model.feature_set.inputs, schema.amount])
-        self._by_threshold = not (settings.rules or settings.allow or settings.block or settings.decisions.has_costs)
+        self._for_policy = schema.stored([*columns, schema.amount]), named
+        self._for_reasons = schema.stored(model.feature_set.inputs)
+        self._reasons = Reasons(model.feature_set)
+        self._by_threshold = self.policy.is_plain_threshold
         self.reader = Reader(model)
         wanted = snapshot_name(model, self.features, store)
-        existing = next((other.follower for other in others if other.follower.name == wanted), None)
+        existing = previous.follower if previous and previous.follower.name == wanted else None
         self.follower: Follower = existing or _FOLLOWERS[type(model.task.unit)](model, self.features, store, folder)
         self._shares_follower = existing is not None
         if not existing:
             self.follower.start()
         self.watch = Watch(model, self.reader, self.follower.past)
 
-    def answer(self, event: Event, featured: Featured, explain: bool | None, admit: Admit) -> tuple[Answer, float]:
-        """Return the answer and its expected loss. `admit` says whether a review fits into the day's capacity.
+    def answer(self, event: Event, featured: Featured, explain: bool | None, admit: Admit) -> Answer:
+        """`admit` says whether a review fits into the day's capacity.
 
         With `explain` set to None, not even a flagged event gets reasons. A block that may be let through has that
         chance in its answer.
@@ -61,25 +64,37 @@ class Scorer:
         answer = Answer(id=event.shown_id, score=score, decision="allow", reasons=None, model=self.name)
         if warnings := event.warnings + featured.warnings:
             answer["warnings"] = [str(warning) for warning in warnings]
-        if self._by_threshold and score < self.policy.threshold and not explain:
-            return answer, 0
-        scores = np.array([score])
-        columns = dict(zip(self.features.kinds, featured.row[:, None], strict=True))
-        own, named = self._for_policy
-        table = FeaturedRows(model.feature_set, featured.table(own), columns).with_scores(scores, named)
-        verdicts = self.policy.decide(table, admit=admit)
-        answer["decision"] = ACTIONS[verdicts.actions[0]]
-        if verdicts.causes[0] >= 0:
-            answer["rule"] = masked(verdicts.hits[verdicts.causes[0]].name)
-        if explain is None or not (explain or verdicts.actions[0] or "rule" in answer):
-            return answer, 0
-        if (share := model.settings.decisions.let_through) and self.policy.may_let_through(table, verdicts)[0]:
-            answer["let_through"] = share
-        rows = FeaturedRows(model.feature_set, featured.table(self._for_reasons), columns)
-        answer["reasons"] = rows.explained(model.learner, verdicts, explain)[0]
+        listed = self.follower.listings.hits(event)
+        if self._by_threshold and not listed:
+            answer["decision"] = "allow" if score < self.policy.threshold else model.settings.decisions.flagged
+        else:
+            table = self._policy_table(featured, score)
+            verdicts = self.policy.decide(table, admit=admit, listed=listed)
+            answer["decision"] = ACTIONS[verdicts.actions[0]]
+            if verdicts.causes[0] >= 0:
+                answer["rule"] = masked(verdicts.hits[verdicts.causes[0]].name)
+            if (share := model.settings.decisions.let_through) and self.policy.may_let_through(table, verdicts)[0]:
+                answer["let_through"] = share
+        if explain is not None:
+            raised = self.reasons(featured) if explain or answer["decision"] != "allow" else None
+            answer["reasons"] = with_cause(answer.get("rule"), raised)
+        return answer
+
+    def reasons(self, featured: Featured) -> str:
+        matrix, table = featured.row.take(self._for_learner)[None], featured.table(self._for_reasons)
+        return self._reasons.texts(table, np.zeros(1, np.int64), matrix, self.model.learner.contributions(matrix))[0]
+
+    def expected_loss(self, featured: Featured, score: float) -> float:
+        """Return what orders the open cases. Without an amount, that is the score."""
+        table = self._policy_table(featured, score)
         costs = self.policy.costs(table)
-        stake = costs.missed if costs else model.task.target.stakes(None, self.policy.amounts(rows.table))
-        return answer, score * (1 if stake is None else stake.item())
+        stake = costs.missed if costs else self.model.task.target.stakes(None, self.policy.amounts(table))
+        return score * (1 if stake is None else stake.item())
+
+    def _policy_table(self, featured: Featured, score: float) -> Table:
+        own, named = self._for_policy
+        columns = {feature: featured.row[self.places[name], None] for name, feature in named.items()}
+        return FeaturedRows(self.features, featured.table(own), columns).with_scores(np.array([score]), named)
 
     def admit(
         self,

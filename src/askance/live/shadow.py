@@ -46,7 +46,7 @@ def progress_note(version: str) -> str:
 class Shadow:
     def __init__(self, model: Artifact, store: Store, folder: Path | None, after: int) -> None:
         self.store = store
-        self.scorer = Scorer(model, store, folder, ())
+        self.scorer = Scorer(model, store, folder)
         self.position = int(store.note(progress_note(self.scorer.name)) or after)
         self._reviews: Counter[int] = Counter()
         try:
@@ -63,7 +63,7 @@ class Shadow:
                 event = follower.reader.logged(entry)
                 featured = (None if is_applied else follower.add(entry, event, True)) or follower.look(entry, event)
                 admit = partial(self.scorer.admit, self._count_review, entry)
-                answer = self.scorer.answer(event, featured, None, admit)[0]
+                answer = self.scorer.answer(event, featured, None, admit)
                 own = {name: value for name, value in answer.items() if name in ShadowAnswer.__annotations__}
                 yield entry.position, to_json(own).decode()
             elif not is_applied:

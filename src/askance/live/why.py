@@ -15,13 +15,16 @@ from askance.metrics.results import DecisionRecord, PostedLabel
 from askance.model.artifact import Artifact
 from askance.schema.times import describe_time
 from askance.spec import policy_text
+from askance.stores.labels import Posted
 from askance.stores.log import Entry, Store
 
 
 def decision_record(model: Artifact, store: Store, id: object) -> DecisionRecord:
     """Look an event up by its id, or an entity's latest one. The model only says how labels and times are spelled."""
     name = read_id(id, "id")
-    entry = store.find("event", name) or next((each for each in store.timeline(name) if _subject(each) == name), None)
+    entry = store.find("event", name) or store.latest_of(name)
+    if entry and name not in (entry.id, _subject(entry)):  # Up to state format 2, events were found by their key too.
+        entry = None
     if entry is None:
         remedy = "Check the id and --state. Events that have expired or were forgotten leave no record."
         raise AskanceError(f"The service has answered no event '{name}'. {remedy}")
@@ -35,10 +38,12 @@ def decision_record(model: Artifact, store: Store, id: object) -> DecisionRecord
         features = {name: None if np.isnan(row[at]) else row[at] for name, at in version["features"].items()}
 
     def label(entry: Entry) -> PostedLabel:
-        value, known_at = from_json(entry.body).values()
-        known = None if known_at in (None, NO_TIME) else describe_time(known_at, model.schema)
-        meaning = model.task.target.label_text(value)
-        return PostedLabel(label=value, meaning=meaning, posted=_instant(entry.received), known_at=known)
+        value, known_at, by, note, _, is_undo = Posted.of(entry)
+        known = None if known_at in (None, NO_TIME) else describe_time(known_at or 0, model.schema)
+        meaning = "undone" if is_undo or value is None else model.task.target.label_text(value)
+        return PostedLabel(
+            label=value, meaning=meaning, posted=_instant(entry.received), known_at=known, by=by, note=note
+        )
 
     record = DecisionRecord(
         id=entry.id,
@@ -54,7 +59,7 @@ def decision_record(model: Artifact, store: Store, id: object) -> DecisionRecord
         warnings=answer.get("warnings", []),
         features=features,
         labels=[label(each) for each in store.labels_of(_subject(entry) or entry.id)],
-        shadows=sorted(map(from_json, store.shadow_answers([entry])[0]), key=lambda each: each["model"]),
+        shadows=sorted(map(from_json, store.shadow_answers([entry.position])[0]), key=lambda each: each["model"]),
     )
     lines = record["policy"] and "\n".join(map(masked, record["policy"].splitlines()))
     return masked_data(record | {"policy": None}) | {"policy": lines}

@@ -322,10 +322,12 @@ class ShadowAnswer(TypedDict):
 
 
 class PostedLabel(TypedDict):
-    label: float
+    label: float | None  # After an undo, it is the label that stands again.
     meaning: str
     posted: str
     known_at: str | None
+    by: str | None  # The analyst, for a verdict.
+    note: str | None
 
 
 class DecisionRecord(TypedDict):

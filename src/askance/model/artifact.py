@@ -13,6 +13,7 @@ from askance.basics.files import Stored, checksum_of
 from askance.decisions.policy import Policy, with_defaults
 from askance.events.history import History, parquet_bytes
 from askance.features.feature_set import FeatureSet
+from askance.features.wording import Usual
 from askance.learners.calibration import Calibration
 from askance.learners.protocol import Fitted
 from askance.learners.storage import restore, store
@@ -75,6 +76,7 @@ class Artifact:
         saved = self.feature_set.saved()
         private = self.history.to_files() | self.baseline.to_files() | {"settings.json": json.dumps(others).encode()}
         private["lists.json"] = json.dumps({name: secrets[name] for name in LISTS if name in secrets}).encode()
+        private["usual.json"] = json.dumps(self.feature_set.usual).encode()
         private |= {f"table{number}.parquet": parquet_bytes(table) for number, (table, _) in enumerate(saved)}
         files: dict[str, Stored] = {f"learner/{name}": data for name, data in store(self.learner).items()}
         files |= {f"history/{name}": data for name, data in private.items()}
@@ -96,7 +98,8 @@ class Artifact:
         spec = Spec.of({**facts["spec"], **json.loads(private["settings.json"]), **lists}, str(folder))
         spec = spec.with_paths(lambda file: os.path.normpath(folder / file))
         saved = [(pl.read_parquet(private[f"table{n}.parquet"]), values) for n, values in enumerate(facts["tables"])]
-        features = FeatureSet(Task.of(Schema.stated_in(spec)), spec.features).restored(saved)
+        usual = {name: Usual(*each) for name, each in json.loads(private.get("usual.json", "{}")).items()}
+        features = FeatureSet(Task.of(Schema.stated_in(spec)), spec.features, usual=usual).restored(saved)
         learner = restore(contents.subfolder("learner"))
         calibration = Calibration(**facts["calibration"])
         history = History.from_files(private, facts["longest_quiet"], facts["remembered"])

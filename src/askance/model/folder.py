@@ -21,7 +21,7 @@ from askance.basics.kernels import require_own_process
 from askance.events.history import FORGOT
 from askance.metrics.results import TrainingResult
 
-FORMAT = 3
+FORMAT = 4
 MANIFEST = "model.json"
 _PRIVATE = "history"
 _EVENTS = f"{_PRIVATE}/events"

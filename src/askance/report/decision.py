@@ -27,7 +27,12 @@ def decision_text(record: DecisionRecord) -> str:
     policy = _NOT_KEPT if record["policy"] is None else record["policy"].strip() or "the default: review at the best F1"
     features = record["features"]
     labels = [
-        [each["posted"], each["meaning"], f"known at {each['known_at']}" * bool(each["known_at"])]
+        [
+            each["posted"],
+            each["meaning"],
+            f"known at {each['known_at']}" * bool(each["known_at"]),
+            _printable(": ".join(filter(None, [each["by"], each["note"]]))),
+        ]
         for each in record["labels"]
     ]
     return sections_text(

@@ -4,7 +4,7 @@ import numpy as np
 
 from askance.basics.errors import Finding
 from askance.basics.names import hints_at, words_of
-from askance.basics.numbers import currency_of, is_currency
+from askance.basics.numbers import currency_of, is_currency, significant
 from askance.basics.text import read_text, sample_of
 from askance.expressions.table import Table
 from askance.sources.table import RawTable
@@ -78,3 +78,11 @@ def amounts_in(table: Table, schema: Schema, currencies: list[str]) -> np.ndarra
         return amounts[:0]
     words = table.text((str(schema.currency),))
     return amounts[words.spread([word == currencies[0] for word in words.values], 0, bool)]
+
+
+def money_text(amount: float, schema: Schema, currency: str | None = None) -> str:
+    """Write an amount to the cent, with its own currency or else the only one that training saw."""
+    only = schema.currencies[0] if len(schema.currencies) == 1 else None
+    sign = (currency or only or schema.signs.get(str(schema.amount)) or "").upper()
+    text = f"{amount:,.2f}" if not 0 < abs(amount) < 0.005 else significant(amount)
+    return f"{text} {sign}".rstrip()

@@ -117,12 +117,17 @@ def guess_unit(series: pl.Series) -> TimeUnit | None:
     return next(named, "s") if abs(middle) < _EPOCH_START / SECOND else "ticks"
 
 
-def describe_time(time: int, schema: Schema) -> str:
+def describe_time(time: int, schema: Schema, to_the_second: bool = False) -> str:
     if schema.time_unit == "ticks":
         return f"tick {time}"
     if schema.time_unit in _SCALES and time < _EPOCH_START:
-        return f"day {time / DAY:.1f}"
-    return f"{datetime.fromtimestamp(int(time) // SECOND, zone_named(schema.timezone)):%Y-%m-%d %H:%M}"
+        return f"day {time // DAY}, {clock_time(time, 'UTC', True)[11:]}" if to_the_second else f"day {time / DAY:.1f}"
+    return clock_time(time, schema.timezone, to_the_second)
+
+
+def clock_time(time: int, zone: str, to_the_second: bool = False) -> str:
+    instant = datetime.fromtimestamp(int(time) // SECOND, zone_named(zone))
+    return instant.isoformat(" ", "seconds")[: 19 if to_the_second else 16]
 
 
 def exact_time(time: int, unit: TimeUnit | None) -> str:

@@ -14,10 +14,15 @@ from askance.expressions.table import Table
 from askance.features.feature_set import FeatureSet, stacked
 from askance.features.kind import Columns
 from askance.learners.protocol import Fitted
-from askance.scoring.reasons import reasons_for
+from askance.scoring.reasons import Reasons
 from askance.spec import Feature
 
 _CELLS_AT_ONCE = 10_000_000
+
+
+def with_cause(rule: str | None, reasons: str | None) -> str | None:
+    """Put the rule or list that decided, if any did, before what raised the score."""
+    return f"{rule}; {reasons}" if rule and reasons else rule or reasons
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,9 @@ class FeaturedRows:
         return np.concatenate([np.empty(0), *(learner.raw(matrix) for _, matrix in parts)])
 
     def reasons(self, learner: Fitted, rows: np.ndarray) -> list[str]:
-        texts = []
+        texts, reasons = [], Reasons(self.features)
         for part, matrix in self.matrices(rows, "Explaining"):
-            texts += reasons_for(self.features, self.table, part, matrix, learner.contributions(matrix))
+            texts += reasons.texts(self.table, part, matrix, learner.contributions(matrix))
         return texts
 
     def with_scores(self, scores: np.ndarray, for_policy: Mapping[str, Feature]) -> Table:
@@ -53,14 +58,13 @@ class FeaturedRows:
         columns = {**features, **self.table.columns, "score": scores}
         return Table(columns, len(scores), self.table.derived, self.table.timezone)
 
-    def explained(self, learner: Fitted, verdicts: Verdicts, explain: bool) -> dict[int, str]:
+    def explained(self, learner: Fitted, verdicts: Verdicts, explain: bool) -> dict[int, str | None]:
         """Return the reasons of each row that has any: the rule or list that decided, and what raised its score."""
         rows = np.flatnonzero(explain | (verdicts.actions != ALLOW))
-        reasons = dict(zip(rows.tolist(), self.reasons(learner, rows), strict=True))
+        reasons: dict[int, str | None] = dict(zip(rows.tolist(), self.reasons(learner, rows), strict=True))
         ruled = np.flatnonzero(verdicts.causes >= 0)
         for row, cause in zip(ruled.tolist(), verdicts.causes[ruled].tolist(), strict=True):
-            name = verdicts.hits[cause].name
-            reasons[row] = f"{name}; {reasons[row]}" if row in reasons else name
+            reasons[row] = with_cause(verdicts.hits[cause].name, reasons.get(row))
         return reasons
 
     def answers(self, learner: Fitted, scores: np.ndarray, verdicts: Verdicts, explain: bool) -> dict[str, pl.Series]:

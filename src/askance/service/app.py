@@ -6,39 +6,45 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import JSONResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from askance.basics.errors import AskanceError, FieldError, logger
 from askance.basics.masking import excerpt
 from askance.live.live import ConflictError, UnknownIdError
-from askance.service import pages
 from askance.service.batcher import BusyError, RequestBatcher
-from askance.service.guard import Guard
-from askance.service.openapi import MOST_BYTES, MOST_ITEMS, Json, label_operation, score_operation
+from askance.service.bodies import json_of
+from askance.service.guard import Guard, Tokens
+from askance.service.openapi import Json, label_operation, score_operation
+from askance.service.pages.docs import add_docs
+from askance.service.pages.rendering import Visit
+from askance.service.pages.routes import add_console
+from askance.service.pages.worker import ConsoleWorker
 from askance.stores.log import StoreError
 
 _STATUS = {ConflictError: 409, UnknownIdError: 404, FieldError: 422, StoreError: 503, BusyError: 503, AskanceError: 409}
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def build_app(batcher: RequestBatcher, reload_model: Callable[[], Awaitable], token: str | None = None) -> Guard:
+def build_app(
+    batcher: RequestBatcher, console: ConsoleWorker, reload_model: Callable[[], Awaitable], tokens: Tokens
+) -> Guard:
     """Return the service as an ASGI app. `reload_model` puts the folder's model in charge."""
     app = FastAPI(docs_url=None, redoc_url=None)
     metrics = batcher.metrics
 
     @app.post("/v1/score", summary="Score one event, or an array of them in order")
     async def score(request: Request) -> Response:
-        answers = await batcher.score(await _body(request), **_flags(request))
+        answers = await batcher.score(await json_of(request), **_flags(request))
         return Response(to_json(answers), media_type="application/json")
 
     @app.post("/v1/labels", summary="Label one event or entity, or an array of them")
     async def labels(request: Request) -> Response:
-        return JSONResponse({"labelled": await batcher.label(await _body(request))})
+        return JSONResponse({"labelled": await batcher.label(await json_of(request))})
 
     @app.post("/v1/reload", summary="Put the model that is now in the served folder in charge")
     async def reload() -> dict[str, str]:
@@ -62,6 +68,9 @@ def build_app(batcher: RequestBatcher, reload_model: Callable[[], Awaitable], to
         return RedirectResponse("review")
 
     async def refuse(request: Request, error: Exception) -> Response:
+        if isinstance(error, RequestValidationError):
+            first = error.errors()[0]
+            error = FieldError(str(first["loc"][-1]), f"'{first['loc'][-1]}' is wrong in the address. {first['msg']}.")
         if isinstance(error, HTTPException):
             status, answer, headers = error.status_code, {"error": error.detail}, error.headers
         else:
@@ -73,6 +82,8 @@ def build_app(batcher: RequestBatcher, reload_model: Callable[[], Awaitable], to
         path = request.url.path if request.url.path.startswith("/v1/") and status != 404 else None
         facts = {"status": status, "path": path, "field": answer.get("field")}
         logger.warning("%s", error if status == 503 else "A request was refused.", extra={"facts": facts})
+        if "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/v1/"):
+            return Visit(request).page("error", status, message=answer["error"], status_code=status)
         return JSONResponse(answer, status, headers)
 
     def openapi() -> Json:
@@ -81,10 +92,11 @@ def build_app(batcher: RequestBatcher, reload_model: Callable[[], Awaitable], to
         document["paths"]["/v1/labels"]["post"] |= label_operation(batcher.live.primary.reader)
         return document
 
-    app.add_exception_handler(AskanceError, refuse)
-    app.add_exception_handler(HTTPException, refuse)
+    for kind in (AskanceError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, refuse)
     app.openapi = openapi  # type: ignore[method-assign]
-    pages.add_pages(app, batcher)
+    add_console(app, batcher, console)
+    add_docs(app, batcher, tokens)
 
     async def with_short_cut(scope: Any, receive: Any, send: Any) -> None:
         """Scoring skips the framework's layers, which would take a fifth of its time."""
@@ -97,24 +109,7 @@ def build_app(batcher: RequestBatcher, reload_model: Callable[[], Awaitable], to
             response = await refuse(request, error)
         return await response(scope, receive, send)
 
-    return Guard(with_short_cut, token)
-
-
-async def _body(request: Request) -> Any:
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        raise HTTPException(415, "Send JSON, with the header 'Content-Type: application/json'.")
-    content = bytearray()
-    try:
-        async for chunk in request.stream():
-            content += chunk
-            if len(content) > MOST_BYTES:
-                raise HTTPException(413, f"The body is over {MOST_BYTES // 10**6} MB. Send smaller arrays.")
-        body = from_json(content.removeprefix(b"\xef\xbb\xbf"))
-    except (ValueError, ClientDisconnect) as error:
-        raise HTTPException(400, f"The body is not JSON: {error}.") from None
-    if isinstance(body, list) and len(body) > MOST_ITEMS:
-        raise HTTPException(413, f"The array has over {MOST_ITEMS:,} items. Send smaller ones.")
-    return body
+    return Guard(with_short_cut, tokens)
 
 
 def _flags(request: Request) -> dict[str, bool]:

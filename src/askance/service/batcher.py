@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from askance.basics.background import always_giving_way, is_busy
+from askance.basics.background import Pace, always_giving_way, pace
 from askance.basics.errors import AskanceError, FieldError
 from askance.live.live import Live, of_item
 from askance.live.scorer import Scorer
@@ -79,11 +79,14 @@ class RequestBatcher:
         self.metrics.labels.inc(count := sum(await self._record(labels, Live.check_label, Live.labels)))
         return count
 
+    def has_requests(self) -> bool:
+        return self.under_way > 0 or self._worker is not None
+
     async def in_background(self, work: Callable[[], Any]) -> Any:
         """Do long work in a thread, which gives way whenever a request is under way."""
 
         def run() -> Any:
-            is_busy.set(lambda: self.under_way > 0 or self._worker is not None)
+            pace.set(Pace(self.has_requests))
             return work()
 
         return await asyncio.to_thread(run)

@@ -3,15 +3,15 @@
 from typing import Any
 
 from askance.live.reader import Reader
+from askance.service.bodies import MOST_BYTES, MOST_ITEMS
 
 Json = dict[str, Any]
-MOST_ITEMS = 1000
-MOST_BYTES = 4_000_000
 _KINDS = {"number": ["number", "string"], "time": ["string", "number"], "category": ["string", "number", "boolean"]}
 _ID = {"type": ["string", "number"]}
 _ERRORS = {
     400: "The body is not JSON.",
-    404: "No event has this id.",
+    401: "The token is missing or wrong.",
+    404: "No event or entity has this id.",
     409: "The id already names other content.",
     413: f"Over {MOST_ITEMS:,} items or {MOST_BYTES // 10**6} MB.",
     415: "The content type is not application/json.",
@@ -35,8 +35,16 @@ _ANSWER = {"type": "object", "required": ["id", "score", "decision", "reasons", 
 
 def example_event(reader: Reader) -> Json:
     time = 86400 if reader.schema.time_unit not in (None, "epoch") else "2025-01-31T12:00:00Z"
-    values = {"number": 1.5, "time": time, "category": "a", "key": "a", "address": "192.0.2.7"}
-    return {reader.id_field: "e1"} | {name: values[kind] for name, kind in reader.types.items()}
+    values = {"number": 1.5, "time": time, "category": "example", "key": "example", "address": "192.0.2.7"}
+    currency = dict(zip([reader.schema.currency], reader.schema.currencies, strict=False))
+    return {reader.id_field: "example-1"} | {
+        name: currency.get(name, values[kind]) for name, kind in reader.types.items()
+    }
+
+
+def example_label(reader: Reader) -> Json:
+    """Label the example event, or its entity."""
+    return {"id": example_event(reader)[reader.schema.row_id or reader.id_field], "label": reader.target.label_example}
 
 
 def score_operation(reader: Reader) -> Json:
@@ -51,7 +59,7 @@ def score_operation(reader: Reader) -> Json:
 
 def label_operation(reader: Reader) -> Json:
     fields = {"id": _ID, "label": reader.target.label_schema, "known_at": {"type": [*_KINDS["time"], "null"]}}
-    label = {"type": "object", "required": ["id", "label"], "properties": fields}
+    label = {"type": "object", "required": ["id", "label"], "properties": fields, "examples": [example_label(reader)]}
     return _operation(label, {"type": "object", "properties": {"labelled": {"type": "integer"}}}, never=409)
 
 

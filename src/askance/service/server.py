@@ -22,15 +22,15 @@ from askance.model.artifact import Artifact
 from askance.service.app import build_app
 from askance.service.batcher import Loader, RequestBatcher
 from askance.service.connections import close_idle, room_for_connections
-from askance.service.guard import is_loopback
+from askance.service.guard import Tokens
 from askance.service.openapi import example_event
+from askance.service.pages.worker import ConsoleWorker
 from askance.service.shadows import Shadows
 from askance.service.telemetry import JsonLines
 from askance.stores.log import StoreError
 from askance.stores.opening import State
 
 Events = Iterable[Mapping]
-_SHORTEST_TOKEN = 16
 _THREAD_TURN = 0.0002  # Seconds that background work may keep a request waiting for the interpreter.
 _REPLAYED_A_SECOND = 40
 
@@ -45,14 +45,10 @@ class Served:
 
 
 def run_service(
-    served: Served, host: str, port: int, state: State, token: str | None, retention: str | None, traffic: Events = ()
+    served: Served, host: str, port: int, state: State, tokens: Tokens, retention: str | None, traffic: Events = ()
 ) -> None:
     """Serve until a signal arrives. `traffic` is scored at a steady pace, as a demo."""
-    if not is_loopback(host) and len(token or "") < _SHORTEST_TOKEN:
-        raise AskanceError(
-            f"Anyone who can reach {host} could read and change the log. Set ASKANCE_TOKEN to a secret of at least "
-            f"{_SHORTEST_TOKEN} characters, or leave out --host."
-        )
+    tokens.check(host)
     switch, model = served.switch(), served.load()
     kept = parse_duration(retention) if retention else None
     check = partial(_make_ready, kept)
@@ -61,13 +57,13 @@ def run_service(
         live.minds_erasures = False
         batcher = RequestBatcher(live)
         del model, live
-        shadows = Shadows(batcher, served.shadows, state)
+        shadows, console = Shadows(batcher, served.shadows, state), ConsoleWorker(batcher)
 
         async def reload_model() -> None:
             await batcher.take_over(served.load, check)
             await shadows.start()
 
-        app = build_app(batcher, reload_model, token)
+        app = build_app(batcher, console, reload_model, tokens)
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
         config.proxy_headers = config.server_header = False
         config.timeout_graceful_shutdown = 15
@@ -86,15 +82,16 @@ def run_service(
             _follow_erasures(batcher, served.load, shadows),
             _follow_switches(served, switch, reload_model),
             shadows.start(),
+            console.keep_up(),
             _replay(batcher, traffic),
             *([_expire(batcher, kept)] if kept else []),
         ]
         with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
-            runner.run(_serve(server, listener, batcher, shadows, chores))
+            runner.run(_serve(server, listener, chores, [shadows.finish, console.close, batcher.close]))
 
 
 async def _serve(
-    server: uvicorn.Server, listener: socket.socket, batcher: RequestBatcher, shadows: Shadows, work: list[Coroutine]
+    server: uvicorn.Server, listener: socket.socket, work: list[Coroutine], endings: list[Callable[[], Awaitable]]
 ) -> None:
     chores = list(map(asyncio.create_task, work))
     try:
@@ -102,8 +99,8 @@ async def _serve(
     finally:
         for chore in chores:
             chore.cancel()
-        await shadows.finish()
-        await batcher.close()
+        for ending in endings:
+            await ending()
         logger.info("Stopped. Every answered request is stored.")
 
 

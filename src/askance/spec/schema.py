@@ -14,6 +14,7 @@ from askance.spec.spec import Spec
 _OF_EACH_FILE = ("sheet", "encoding", "decimal", "columns", "join_on", "labels_as_of", "trust_input")
 _AS_IN_TRAINING = ("day_first", "year_first", "time_unit", "time_format", "month_names", "label_id", "unlisted")
 _WORDS = ("positive", "negative", "unknown")
+_NOUNS = "payment transaction order click bid transfer purchase login claim booking withdrawal"
 _READING = (*_OF_EACH_FILE, *_AS_IN_TRAINING, *_WORDS, "missing", "timezone")
 
 
@@ -99,6 +100,12 @@ class Schema(Roles):
     def row_columns(self) -> list[str]:
         """List the stored columns of the rows that get a score."""
         return self.attributes if self.entity else list(self.types)
+
+    @property
+    def event_noun(self) -> str:
+        """Return what one event is called: as the spec says, or as its columns suggest."""
+        names = f"{self.id} {self.time} {self.amount}".casefold()
+        return self.noun or next((noun for noun in _NOUNS.split() if noun in names), "event")
 
     @property
     def has_history(self) -> bool:

@@ -4,17 +4,18 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from askance.basics.background import giving_way
 from askance.basics.errors import AskanceError
 
-FORMAT = 2  # Format 1 has no features and no shadows' answers.
+# Format 1 has no features and no shadows' answers. Format 2 has no listings, and its labels have no author.
+FORMAT = 3
 PAGE = 250
-TIMELINE = 50
 END = 2**63 - 1
-Kind = Literal["event", "label"]  # Readers skip any other.
+HOLDS = "holds"  # The note that says which analyst has which case.
+Kind = Literal["event", "label", "listing"]  # Readers skip any other.
 
 
 class StoreError(AskanceError):
@@ -31,7 +32,7 @@ class Entry:
     id: str  # A label has that of its event or entity.
     body: bytes  # JSON, as it was sent.
     received: int  # Nanoseconds since 1970.
-    key: str | None = None  # Whose timeline shows it.
+    key: str | None = None  # The entity whose event it is.
     position: int = 0  # Rises along the log, from above 0.
     answer: bytes | None = None
     features: bytes | None = None  # Those behind the answer. They are written with it, and read by `features_of`.
@@ -41,8 +42,19 @@ class Entry:
 class Case:
     subject: str  # What a label would name.
     event: str
-    decision: str
+    decision: str  # Its queue. With "allow", it only brings an open case up to date.
     priority: float
+
+
+@dataclass(frozen=True)
+class Change:
+    """A change is made in one step, and only if the labels and notes that it rests on are still as they were seen."""
+
+    entries: Sequence[Entry] = ()  # Labels and listings.
+    cases: Sequence[Case] = ()  # They are opened after the entries are appended.
+    notes: Mapping[str, str] = field(default_factory=dict)
+    seen_labels: Mapping[str, int] = field(default_factory=dict)  # Each subject's latest label's position, or 0.
+    seen_notes: Mapping[str, str | None] = field(default_factory=dict)
 
 
 class Store(ABC):
@@ -56,6 +68,14 @@ class Store(ABC):
     @abstractmethod
     def append(self, entries: Sequence[Entry]) -> list[Entry]:
         """Give entries consecutive positions; a label closes its case. If event ids are taken, return those instead."""
+
+    @abstractmethod
+    def change(self, change: Change) -> bool:
+        """Make the change, and say whether it was made."""
+
+    @abstractmethod
+    def at(self, positions: Sequence[int]) -> list[Entry]:
+        """Return the entries that are still at these positions, in any order."""
 
     @abstractmethod
     def page(self, after: int, before: int = END) -> list[Entry]:
@@ -82,16 +102,16 @@ class Store(ABC):
         """Keep one shadow's first answer, a line of JSON, for each of these positions that is still in the log."""
 
     @abstractmethod
-    def shadow_answers(self, entries: Sequence[Entry]) -> list[list[str]]:
-        """Return the shadows' answers to each of some entries, which lie close together in the log."""
+    def shadow_answers(self, positions: Sequence[int]) -> list[list[str]]:
+        """Return the shadows' answers at each of some positions, which lie close together in the log."""
 
     @abstractmethod
-    def timeline(self, key: str) -> list[Entry]:
-        """Return the key's latest events, newest first."""
+    def latest_of(self, entity: str) -> Entry | None:
+        """Return an entity's latest event."""
 
     @abstractmethod
-    def cases(self, decision: str, limit: int) -> tuple[int, list[Case]]:
-        """Return how many cases are open, and those of the highest priority."""
+    def cases_of(self, subjects: Sequence[str]) -> list[Case]:
+        """Return the open cases of some events or entities, in any order."""
 
     @abstractmethod
     def count_review(self, day: int) -> int:

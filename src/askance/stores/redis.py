@@ -10,11 +10,11 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from askance.basics.errors import AskanceError, logger
 from askance.basics.extras import library
-from askance.stores.log import END, FORMAT, PAGE, TIMELINE, Case, Entry, Kind, RewoundError, Store, StoreError
+from askance.stores.log import END, FORMAT, PAGE, Case, Change, Entry, Kind, RewoundError, Store, StoreError
 
 _PASSWORD = "ASKANCE_REDIS_PASSWORD"
 _SEQUENCE = 2**20  # A position is a stream id: its milliseconds times this, plus its sequence number.
@@ -45,17 +45,21 @@ local function close(subject)
   redis.call('ZREM', 'askance:block', subject)
   redis.call('HDEL', 'askance:cases', subject)
 end
-"""
-_SCRIPTS = {
-    "append": f"""
-local taken, places = {{}}, {{}}
-for i = 1, #ARGV, 6 do
-  local place = ARGV[i] == 'event' and redis.call('HGET', 'askance:event', ARGV[i + 1])
-  if place then table.insert(taken, read(place)) end
+local function queue_of(subject)
+  for _, queue in ipairs({'review', 'block'}) do
+    local priority = redis.call('ZSCORE', 'askance:' .. queue, subject)
+    if priority then return queue, priority end
+  end
 end
-if #taken > 0 then return {{taken, places}} end
-for i = 1, #ARGV, 6 do
-  local kind, id, body, received, key, timeline = unpack(ARGV, i, i + 5)
+local function open(subject, event, queue, priority)
+  if queue == 'allow' then queue = queue_of(subject) end
+  if not queue then return end
+  close(subject)
+  redis.call('HSET', 'askance:cases', subject, event)
+  redis.call('HSET', 'askance:subjects', event, subject)
+  redis.call('ZADD', 'askance:' .. queue, priority, subject)
+end
+local function add(kind, id, body, received, key, timeline)
   local place = redis.call('XADD', 'askance:log', '*', 'kind', kind, 'id', id, 'body', body, 'at', received, 'key', key)
   if kind == 'label' then
     redis.call('HSET', 'askance:labels', id, label_places(id) .. ' ' .. place)
@@ -64,20 +68,44 @@ for i = 1, #ARGV, 6 do
   redis.call('HSET', 'askance:' .. kind, id, place)
   if key ~= '' then
     redis.call('LPUSH', timeline, place)
-    redis.call('LTRIM', timeline, 0, {TIMELINE - 1})
+    redis.call('LTRIM', timeline, 0, 49)
   end
-  table.insert(places, place)
+  return place
 end
-return {{taken, places}}""",
+"""
+_SCRIPTS = {
+    "append": """
+local taken, places = {}, {}
+for i = 1, #ARGV, 6 do
+  local place = ARGV[i] == 'event' and redis.call('HGET', 'askance:event', ARGV[i + 1])
+  if place then table.insert(taken, read(place)) end
+end
+if #taken > 0 then return {taken, places} end
+for i = 1, #ARGV, 6 do table.insert(places, add(unpack(ARGV, i, i + 5))) end
+return {taken, places}""",
+    "change": """
+local seen_labels, seen_notes, entries, cases, notes = unpack(cjson.decode(ARGV[1]))
+for id, place in pairs(seen_labels) do
+  if (redis.call('HGET', 'askance:label', id) or '0-0') ~= place then return false end
+end
+for name, value in pairs(seen_notes) do
+  if (redis.call('HGET', 'askance:notes', name) or cjson.null) ~= value then return false end
+end
+local places = {}
+for _, entry in ipairs(entries) do table.insert(places, add(unpack(entry))) end
+for _, case in ipairs(cases) do open(unpack(case)) end
+for name, value in pairs(notes) do redis.call('HSET', 'askance:notes', name, value) end
+return places""",
+    "at": """
+local found = {}
+for _, place in ipairs(ARGV) do found[#found + 1] = read(place) end
+return cjson.encode(found)""",
     "page": "return cjson.encode(range(ARGV[1], ARGV[2], tonumber(ARGV[3])))",
     "settle": """
 local place, answer, features, subject, event, decision, priority = unpack(ARGV)
 redis.call('HSETNX', 'askance:features', place, features)
 if redis.call('HSETNX', 'askance:answers', place, answer) == 1 and subject then
-  close(subject)
-  redis.call('HSET', 'askance:cases', subject, event)
-  redis.call('HSET', 'askance:subjects', event, subject)
-  redis.call('ZADD', 'askance:' .. decision, priority, subject)
+  open(subject, event, decision, priority)
 end
 return redis.call('HGET', 'askance:answers', place)""",
     "find": "local place = redis.call('HGET', 'askance:' .. ARGV[1], ARGV[2]) return place and read(place)",
@@ -94,17 +122,14 @@ for i = 2, #ARGV, 2 do
   end
 end""",
     "shadow_answers": "return #ARGV > 0 and redis.call('HMGET', 'askance:shadows', unpack(ARGV)) or {}",
-    "timeline": """
+    "latest_of": "local place = redis.call('LINDEX', ARGV[1], 0) return place and read(place)",
+    "cases_of": """
 local found = {}
-for _, place in ipairs(redis.call('LRANGE', ARGV[1], 0, -1)) do table.insert(found, read(place)) end
-return found""",
-    "cases": """
-local queue, found = 'askance:' .. ARGV[1], {}
-local ranked = redis.call('ZREVRANGE', queue, 0, ARGV[2] - 1, 'WITHSCORES')
-for i = 1, #ranked, 2 do
-  table.insert(found, {ranked[i], redis.call('HGET', 'askance:cases', ranked[i]), ranked[i + 1]})
+for _, subject in ipairs(ARGV) do
+  local event = redis.call('HGET', 'askance:cases', subject)
+  if event then table.insert(found, {subject, event, queue_of(subject)}) end
 end
-return {redis.call('ZCARD', queue), found}""",
+return found""",
     "count_review": "return redis.call('HINCRBY', 'askance:reviews', ARGV[1], 1)",
     "erase": """
 for i = 1, #ARGV, 4 do
@@ -191,25 +216,23 @@ class RedisStore(Store):
             entry.position = _position(place.decode())
         return list(map(_entry, taken))
 
+    def change(self, change: Change) -> bool:
+        labels = {id: _place(position) for id, position in change.seen_labels.items()}
+        entries = [(each.kind, each.id, each.body, str(each.received), "") for each in change.entries]
+        cases = [(each.subject, each.event, each.decision, repr(each.priority)) for each in change.cases]
+        places = self._run("change", to_json([labels, change.seen_notes, entries, cases, change.notes]))
+        for entry, place in zip(change.entries, places or (), strict=False):
+            entry.position = _position(place.decode())
+        return places is not None
+
+    def at(self, positions: Sequence[int]) -> list[Entry]:
+        return _entries(self._run("at", *map(_place, positions))) if positions else []
+
     def page(self, after: int, before: int = END) -> list[Entry]:
         """The entry at `after` is read too, to see that Redis has not gone back to an older copy."""
         if after >= before - 1:
             return []
-        rows = from_json(
-            self._run("page", _place(after), _place(before - 1), PAGE + bool(after))
-        )  # One string is quick.
-        entries = [
-            Entry(
-                kind,
-                id,
-                body.encode(),
-                int(received),
-                key or None,
-                _position(place),
-                answer.encode() if answer else None,
-            )
-            for place, kind, id, body, received, key, answer in rows
-        ]
+        entries = _entries(self._run("page", _place(after), _place(before - 1), PAGE + bool(after)))
         if after and (not entries or entries.pop(0).position != after):
             raise RewoundError("Redis no longer has the entry that was read last. Try again.")
         return entries
@@ -230,16 +253,18 @@ class RedisStore(Store):
     def add_shadow_answers(self, model: str, answers: Sequence[tuple[int, str]]) -> None:
         self._run("add_shadow_answers", model, *(part for at, answer in answers for part in (_place(at), answer)))
 
-    def shadow_answers(self, entries: Sequence[Entry]) -> list[list[str]]:
-        found = self._run("shadow_answers", *(_place(entry.position) for entry in entries))
+    def shadow_answers(self, positions: Sequence[int]) -> list[list[str]]:
+        found = self._run("shadow_answers", *map(_place, positions))
         return [[line.decode() for line in (lines or b"").splitlines()] for lines in found]
 
-    def timeline(self, key: str) -> list[Entry]:
-        return list(map(_entry, self._run("timeline", _timeline(key))))
+    def latest_of(self, entity: str) -> Entry | None:
+        return _entry(found) if (found := self._run("latest_of", _timeline(entity))) else None
 
-    def cases(self, decision: str, limit: int) -> tuple[int, list[Case]]:
-        count, found = self._run("cases", decision, limit)
-        return count, [Case(subject.decode(), event.decode(), decision, float(rank)) for subject, event, rank in found]
+    def cases_of(self, subjects: Sequence[str]) -> list[Case]:
+        found = self._run("cases_of", *subjects)
+        return [
+            Case(subject.decode(), event.decode(), queue.decode(), float(rank)) for subject, event, queue, rank in found
+        ]
 
     def count_review(self, day: int) -> int:
         return self._run("count_review", day)
@@ -296,6 +321,16 @@ def _entry(found: list) -> Entry:
     return Entry(
         kind.decode(), id.decode(), body, int(received), key.decode() or None, _position(place.decode()), answer
     )
+
+
+def _entries(rows: bytes) -> list[Entry]:
+    """Read entries from one string of JSON, which is quicker than a reply of many parts."""
+    return [
+        Entry(
+            kind, id, body.encode(), int(received), key or None, _position(place), answer.encode() if answer else None
+        )
+        for place, kind, id, body, received, key, answer in from_json(rows)
+    ]
 
 
 def _host_of(url: str) -> str:

@@ -1,9 +1,10 @@
 """The log in one SQLite file, for one process."""
 
+import json
 import secrets
 import sqlite3
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, fields
+from dataclasses import fields
 from itertools import starmap
 from operator import attrgetter
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 from askance.basics.errors import AskanceError
 from askance.stores.database import Checkpoints, connect
-from askance.stores.log import END, PAGE, TIMELINE, Case, Entry, Kind, RewoundError, Store, StoreError
+from askance.stores.log import END, PAGE, Case, Change, Entry, Kind, RewoundError, Store, StoreError
 
 FILE = "log.sqlite"
 _CHECKPOINT_EVERY = 512  # Entries.
@@ -38,6 +39,7 @@ CREATE TABLE shadows (position INTEGER, model TEXT, answer TEXT, PRIMARY KEY (po
 PRAGMA user_version = 2;
 COMMIT;
 """
+_FROM_FORMAT_2 = "BEGIN; DROP INDEX by_priority; PRAGMA user_version = 3; COMMIT;"
 _FIELDS = "kind, id, body, received, key, position, answer"
 
 
@@ -60,11 +62,11 @@ class SqliteStore(Store):
             self._require_known_format(found, str(folder))
             if not found:
                 self._db.executescript(_SCHEMA)
-            self._is_old = found == 1 and is_guest  # An older service may be running on it.
+            self._is_old = found <= 1 and is_guest  # An older service may be running on it.
             if self._is_old:
                 self._db.execute("CREATE TEMPORARY TABLE shadows (position, model, answer)")
-            elif found < 2:
-                self._db.executescript(_FROM_FORMAT_1)
+            for script in () if is_guest else (_FROM_FORMAT_1, _FROM_FORMAT_2)[max(found - 1, 0) :]:
+                self._db.executescript(script)
             self._checkpoints = Checkpoints(folder and folder / FILE)
             last = END if is_guest else self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
             self._last = self._committed = last
@@ -139,6 +141,31 @@ class SqliteStore(Store):
         query = "SELECT 1 FROM log WHERE id = ? AND kind = 'event'"
         return id in self._unwritten or bool(self._db.execute(query, (id,)).fetchall())
 
+    def change(self, change: Change) -> bool:
+        with self:
+            labels = {id: getattr(self.find("label", id), "position", 0) for id in change.seen_labels}
+            notes = {name: self.note(name) for name in change.seen_notes}
+            if (labels, notes) != (change.seen_labels, change.seen_notes):
+                return False
+            self.append(change.entries)
+            for case in change.cases:
+                self._open(case)
+            for name, value in change.notes.items():
+                self.note(name, value)
+            return True
+
+    def _open(self, case: Case) -> None:
+        if case.decision == "allow":
+            update = "UPDATE cases SET event = ?, priority = ? WHERE subject = ?"
+            self._write(update, case.event, case.priority, case.subject)
+        else:
+            self._write(
+                "REPLACE INTO cases VALUES (?, ?, ?, ?)", case.subject, case.event, case.decision, case.priority
+            )
+
+    def at(self, positions: Sequence[int]) -> list[Entry]:
+        return self._select("position IN (SELECT value FROM json_each(?))", json.dumps(positions))
+
     def page(self, after: int, before: int = END) -> list[Entry]:
         if self._last < after < END:  # A power cut took the last commits.
             raise RewoundError
@@ -153,7 +180,7 @@ class SqliteStore(Store):
                 update = "UPDATE log SET answer = ?, features = ? WHERE position = ?"
                 self._write(update, answer, entry.features, entry.position)
                 if case:
-                    self._write("REPLACE INTO cases VALUES (?, ?, ?, ?)", *astuple(case))
+                    self._open(case)
         return answer
 
     def find(self, kind: Kind, id: str) -> Entry | None:
@@ -171,22 +198,21 @@ class SqliteStore(Store):
             for position, answer in answers:
                 self._write(insert, model, answer, position)
 
-    def shadow_answers(self, entries: Sequence[Entry]) -> list[list[str]]:
-        found: dict[int, list[str]] = {entry.position: [] for entry in entries}
+    def shadow_answers(self, positions: Sequence[int]) -> list[list[str]]:
+        found: dict[int, list[str]] = {position: [] for position in positions}
         query = "SELECT position, answer FROM shadows WHERE position BETWEEN ? AND ?"
         with self:
             for position, answer in self._db.execute(query, (min(found, default=0), max(found, default=0))).fetchall():
                 found.get(position, []).append(answer)
         return list(found.values())
 
-    def timeline(self, key: str) -> list[Entry]:
-        return self._select(f"key = ? ORDER BY position DESC LIMIT {TIMELINE}", key)
+    def latest_of(self, entity: str) -> Entry | None:
+        return next(iter(self._select("key = ? ORDER BY position DESC LIMIT 1", entity)), None)
 
-    def cases(self, decision: str, limit: int) -> tuple[int, list[Case]]:
+    def cases_of(self, subjects: Sequence[str]) -> list[Case]:
+        query = f"SELECT * FROM cases WHERE subject IN ({','.join('?' * len(subjects))})"
         with self:
-            query = "SELECT * FROM cases WHERE decision = ? ORDER BY priority DESC LIMIT ?"
-            rows = self._db.execute(query, (decision, limit))
-            return self._one("SELECT count(*) FROM cases WHERE decision = ?", decision), [Case(*row) for row in rows]
+            return list(starmap(Case, self._db.execute(query, subjects).fetchall()))
 
     def count_review(self, day: int) -> int:
         with self:

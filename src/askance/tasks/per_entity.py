@@ -45,6 +45,9 @@ class PerEntity(Unit):
         rows = "drivers" if schema.trips and schema.trips.readings() else "entities"
         return rows, f"bad {rows}"
 
+    def bad_event(self, schema: Schema, positive: str) -> str:
+        return f"bad {schema.event_noun}"
+
     def read(self, inputs: Inputs, stated: Schema) -> TrainingData:
         return read_entity_data(inputs, stated)
 

@@ -22,6 +22,7 @@ class Target:
     is_chance: ClassVar[bool] = False  # Whether a score is a probability, which costs and flags can act on.
     is_bounded: ClassVar[bool] = True  # Whether scores end at 1.
     positives: ClassVar[str] = "{bad}"  # What the positive rows are called.
+    positive: ClassVar[str] = "fraud"  # What one is called.
     harm: ClassVar[str] = "fraud"
     scale: ClassVar[str] = "log-odds"  # What raw scores and SHAP values are in.
     metrics: ClassVar[dict[str, str]] = METRICS  # Their titles by name. The first judges the ranking.
@@ -31,6 +32,7 @@ class Target:
     chance: ClassVar[float] = 0.5  # What the first metric is for a random ranking.
     label_schema: ClassVar[dict[str, object]] = {"type": ["boolean", "integer", "string"]}  # Of a posted label.
     label_hint: ClassVar[str] = "true or false"
+    label_example: ClassVar[object] = True
     weighted_metrics: Callable[..., WeightedMetrics] = staticmethod(binary_metrics)
     measure: Callable[[Predictions, np.ndarray, int], Measured] = staticmethod(measure)  # With groups and a seed.
 
@@ -72,6 +74,7 @@ class Unlabelled(Target):
 class Loss(Target):
     is_bounded = False
     positives = "{rows} with a loss"
+    positive = "claim"
     harm = "losses"
     scale = "log of the loss"
     metrics = LOSS_METRICS
@@ -81,6 +84,7 @@ class Loss(Target):
     chance = 0
     label_schema: ClassVar = {"type": "number", "minimum": 0}
     label_hint = "a loss from 0 up"
+    label_example = 250.0
     weighted_metrics = staticmethod(loss_metrics)
     measure = staticmethod(measure_losses)
 

@@ -29,6 +29,11 @@ class Task:
         rows, bad = self.unit.nouns(self.schema)
         return rows, self.target.positives.format(rows=rows, bad=bad)
 
+    @property
+    def bad_event(self) -> str:
+        """Return what an event with a positive label is called, in the singular."""
+        return self.unit.bad_event(self.schema, self.target.positive)
+
 
 def unit_of(schema: Schema) -> Unit:
     return PerEntity() if schema.entity else PerEvent()

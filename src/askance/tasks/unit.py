@@ -37,6 +37,9 @@ class Unit(ABC):
     def nouns(self, schema: Schema) -> tuple[str, str]:
         """Return what the rows are called, and what the bad ones are called, both in the plural."""
 
+    def bad_event(self, schema: Schema, positive: str) -> str:
+        return positive
+
     @abstractmethod
     def read(self, inputs: Inputs, stated: Schema) -> TrainingData:
         """Read the training data, and settle the schema from it."""

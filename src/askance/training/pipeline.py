@@ -18,7 +18,7 @@ from askance.events.history import History
 from askance.features.feature_set import FeatureSet
 from askance.learners.calibration import Calibration
 from askance.learners.choice import coded_for
-from askance.learners.protocol import Learner
+from askance.learners.protocol import Examples, Learner
 from askance.learners.search import Search
 from askance.learners.stack import Stack
 from askance.learners.sums import Sum
@@ -73,7 +73,7 @@ def _fit_with_labels(bench: Workbench, features: FeatureSet, learner: Learner, s
         validation = Validation(bench, columns, learner)
         tuning, trials = validation.tuning, validation.trials
         everything = bench.trial(bench.final, columns).fit
-        features = replace(features, learnt=bench.final.learnt)
+        features = _fitted(features, bench, everything)
     with step("Fitting"):
         final, *test_models = in_threads(tuning.learner.fit, [everything, *(trial.fit for trial in trials)])
         importance = highest_first(features.named, final.importance(everything.matrix))
@@ -105,7 +105,7 @@ def _fit_without_labels(bench: Workbench, features: FeatureSet, learner: Learner
     """Fit without measuring anything. The score only orders rows, and is 0.5 where the highest hundredth begins."""
     prepared = bench.prepared
     examples = bench.trial(bench.final, list(features.named.values())).fit
-    features = replace(features, learnt=bench.final.learnt)
+    features = _fitted(features, bench, examples)
     fitted = learner.tune([]).learner.fit(examples)
     raw = fitted.raw(examples.matrix)
     calibration = Calibration(4 / max(float(np.quantile(raw, 1 - UNLABELLED_ALERTS)), 1), -4)
@@ -114,3 +114,8 @@ def _fit_without_labels(bench: Workbench, features: FeatureSet, learner: Learner
     metrics = cast(TrainingResult, describe_model(prepared, features, importance))
     baseline = Baseline.of(prepared.data, features, scored)
     return Artifact(prepared.spec, features, metrics, fitted, calibration, History(), baseline)
+
+
+def _fitted(features: FeatureSet, bench: Workbench, everything: Examples) -> FeatureSet:
+    good = np.flatnonzero(everything.outcomes == 0)
+    return replace(features, learnt=bench.final.learnt).with_usual(everything.matrix, good)

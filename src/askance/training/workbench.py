@@ -43,7 +43,7 @@ class WholeLog:
         data, events = self.data, self.data.events
         parts = stored_parts(events, model.feature_set.logged_columns(), np.arange(len(events.times)))
         roster = data.activity.roster if data.activity else None
-        model.history = History.initial(parts, events.labels, longest_quiet(data.times), roster, data.schema)
+        model.history = History.initial(parts, events.labels, longest_quiet(data.times), roster)
 
 
 @dataclass

@@ -21,6 +21,7 @@ from askance.features.encodings.tally import Tally
 from askance.features.kind import Cells, Columns, FeatureKind, Folds, Learnt, Online, Proposal, Records, Scope
 from askance.features.survey import Survey
 from askance.features.views import renamed_keys
+from askance.features.wording import CATEGORY, SHARE
 from askance.schema.cells import cell_of, key_text
 from askance.schema.traces import Trace
 from askance.spec import Feature, Schema
@@ -36,8 +37,15 @@ class EncodingKind(FeatureKind):
         "category": ("{key} is {text}", "{key} is missing"),
         "vocabulary": ("{key} is {text}", "{key} is missing"),
         "frequency": ("{key} {text} made up {share} of past rows", "{key} is {text}"),
-        "label_rate": ("{key} {text} had {value} times the usual fraud rate", "{key} is {text}"),
+        "label_rate": ("{key} {text} had {value} times the usual risk", "{key} is {text}"),
         "norm_ratio": ("{of} is {value} times the usual for {key} {text}", "no usual {of} for {key} {text}"),
+    }
+
+    meanings: ClassVar = {
+        **dict.fromkeys(("category", "vocabulary"), ("the value of {key}", CATEGORY)),
+        "frequency": ("training's rows with this {key}", SHARE),
+        "label_rate": ("rate of bad outcomes for this {key} in training, over the usual rate", "times"),
+        "norm_ratio": ("{of} over its usual size for this {key}", "times"),
     }
 
     def reads_labels(self, feature: Feature) -> bool:

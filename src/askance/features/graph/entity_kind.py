@@ -10,16 +10,17 @@ from askance.basics.durations import ALL_TIME, SECOND
 from askance.basics.kernels import cores, in_parallel
 from askance.basics.matching import grouped
 from askance.events.entities import Activity, Roster
-from askance.events.index import HistoryIndex, posted_labels
+from askance.events.index import POSTED_LABEL, HistoryIndex
 from askance.features.graph.entity_walks import SERIES, SIDES, WAYS, Known, account_series
 from askance.features.graph.event_kind import party_ends
 from askance.features.graph.network import Network, Nodes, transfers_of
 from askance.features.graph.online import OnlineNetwork
 from askance.features.kind import WHOLE_LOG, Cells, Columns, FeatureKind, Learnt, Online, Proposal, Records, Scope
-from askance.features.profiles.kind import SUMMARY_WORDS
 from askance.features.profiles.layout import Series
 from askance.features.profiles.summaries import OF_NUMBERS, summarise
+from askance.features.profiles.words import SUMMARY_WORDS, TIME, summary_unit
 from askance.features.survey import Survey
+from askance.features.wording import COUNT, MONEY, SHARE, Meaning
 from askance.schema.cells import key_text
 from askance.spec import Feature, Schema
 from askance.tasks.per_entity import PerEntity
@@ -141,11 +142,23 @@ class AccountKind(FeatureKind):
             return "too few {nouns} for {name}"
         if template := _SENTENCES.get((series, feature.stat)):
             return template.replace("accounts", "account") if value == 1 and template.endswith("accounts") else template
-        shown = (
-            "{length}" if series.endswith(("_gap", "_wait")) and feature.stat not in ("count", "skew") else "{value}"
+        return f"{self._summary(feature)} is {{value}}"
+
+    def meaning(self, name: str, feature: Feature, schema: Schema) -> Meaning:
+        series = str(feature.series)
+        if sentence := _SENTENCES.get((series, feature.stat)):
+            is_share = "{share}" in sentence
+            asked = sentence.replace("{events}", "{value} {nouns}").replace("{share}", "what share")
+            return Meaning(asked.replace("{value}", "how many"), SHARE if is_share else COUNT)
+        unit = MONEY if series.endswith(("_amount", "_mean", "_min")) else SHARE if "share" in series else COUNT
+        return Meaning(
+            self._summary(feature),
+            summary_unit(feature.stat, TIME if series.endswith(("_gap", "_wait")) else unit, schema),
         )
-        subject = _SUBJECTS.get(series, series.replace("_", " "))
-        return f"{SUMMARY_WORDS.get(feature.stat, feature.stat)} {subject} is {shown}"
+
+    def _summary(self, feature: Feature) -> str:
+        series = str(feature.series)
+        return f"{SUMMARY_WORDS.get(feature.stat, feature.stat)} {_SUBJECTS.get(series, series.replace('_', ' '))}"
 
 
 def _last_if_blank(times: np.ndarray) -> np.ndarray:
@@ -226,7 +239,7 @@ class _OnlineAccounts(OnlineNetwork):
 
     def label(self, cells: Cells, posted: bytes) -> None:
         token = self.token(0, key_text([cells[str(self.past.schema.entity)]]))
-        record = np.array([token, posted_labels(posted).is_fraud.item()])
+        record = np.array([token, POSTED_LABEL.unpack(posted)[-1]])
         self.log.add(self.shelf("labels"), record.tobytes())
         if self._known:
             self._record(record[None])
@@ -252,4 +265,4 @@ class _OnlineAccounts(OnlineNetwork):
     def _record(self, labels: np.ndarray) -> None:
         self.warm_up()
         nodes = [self.node(token, adds=True) for token in labels[:, 0].tolist()]
-        self._labels().outcomes[nodes] = labels[:, 1]
+        self._labels().outcomes[nodes] = np.where(labels[:, 1] < 0, np.nan, labels[:, 1])

@@ -23,6 +23,7 @@ from askance.features.graph.online import OnlineWalks
 from askance.features.history.candidates import history_features, planned_windows, windows_named
 from askance.features.kind import WHOLE_LOG, Columns, FeatureKind, Learnt, Online, Proposal, Records, Scope
 from askance.features.survey import Survey
+from askance.features.wording import COUNT, MONEY, SECONDS, SHARE
 from askance.spec import Feature, Schema
 from askance.tasks.per_event import PerEvent
 
@@ -30,6 +31,7 @@ MOST_EVENTS = 30_000_000  # A network is held in one process, so the planner pro
 _MOST_FOR_GROUPS = 5_000_000
 _AT_ONCE = 4096  # Rows.
 _NO_PARTNERS = "{key} had no partners {when}"
+_WAYS = ("sent", "received")
 _SENTENCES = {
     "sent_count": ("{key} sent {events} {when}", ""),
     "received_count": ("{key} received {events} {when}", ""),
@@ -68,9 +70,34 @@ def party_ends(schema: Schema) -> Ends:
     return Ends(((sender,), (receiver,)), True, None if schema.mixes_currencies else schema.amount or None)
 
 
+_MEANINGS = {
+    **{f"{way}_count": (f"{{nouns}} that this {{key}} {way} {{when}}", COUNT) for way in _WAYS},
+    **{f"{way}_sum": (f"total that this {{key}} {way} {{when}}", MONEY) for way in _WAYS},
+    **{f"seconds_since_{way}": (f"time since this {{key}} last {way}", SECONDS) for way in _WAYS},
+    **{f"{way}_frauds": (f"frauds reported among what this {{key}} {way}", COUNT) for way in _WAYS},
+    "seconds_since_joined": ("time since this {key} first sent or received", SECONDS),
+    "passed_on": ("what this {key} sent {when}, over what it received", SHARE),
+    "share_of_last_received": ("the amount over what this {key} last received", SHARE),
+    "fan_out": ("accounts that this {key} sent to {when}", COUNT),
+    "fan_in": ("accounts that this {key} received from {when}", COUNT),
+    "partners": ("accounts that this {key} dealt with {when}", COUNT),
+    "mutual_share": ("partners that this {key} dealt with both ways {when}", SHARE),
+    "bad_partners": ("partners of this {key} that had fraud", COUNT),
+    "bad_partner_share": ("partners of this {key} {when} that had fraud", SHARE),
+    "pair_count": ("{nouns} between these two in this direction {when}", COUNT),
+    "reverse_count": ("{nouns} between these two the other way {when}", COUNT),
+    "seconds_since_reverse": ("time since the last {noun} the other way", SECONDS),
+    "common_partners": ("partners that the two parties have in common", COUNT),
+    "cycle_length": ("{nouns} in the shortest cycle that this one closes {when}", COUNT),
+    "sharers": ("other {key}s that share a {of} with this one", COUNT),
+    "bad_sharers": ("{key}s with fraud that share a {of} with this one", COUNT),
+}
+
+
 class GraphKind(FeatureKind):
     units = (PerEvent,)
     sentences: ClassVar = _SENTENCES
+    meanings: ClassVar = _MEANINGS
     forms: ClassVar = {
         (None, stat): (*_PARTS.get(walk, ("by",)), *["window"] * (stat not in (*_UNWINDOWED, *_OWN_FRAUDS)))
         for stat, walk in WALK_OF.items()

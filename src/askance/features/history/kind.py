@@ -10,6 +10,7 @@ from askance.features.history.engine import FAMILY_OF, LABEL_STATS, STATS, WHOLE
 from askance.features.history.online import KeyHistory
 from askance.features.kind import Columns, FeatureKind, Learnt, Online, Proposal, Records, Scope
 from askance.features.survey import Survey
+from askance.features.wording import COUNT, OF_COLUMN, SECONDS, SHARE
 from askance.spec import Feature, Schema
 from askance.tasks.per_event import PerEvent
 
@@ -50,6 +51,30 @@ class HistoryKind(FeatureKind):
         "fraud_rate": ("fraud rate {share} on this {key} {when}", "no settled {noun} on this {key} {when}"),
         "fraud_streak": ("{frauds} in a row on this {key}", ""),
         "seconds_since_fraud": ("fraud reported on this {key} {ago}", "no known fraud on this {key}"),
+    }
+
+    meanings: ClassVar = {
+        "count": ("earlier {nouns} on this {key} {when}", COUNT),
+        "sum": ("total {of} on this {key} {when}", OF_COLUMN),
+        "mean": ("mean {of} on this {key} {when}", OF_COLUMN),
+        "std": ("standard deviation of {of} on this {key} {when}", OF_COLUMN),
+        "min": ("lowest {of} on this {key} {when}", OF_COLUMN),
+        "max": ("highest {of} on this {key} {when}", OF_COLUMN),
+        "ratio": ("{of} over its mean on this {key} {when}", "times"),
+        "zscore": ("distance of {of} from its mean on this {key} {when}", "deviations"),
+        "distinct": ("different values of {of} on this {key} {when}", COUNT),
+        "change": ("change in {of} since the last {noun} on this {key}", OF_COLUMN),
+        "usual_share": ("this {key}'s {nouns} {when} that had this {of}", SHARE),
+        "hour_fit": ("how well this hour fits this {key}'s usual hours", "-1 to 1"),
+        "km_from_last": ("distance from this {key}'s last position", "km"),
+        "kmh_from_last": ("speed from this {key}'s last position", "km/h"),
+        "seconds_since_first": ("time since this {key} was first seen", SECONDS),
+        "seconds_since_last": ("time since the last {noun} on this {key}", SECONDS),
+        "seconds_since_second_last": ("time since the second-last {noun} on this {key}", SECONDS),
+        "fraud_count": ("frauds reported on this {key} {when}", COUNT),
+        "fraud_rate": ("fraud rate on this {key} {when}", SHARE),
+        "fraud_streak": ("latest frauds in a row on this {key}", COUNT),
+        "seconds_since_fraud": ("time since a fraud was reported on this {key}", SECONDS),
     }
 
     def lacking(self, feature: Feature, schema: Schema) -> str | None:

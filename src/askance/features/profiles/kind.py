@@ -10,41 +10,19 @@ import polars as pl
 from askance.basics.kernels import in_parallel
 from askance.basics.matching import grouped, match_rows
 from askance.features.kind import Columns, Digest, FeatureKind, Learnt, Proposal, Scope
-from askance.features.profiles import context, rhythm, trips
+from askance.features.profiles import context, rhythm, trips, words
 from askance.features.profiles.candidates import profile_from_values, standard_profile
 from askance.features.profiles.layout import Layout, Pairs, Series, layout_of
 from askance.features.profiles.running import RunningProfile
 from askance.features.profiles.summaries import OF_COUNTS, OF_NUMBERS, summarise, summarise_counts
 from askance.features.survey import Survey
-from askance.features.wording import literal
+from askance.features.wording import Meaning
 from askance.spec import Feature, Schema
 from askance.tasks.per_entity import PerEntity
 
 Maker = Callable[[Layout, Feature], Series]
 # What makes each series of numbers, and the parts of a feature that it needs.
 SERIES: dict[str, tuple[Maker, tuple[str, ...]]] = {**rhythm.SERIES, **context.SERIES, **trips.SERIES}
-_VALUES = {
-    "distinct": "{value} different {of}",
-    "entropy": "variety of {of} is {value} bits",
-    "top_share": "its commonest {of} makes up {share}",
-    "share": "{of} is {at} in {share} of its {nouns}",
-    "missing_share": "{of} is missing in {share} of its {nouns}",
-}
-_FLAGS = {
-    "night": "driving is at night",
-    "rush_hour": "driving is in rush hours",
-    "speeding": "driving is speeding",
-    "phone_use": "driving is on the phone",
-    "harsh_acceleration": "readings show harsh acceleration",
-    "harsh_braking": "readings show harsh braking",
-    "harsh_turn": "readings show a harsh turn",
-    "long_drive": "drives last over two hours",
-    "simultaneous": "{nouns} share an instant with the one before",
-    "first_place": "{key} values had it first",
-    "last_place": "{key} values had it last",
-}
-SUMMARY_WORDS = {"count": "number of", "sum": "total", "std": "spread of", "skew": "skew of"}
-SUMMARY_WORDS |= {"min": "lowest", "max": "highest", "p10": "10th percentile of", "p90": "90th percentile of"}
 
 
 class ProfileKind(FeatureKind):
@@ -102,16 +80,10 @@ class ProfileKind(FeatureKind):
         return feature.by, feature.of or ("" if feature.by else feature.series), "profile"
 
     def sentence(self, name: str, feature: Feature, value: float) -> str:
-        if np.isnan(value):
-            return "too few {nouns} for {name}"
-        if feature.series == "values":
-            return _VALUES[feature.stat]
-        if feature.series == "events":
-            return "{events}"
-        if feature.stat == "mean" and feature.series in _FLAGS:
-            return "{share} of its " + _FLAGS[feature.series]
-        subject = literal(name.removesuffix(f"_{feature.stat}").replace("_", " "))
-        return f"{SUMMARY_WORDS.get(feature.stat, feature.stat)} {subject} is {{value}}"
+        return "too few {nouns} for {name}" if np.isnan(value) else words.sentence(feature)
+
+    def meaning(self, name: str, feature: Feature, schema: Schema) -> Meaning:
+        return words.meaning(feature, schema)
 
 
 def _by_series(features: list[Feature]) -> dict[Feature, list[Feature]]:

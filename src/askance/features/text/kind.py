@@ -19,6 +19,7 @@ from askance.features.survey import Survey
 from askance.features.text import grams
 from askance.features.text.model import TextModel, fit_text
 from askance.features.views import views_in
+from askance.features.wording import COUNT, SHARE
 from askance.schema.cells import cell_of, key_text
 from askance.schema.traces import Trace
 from askance.spec import Feature, Schema
@@ -40,6 +41,14 @@ class TextKind(FeatureKind):
         "text_words": ("{of} has {value} words", "{of} is missing"),
         "text_digits": ("{share} of {of} is digits", "{of} is missing"),
         "text_entropy": ("{of} has {value} bits of variety per character", "{of} is missing"),
+    }
+
+    meanings: ClassVar = {
+        _SCORE: ("risk that the words and letters of {of} suggest", "log-odds"),
+        "text_length": ("characters in {of}", COUNT),
+        "text_words": ("words in {of}", COUNT),
+        "text_digits": ("digits among the characters of {of}", SHARE),
+        "text_entropy": ("variety of the characters of {of}", "bits"),
     }
 
     def reads_labels(self, feature: Feature) -> bool:
