@@ -213,6 +213,7 @@ def test_old_entries_expire(counting, state):
     with counting.live(state) as live:
         live.score([event(number, signal=4) for number in range(5)])
         live.primary.follower.tidy(now=True)
+        assert len(live.store.cases_of([*"01234"])) == 5
         cut = time.time_ns()
         live.score([event(number) for number in range(5, 8)])
         assert live.expire(cut) == 5
@@ -262,7 +263,7 @@ def test_each_released_state_opens_whole(tmp_path):
             assert [entry.kind for entry in live.store.entries()] == ["event"] * 20 + ["label"] + more
             assert (
                 len(live.store.cases_of([entry.id for entry in live.store.entries(0, 21)]))
-                == {"1": 19, "2": 18, "3": 17}[example.name]
+                == {"1": 19, "2": 19, "3": 18}[example.name]
             )
             assert len(listings_in(live.store)) == len(more[:1])
             assert {answer["model"] for answer in live.score(rows[:20].to_dicts())} == {before["model"]}

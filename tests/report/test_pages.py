@@ -1,5 +1,8 @@
 """The pages, in a real browser."""
 
+import re
+import tomllib
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,6 +12,17 @@ import askance
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 LINK = "<a href='//x'>=cmd()</a>"
+
+UNREADABLE_CHARTS = """[...document.querySelectorAll(".chart")].filter((chart) => {
+  const axes = ["x", "y"].map((side) =>
+    [chart.layout[`${side}axis`], [...chart.querySelectorAll(`.${side}tick text`)]]);
+  const overprints = (ticks) => ticks.slice(1).some((tick, place) => {
+    const [one, other] = [tick, ticks[place]].map((each) => each.transform.baseVal[0].matrix);
+    return Math.hypot(one.e - other.e, one.f - other.f) < 13;
+  });
+  return axes.some(([axis, ticks]) =>
+    !axis.title.text || (axis.ticktext && (axis.ticktext.length != ticks.length || overprints(ticks))));
+}).map((chart) => chart.ariaLabel)"""
 
 
 @pytest.fixture
@@ -25,6 +39,7 @@ def visit(browser):
         page.goto(path.as_uri())
         assert page.locator(".chart").count() == page.locator(".chart .plot-container").count() > 0
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate(UNREADABLE_CHARTS) == []
         assert path.stat().st_size < 8e6
         return page
 
@@ -38,17 +53,45 @@ def visit(browser):
 def test_the_report_fits_and_its_slider_works(visit, saved_model, model, width):
     page = visit(saved_model / "report.html", width)
     reported, flagged = model.metrics["split"]["reported"], model.metrics["decisions"]["flagged"]
-    assert page.get_by_text("known at decision time?").bounding_box()["y"] < (400 if width > 400 else 800)
+    for text in ("false alarms", "Can this be trusted?"):
+        assert page.get_by_text(text).first.bounding_box()["y"] < 800
+    assert page.get_by_text("known at decision time?").bounding_box()["y"] < 400 or width < 400
     assert page.locator("output[name=alerts]").inner_text() == f"{flagged['rows']:,.0f}"
+    page.locator("input[type=range]").press("ArrowLeft")
+    pasted = model.with_policy(**tomllib.loads(page.locator(".slider pre").inner_text()))
+    assert (
+        pasted.policy().threshold
+        == float(page.locator("output[name=score]").first.inner_text())
+        < model.policy().threshold
+    )
     page.locator("input[type=range]").press("Home")
-    shown = [page.locator(f"output[name={name}]").inner_text() for name in ("alerts", "recall")]
-    assert shown == [f"{reported['labelled']:,}", "100%"]
+    shown = [page.locator(f"output[name={name}]").inner_text() for name in ("alerts", "recall", "flagged")]
+    assert shown == [f"{reported['labelled']:,}", "100%", "100%"]
+
+    text = page.locator("body").inner_text()
+    assert model.version in text and not re.search(r"\de[-+]\d\d\b", text.replace(model.version, ""))
+    assert all(each["description"] in text for each in model.metrics["features"].values())
+    page.evaluate("() => { window.print = () => {} }")
+    page.get_by_role("button", name="Print the model card").click()
+    page.emulate_media(media="print")
+    printed = {
+        "Version",
+        "Data and period",
+        "Labels",
+        "What was left out, and why",
+        "Validation method",
+        "Results",
+        "Policy",
+        "Limits",
+        "Features",
+    }
+    assert printed <= set(page.locator("h3:visible").all_inner_texts()) and not page.locator("h1").is_visible()
 
 
 def test_the_report_of_drivers_has_losses_ranks_and_routes(visit, tmp_path):
     readings = askance.simulate("driving", 30_000)["train"]
     askance.train(readings, entity="TERMINALNO", label="Y").save(tmp_path)
-    titles = set(visit(tmp_path / "report.html").locator("h3").all_inner_texts())
+    titles = set(visit(tmp_path / "report.html", 390).locator("h3").all_inner_texts())
     assert {
         "Lorenz curve",
         "Lift by decile",

@@ -50,6 +50,7 @@ def test_timelines_counts_and_cases_equal_sql_through_verdicts_restarts_and_expi
             assert [each.id for each in found] == [id for id, _ in expected]
             assert (records.events_on(key), records.frauds_on(key)) == (len(found), sum(bool(n) for _, n in expected))
             assert set(records.open_on(key, 999)[1]) == {id for id, _ in expected} & flagged - labels.keys()
+        assert records.count_cases(Filter()) == records.count_cases(Filter(score=0))
         assert records.queued(Filter(), 999).keys() == flagged & set(rows["id"]) - labels.keys()
 
     with transfers.live(state) as live:

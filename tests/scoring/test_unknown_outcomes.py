@@ -60,7 +60,7 @@ def test_the_bounds_cover_the_true_precision_and_recall(served):
         assert (through["askance_decision"] == "allow").mean() == pytest.approx(0.3, abs=0.06)
     else:
         assert flagged["precision"] is None
-        assert "precision unknown" in evaluation.summary()
+        assert "unknown as no flagged row has a known outcome" in evaluation.summary()
     assert "no known outcome" in evaluation.html()
     assert model.evaluate(export.rename(lambda name: name.replace("_", " ").title())).data["decisions"] == decisions
 

@@ -11,6 +11,7 @@ import polars as pl
 
 from askance.basics.errors import AskanceError, announce
 from askance.basics.files import replacing
+from askance.basics.masking import masked
 from askance.sources.files import is_path
 from askance.sources.inputs import Inputs, listed
 from askance.spec import Schema, Spec, read_spec, spec_text
@@ -42,13 +43,16 @@ def train(
     given = _spec(spec, join, labels, settings)
     learner = learner_for(given, given.seed)  # A wrong method fails before any source is opened.
     inputs = _inputs(data, join, labels, given)
-    if not cluster:
-        return Model(**vars(train_model(inputs, given, learner)))
-    from askance.cluster.connection import connected
-    from askance.cluster.training import train_on_cluster
+    if cluster:
+        from askance.cluster.connection import connected
+        from askance.cluster.training import train_on_cluster
 
-    with connected(cluster) as connection:
-        return Model(**vars(train_on_cluster(connection, inputs, given, learner)))
+        with connected(cluster) as connection:
+            trained = train_on_cluster(connection, inputs, given, learner)
+    else:
+        trained = train_model(inputs, given, learner)
+    trained.metrics["data"] = masked(inputs.name)
+    return Model(**vars(trained))
 
 
 def compare(
@@ -108,7 +112,8 @@ def profile(data: Any, *, spec: SpecLike = None, join: Any = None, labels: Any =
     from askance.training.inspection import profile_data
 
     given = _spec(spec, join, labels, settings)
-    return Profile(*profile_data(_inputs(data, join, labels, given), given))
+    task, result = profile_data(inputs := _inputs(data, join, labels, given), given)
+    return Profile(task, result | {"data": inputs.name})
 
 
 def history(
@@ -237,6 +242,7 @@ def demo(name: str = "cards", rows: int | None = None, out: Place = "askance-dem
     folder = Path(out)
     write_demo_files(name, rows, folder)
     model = train(recipe.path(recipe.files[0], folder), **recipe.with_files(recipe.train, folder))
+    model.metrics["is_simulated"] = True
     model.save(folder / "model", discard_policy=not is_edited(folder / "model"))
     scores = model.score(recipe.path(recipe.scored, folder), **recipe.with_files(recipe.score, folder))
     write_table(scores, folder / "scores.csv")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from askance.basics.errors import AskanceError, suggestion
+from askance.basics.numbers import read_share
 from askance.decisions.policy import check_policy
 from askance.decisions.rules import policy_inputs
 from askance.model.artifact import Artifact
@@ -28,12 +29,14 @@ from askance.model.kept_policy import SPEC_FILE, policy_checksums, unfit, with_k
 from askance.model.promotion import keeping, promoted, restored, without_keys
 from askance.report.evaluation import Evaluation, RuleBacktest
 from askance.report.results import Monitoring
+from askance.report.rules import SuggestedRules
 from askance.report.text import training_summary
 from askance.report.training import training_page
 from askance.scoring.evaluation import evaluate_model
 from askance.scoring.monitoring import monitor_model
 from askance.scoring.pipeline import changing_history, for_features, for_scores, run_request, shap_values
 from askance.scoring.request import Request
+from askance.scoring.suggestion import suggest_rules
 from askance.sources.inputs import listed
 from askance.spec import POLICY, Spec, private_text, read_spec, spec_text
 
@@ -94,6 +97,15 @@ class Model(Artifact):
             rival = Request.of(against if isinstance(against, Model) else self.challenger(against), data, dict(options))
         result = evaluate_model(Request.of(self, data, options), baseline, rival, listed(by), start)
         return (Evaluation if "figures" in result else RuleBacktest)(self.task, result)  # type: ignore[arg-type]
+
+    def suggest_rules(
+        self, data: Any, *, alerts: float | str = "1%", max_rules: int = 10, **options: Any
+    ) -> SuggestedRules:
+        """Suggest short rules that flag at most the share `alerts` of labelled rows, and name the policy's idle ones.
+
+        They are chosen on the earlier three quarters of the rows, and measured on the rest.
+        """
+        return SuggestedRules(self.task, suggest_rules(Request.of(self, data, options), read_share(alerts), max_rules))
 
     def challenger(self, path: str | os.PathLike) -> "Model":
         """Open another model's folder, or give this model the draft policy in a TOML file."""

@@ -158,6 +158,14 @@ def narrowed(values: np.ndarray) -> np.ndarray:
     return narrow if all(_narrow(read_only(part), narrow) for part in (values[:1000], values)) else values
 
 
+def read_share(given: float | str) -> float:
+    """Read "1%" or 0.01. Anything else is NaN."""
+    try:
+        return float(given[:-1]) / 100 if isinstance(given, str) and given.endswith("%") else float(given)
+    except ValueError:
+        return np.nan
+
+
 def number(value: float) -> str:
     """Write a number for people, without an exponent unless it is absurdly large or small.
 
@@ -176,7 +184,12 @@ def significant(value: float, digits: int = 3) -> str:
     ['0.337', '10,400', '0.0000123']
     """
     text = f"{value:.{digits}g}"
-    return f"{Decimal(text):,f}" if 1e-9 <= abs(value) < 1e18 else text
+    return f"{Decimal(text):,f}" if 1e-12 <= abs(value) < 1e12 else text
+
+
+def in_full(value: float) -> str:
+    """Write a number as a setting takes it, with up to 8 digits and no exponent."""
+    return np.format_float_positional(value, 8, fractional=False, trim="-")
 
 
 def share(part: float, whole: float = 1) -> str:

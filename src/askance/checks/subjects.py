@@ -10,7 +10,7 @@ from askance.events.labels.log import LabelLog
 from askance.expressions.table import Table
 from askance.learners.protocol import Trial
 from askance.metrics.drift import Reference
-from askance.metrics.results import Estimates
+from askance.metrics.results import Estimates, Performance
 from askance.metrics.sampling import Sample
 from askance.metrics.splits import Split
 from askance.spec import Feature, Schema
@@ -39,6 +39,12 @@ class Measurement(NamedTuple):
     metrics: Estimates
     positives: int
     tested_positives: int
+
+
+class SinceTraining(NamedTuple):
+    task: Task
+    before: Performance  # On training's test set.
+    now: Performance
 
 
 class TrainedModel(NamedTuple):

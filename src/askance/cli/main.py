@@ -50,7 +50,7 @@ def _root(
 
 # --help lists the commands in this order.
 _BEFORE_A_MODEL = (training.demo, reports.profile, training.init, training.train, reports.compare)
-_ON_NEW_ROWS = (scoring.score, scoring.features, reports.evaluate, reports.monitor)
+_ON_NEW_ROWS = (scoring.score, scoring.features, reports.evaluate, reports.monitor, reports.rules)
 _LIVE = (serving.serve, serving.why, serving.export, serving.promote, serving.rollback, serving.forget)
 for command in (*_BEFORE_A_MODEL, *_ON_NEW_ROWS, *_LIVE):
     app.command()(command)

@@ -50,6 +50,29 @@ def monitor(model: o.ModelFolder, data: o.Data, out: o.ResultName = Path("monito
     raise typer.Exit(0 if result.ok else 1)
 
 
+@o.with_options(o.NEW_ROWS)
+def rules(
+    model: o.ModelFolder,
+    data: o.Data,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The TOML file of rules to write.", show_default=False)],
+    alerts: Annotated[str, typer.Option(metavar="SHARE", help="The most that the rules may flag together.")] = "1%",
+    max_rules: Annotated[int, typer.Option(metavar="N", help="How many rules at most.")] = 10,
+    **settings: Any,
+) -> None:
+    """Suggest a few short rules from labelled rows, and name the policy's rules that add nothing."""
+    from askance.basics.files import require_writable
+    from askance.report.rules import MARK
+
+    require_writable(out)
+    if out.suffix != ".toml" or (out.is_file() and not out.read_bytes().startswith(MARK.encode())):
+        raise askance.AskanceError(
+            f"Cannot write {out}. Give --out a .toml file that is new, or that holds earlier suggestions."
+        )
+    result = askance.load(model).suggest_rules(data, alerts=alerts, max_rules=max_rules, **settings)
+    result.save(out)
+    print(f"{result.summary()}\n\nWrote {out}. Add its rules to the model's askance.toml, or try them with --policy.")
+
+
 def _report(compute: Callable[[], Any], out: Path, inputs: list[str | None]) -> Any:
     """Check that the files may be written before the slow work, then compute, save and print the result."""
     from askance.basics.files import require_new_or_ours

@@ -66,9 +66,10 @@ def demo(
 ) -> None:
     """Simulate data, train on it and score it."""
     from askance.recipes.demos import find_demo
+    from askance.report.headline import SIMULATED
 
     model = askance.demo(name, rows, out)
-    print("The data is simulated: these metrics show how askance works, not how accurate it is.\n")
+    print(f"{SIMULATED}\n")
     print(f"{model.summary()}\n\n{_where_files_are(out / 'model')}\n\nThe same by hand")
     print("\n".join(f"  {command}" for command in find_demo(name).commands(out)))
     if serve:

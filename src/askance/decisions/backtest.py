@@ -3,26 +3,39 @@
 import numpy as np
 
 from askance.decisions.costs import ACTIONS, ALLOW, BLOCK
-from askance.decisions.policy import Policy
+from askance.decisions.policy import Policy, Verdicts
 from askance.decisions.rules import Hits
+from askance.metrics.binary import Predictions
 from askance.metrics.curves import Scored, curves
+from askance.metrics.losses import loss_curves
 from askance.metrics.outcomes import Cases
 from askance.metrics.results import Backtest, Catch, Measured, Performance, RuleCatch
+from askance.metrics.segments import weakest_segments
 
 
-def performance(scored: Scored, policy: Policy, measured: Measured, cases: Cases) -> Performance:
-    """Put the metrics and curves of some labelled rows together with the backtest of all rows."""
+def performance(scored: Scored, policy: Policy, measured: Measured, cases: Cases) -> tuple[Performance, np.ndarray]:
+    """Put the metrics and curves of some labelled rows together with the backtest of all rows. Mark the flagged too."""
     savings = None if scored.amounts is None else scored.amounts * scored.is_fraud
     if costs := policy.costs(scored.table):  # Flagged rows are reviewed or, without reviews, blocked.
         blocking = np.nan_to_num(costs.wrong_block, posinf=0) * ~scored.is_fraud
         savings = costs.missed * scored.is_fraud - np.where(np.isfinite(costs.review), costs.review, blocking)
     charts = curves(scored, policy.task.schema, policy.threshold, savings)
-    return {**measured, "decisions": backtest(cases, policy), "charts": charts}
-
-
-def backtest(cases: Cases, policy: Policy) -> Backtest:
-    """Hits count all rows. Frauds and money count only known outcomes."""
     verdicts = policy.decide(cases.table, cases.counts)
+    flags, schema = verdicts.actions != ALLOW, policy.task.schema
+    inputs = {name: cases.table[name] for name in schema.without_roles(schema.row_columns) if cases.table.has(name)}
+    charts["segments"] = weakest_segments(inputs, cases, flags)
+    result: Performance = {**measured, "decisions": backtest(cases, policy, verdicts), "charts": charts}
+    if "lorenz" in result:  # In the order of the very scores that decide, so that the curve and the backtest agree.
+        ranked = Predictions(scored.outcomes, scored.scores, scored.scores, scored.weights)
+        result["lorenz"], result["deciles"] = loss_curves(ranked)
+        is_high, losses = scored.scores >= policy.threshold, scored.weights * scored.outcomes
+        charts["at_threshold"] = [float(part[is_high].sum() / part.sum()) for part in (scored.weights, losses)]
+    return result, flags
+
+
+def backtest(cases: Cases, policy: Policy, verdicts: Verdicts | None = None) -> Backtest:
+    """Hits count all rows. Frauds and money count only known outcomes."""
+    verdicts = verdicts or policy.decide(cases.table, cases.counts)
     weights, is_fraud, amounts = cases.counts, cases.is_fraud, cases.amounts
 
     def tally(rows: np.ndarray) -> Catch:
@@ -51,6 +64,17 @@ def backtest(cases: Cases, policy: Policy) -> Backtest:
         "actions": {name: tally(verdicts.actions == action) for action, name in enumerate(ACTIONS)},
         "rules": [tally_rule(number, hits) for number, hits in enumerate(verdicts.hits)],
     }
+    flags = verdicts.actions != ALLOW
+    shares = {"recall": cases.share(flags, is_fraud), "precision": cases.share(is_fraud, flags)}
+    shares["money_recall"] = None if amounts is None else cases.share(flags, is_fraud, by_amount=True)
+    result["intervals"] = {name: estimate for name, estimate in shares.items() if estimate}
+    if rate := cases.share(flags, ~is_fraud):
+        good = float(cases.known[~is_fraud].sum())
+        result["intervals"]["false_alarms"] = {
+            "value": good * rate["value"],
+            "low": good * rate["low"],
+            "high": good * rate["high"],
+        }
     if costs := policy.costs(cases.table):
         allow_all = np.full(len(weights), ALLOW)
         from_half = np.where(cases.table.numbers("score") >= 0.5, BLOCK, ALLOW)

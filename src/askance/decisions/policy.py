@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from askance.basics.errors import AskanceError
+from askance.basics.numbers import in_full
 from askance.decisions.costs import ALLOW, BLOCK, REVIEW, Costs
 from askance.decisions.rules import Hits, Lists, find_hits, list_name, prepared_lists, rule_name
 from askance.expressions.syntax import quote
@@ -172,7 +173,7 @@ class Policy:
             costs = {"allow": 0, "review": decisions.review, "block": decisions.wrong_block}
             return f"the cheapest of {', '.join(name for name, cost in costs.items() if cost is not None)}{limit}"
         if decisions.threshold is not None:
-            stated = f"{decisions.flagged} from a score of {self.threshold:g}{limit}"
+            stated = f"{decisions.flagged} from a score of {in_full(self.threshold)}{limit}"
             return stated if np.isfinite(self.threshold) else f"the rules and lists alone{limit}"
         aim = f"best {'accuracy' if decisions.best == 'accuracy' else 'F1'}"
         if not self.task.target.is_labelled:
@@ -183,7 +184,7 @@ class Policy:
             aim = f"{decisions.false_positive_rate:.2%} false positives"
         if np.isinf(self.threshold):
             return f"no threshold reaches {aim}, so no score is flagged"
-        return f"{decisions.flagged} from a score of {self.threshold:.3g} ({aim}){limit}"
+        return f"{decisions.flagged} from a score of {in_full(self.threshold)} ({aim}){limit}"
 
 
 def with_defaults(decisions: Decisions, task: Task) -> Decisions:

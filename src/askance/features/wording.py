@@ -110,7 +110,9 @@ def _length(seconds: float) -> str:
 
 def _spelled(duration: str) -> str:
     match = re.fullmatch(r"([\d.]+)([smhdw])", duration)
-    return f"{match[1]} {_DURATIONS[match[2]]}{'s' * (match[1] != '1')}" if match else duration
+    return (
+        f"{match[1]} {_DURATIONS[match[2]]}{'s' * (match[1] != '1')}" if match else duration.replace("ticks", " ticks")
+    )
 
 
 def _when(window: str | None) -> str:

@@ -54,6 +54,10 @@ class Calibration:
         margin = np.minimum(np.maximum(self.slope * raw + self.intercept, -200), 200)  # np.clip is slow on one row.
         return np.exp(margin) if self.is_loss else 1 / (1 + np.exp(-margin))
 
+    def margins(self, scores: np.ndarray) -> np.ndarray:
+        """Return the log-odds of some chances, or the logarithms of some expected losses."""
+        return np.array([link(max(score, 1e-300), self.is_loss) for score in scores])
+
     def losses(self, raw: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
         margin = self.slope * raw + self.intercept
         if self.is_loss:

@@ -108,7 +108,7 @@ def _decided(answer: dict, shadows: list[str]) -> dict[str, str | None]:
 def export_labels(model: Artifact, store: Store) -> pl.DataFrame:
     """Return every label record, for `--labels`. They may be about events of the model's own history too."""
     schema = model.schema
-    name = schema.entity or Reader(model).id_field
+    name = schema.row_id or Reader(model).id_field
     entries = standing(entry for entry in store.entries() if entry.kind == "label")
     if schema.entity or schema.target == "loss":  # Training takes one label for an entity, and adds losses up.
         entries = list({entry.id: entry for entry in entries}.values())

@@ -106,13 +106,15 @@ class Reader:
         given_id = fields.get(self.id_field)
         if id is None:
             id = secrets.token_hex(12) if given_id is None and not schema.id else read_id(given_id, self.id_field)
-        subject, shown = id, id if given_id is None else given_id
+        subject, shown, entity = id, id if given_id is None else given_id, None
         if schema.entity:
-            subject, shown = cells[schema.entity], fields.get(schema.entity)
+            entity = subject = cells[schema.entity]
+            shown = fields.get(schema.entity)
             if subject is None and is_strict:
                 raise FieldError(schema.entity, f"'{schema.entity}' is blank. Say whose event this is.")
-        event = Event(id, subject, shown, body, cells, cells[str(schema.time)] if schema.time else 0, warnings)
-        event.entity = cells.get(schema.entity or "")
+        event = Event(
+            id, subject, shown, body, cells, cells[str(schema.time)] if schema.time else 0, warnings, None, entity
+        )
         if schema.label in fields and schema.delay is not None:
             event.label = self.carried(id, fields)
         return event

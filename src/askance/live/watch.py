@@ -13,7 +13,7 @@ from askance.checks.misreading import FEWEST_ROWS
 from askance.events.index import HistoryIndex
 from askance.expressions.table import Table
 from askance.live.reader import Event, Reader
-from askance.metrics.results import Answer, MonitoringResult
+from askance.metrics.results import Answer, DriftReport
 from askance.model.artifact import Artifact
 from askance.schema.tokens import is_rounded, rounding
 from askance.scoring.input_check import check_table
@@ -58,13 +58,13 @@ class Watch:
     def note(self, event: Event, answer: Answer) -> None:
         self._answered.append((event.cells, event.subject, answer["score"], answer["decision"] != "allow"))
 
-    def drift(self, threshold: float) -> MonitoringResult | None:
+    def drift(self, threshold: float) -> DriftReport | None:
         """Return what `monitor` would say of the latest answers. An entity counts once, with its latest score."""
         if not (answered := list(self._answered)):
             return None
         scores, flags = np.array(list({subject: answer for _, subject, *answer in answered}.values())).T
         table = self._table([cells for cells, *_ in answered], self._types)
-        return drift_report(self.model, table, scores, flags, self._findings, threshold)
+        return drift_report(self.model, table, scores, flags, self._findings, threshold, self._in_history)
 
     def _table(self, events: Collection[dict], kinds: Mapping[str, str]) -> Table:
         def column(name: str, kind: str) -> Column:

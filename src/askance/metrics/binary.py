@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -42,6 +43,7 @@ class Curve:
     thresholds: np.ndarray
     frauds: np.ndarray
     good: np.ndarray
+    is_rounded: bool = False  # Whether its thresholds have few digits. Those of models before format 4 have all.
 
     @classmethod
     def of(cls, outcomes: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> "Curve":
@@ -62,7 +64,15 @@ class Curve:
 
     def threshold(self, steps: np.ndarray) -> float:
         """Return a score just below the last of these steps. Without any, nothing is flagged."""
-        return float(self.thresholds[steps[-1] : steps[-1] + 2].mean()) if len(steps) else np.inf
+        if not len(steps):
+            return np.inf
+        exact, flagged = float(self.thresholds[steps[-1] : steps[-1] + 2].mean()), self.frauds + self.good
+        for digits in range(3, 17) if self.is_rounded else ():  # It may flag a hundredth fewer, and never more.
+            for rounded in (float(f"{exact:.{digits}g}"), rounded_up(exact, digits)):
+                step = np.searchsorted(-self.thresholds, -rounded, "right") - 1
+                if 0 <= step <= steps[-1] and flagged[step] >= 0.99 * flagged[steps[-1]] and rounded != 1:
+                    return rounded
+        return exact
 
     def roc_auc(self) -> float:
         return float(np.trapezoid(np.r_[0, self.frauds], np.r_[0, self.good]) / (self.frauds[-1] * self.good[-1]))
@@ -74,6 +84,10 @@ class Curve:
     def recall_at(self, false_positive_rate: float) -> float:
         allowed = self.good <= false_positive_rate * self.good[-1] * (1 + 1e-12)
         return float(self.frauds[allowed].max(initial=0) / self.frauds[-1])
+
+
+def rounded_up(score: float, digits: int) -> float:
+    return float(Context(digits, ROUND_CEILING).create_decimal(repr(score)))
 
 
 def binary_metrics(outcomes: np.ndarray, probabilities: np.ndarray, ranking: np.ndarray) -> WeightedMetrics:

@@ -33,7 +33,7 @@ def rates_by_group(
             "calibration": ratio_of(observed, {"value": predicted, "low": predicted, "high": predicted}),
         }
 
-    groups = sorted(_groups(column), key=lambda group: -len(group[1]))
+    groups = sorted(groups_of(column), key=lambda group: -len(group[1]))
     found = [rates(rows) for _, rows in groups]
     return [
         GroupResult(
@@ -47,7 +47,7 @@ def rates_by_group(
     ]
 
 
-def _groups(column: Column) -> list[tuple[str, np.ndarray]]:
+def groups_of(column: Column) -> list[tuple[str, np.ndarray]]:
     """Varied numbers fall into bands, and the rarer values of text into one group."""
     blank = is_missing(column)
     text = to_text(column)

@@ -9,7 +9,7 @@ import numpy as np
 from askance.basics.columns import codes_of
 from askance.basics.durations import DAY
 from askance.expressions.table import Table
-from askance.metrics.binary import Curve
+from askance.metrics.binary import Curve, rounded_up
 from askance.metrics.groups import own_groups, within_capacity
 from askance.metrics.results import Charts, Quality
 from askance.schema.times import describe_time
@@ -29,6 +29,7 @@ class Scored:
     times: np.ndarray | None
     keys: np.ndarray | None  # Codes of the first key.
     is_new_key: np.ndarray | None
+    rounds: int = 1  # How often repeated folds hold each row. The counts are divided by it.
 
     @property
     def scores(self) -> np.ndarray:
@@ -49,7 +50,10 @@ def first_keys(table: Table, schema: Schema, rows: np.ndarray, known: np.ndarray
 
 def curves(scored: Scored, schema: Schema, threshold: float, savings: np.ndarray | None) -> Charts:
     """`savings` is the money that flagging each row would save, if that is known."""
-    charts: Charts = {"thresholds": _thresholds(scored, threshold, savings), "calibration": _calibration(scored)}
+    charts: Charts = {
+        "thresholds": _thresholds(scored, threshold, savings),
+        "calibration": calibration_bins(scored.scores, scored.outcomes, scored.weights),
+    }
     if scored.times is not None:
         charts["over_time"] = [{"from": name, **_quality(scored, rows)} for name, rows in periods(scored.times, schema)]
     if scored.is_new_key is not None:
@@ -79,21 +83,27 @@ def _thresholds(scored: Scored, threshold: float, savings: np.ndarray | None) ->
     totals = {name: np.bincount(levels, scored.counts * part).cumsum() for name, part in parts.items()}
     by_volume = np.searchsorted(totals["alerts"], np.geomspace(1, totals["alerts"][-1], _POINTS))
     by_recall = np.searchsorted(totals["frauds"], np.linspace(0, totals["frauds"][-1], _POINTS))
-    own = np.searchsorted(negated, -threshold, "right") - 1
-    points = np.unique(np.clip([*by_volume, *by_recall, own], 0, len(negated) - 1))
-    at_points = {name: total[points].round(2).tolist() for name, total in totals.items()}
-    return {"score": (-negated[points]).tolist(), **at_points}
+    wanted = -negated[np.clip([*by_volume, *by_recall], 0, len(negated) - 1)]
+    plain = sorted({*map(_rounded_down, wanted.tolist()), *filter(np.isfinite, [threshold])}, reverse=True)
+    steps = np.searchsorted(negated, -np.array(plain), "right")  # Each point is exact for its threshold as written.
+    return {"score": plain, **{name: np.r_[0, total][steps].round(2).tolist() for name, total in totals.items()}}
 
 
-def _calibration(scored: Scored) -> list[dict[str, float]]:
+def _rounded_down(score: float) -> float:
+    """Keep three digits, and more of a chance that is close to 1."""
+    digits = 3 + (int(-np.log10(1 - score)) if 0 < score < 1 else 0)
+    return -rounded_up(-score, min(digits, 8))
+
+
+def calibration_bins(scores: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> list[dict[str, float]]:
     """Use bins that each expect about as many frauds, since most rows score near zero."""
-    order = np.argsort(scored.scores, kind="stable")
-    expected = np.cumsum((scored.scores * scored.weights)[order])
-    count = int(np.clip(scored.is_fraud.sum() // 15, 3, 10))
+    order = np.argsort(scores, kind="stable")
+    expected = np.cumsum((scores * weights)[order])
+    count = int(np.clip((outcomes > 0).sum() // 15, 3, 10))
     bins = np.split(order, np.unique(np.searchsorted(expected, np.linspace(0, expected[-1], count + 1)[1:-1])))
-    parts = {"predicted": scored.scores, "observed": scored.outcomes}
+    parts = {"predicted": scores, "observed": outcomes}
     return [
-        {name: float(np.average(part[rows], weights=scored.weights[rows])) for name, part in parts.items()}
+        {name: float(np.average(part[rows], weights=weights[rows])) for name, part in parts.items()}
         for rows in filter(len, bins)
     ]
 
@@ -120,7 +130,9 @@ def _top_keys(scored: Scored, times: np.ndarray, keys: np.ndarray) -> list[dict[
     had_fraud = np.bincount(pair_of, scored.is_fraud) > 0
     result = []
     for size in (5, 10, 20, 50, 100, 200):
-        is_checked = within_capacity(scored.scores[leaders], days[leaders], scored.counts[leaders], size)
+        is_checked = within_capacity(
+            scored.scores[leaders], days[leaders], scored.counts[leaders] * scored.rounds, size
+        )
         counts = scored.counts[leaders] * is_checked
         if counts.any():
             result.append({"k": size, "precision": float(np.average(had_fraud, weights=counts))})

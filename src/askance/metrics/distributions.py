@@ -5,6 +5,7 @@ import numpy as np
 from askance.basics.columns import NO_TIME, Column, Text, codes_of, is_missing, kind_of
 from askance.basics.kernels import in_parallel
 from askance.basics.masking import excerpt, masked
+from askance.basics.numbers import significant
 from askance.expressions.table import Table
 from askance.metrics.binary import Curve
 from askance.metrics.curves import decile_edges, periods
@@ -29,7 +30,9 @@ def _summary(name: str, column: Column) -> ColumnSummary:
         typical = f"{excerpt(column.values[int(counts.argmax())], 30)} ({counts.max() / len(column):.1%})"
     elif kind == "number" and distinct:
         values = np.asarray(column)[~missing]
-        typical = f"{np.median(_thinned(values)):.4g} ({values.min():.4g} to {values.max():.4g})"
+        typical = "{} ({} to {})".format(
+            *(significant(v, 4) for v in (np.median(_thinned(values)), values.min(), values.max()))
+        )
     return ColumnSummary(column=name, kind=kind, missing=float(missing.mean()), distinct=distinct, typical=typical)
 
 
@@ -81,7 +84,7 @@ def _distribution(name: str, column: Column, side: np.ndarray, sides: list[str])
     else:
         edges = decile_edges(column)
         bins = np.searchsorted(edges, column)
-        names = [f"≤ {edge:.4g}" for edge in edges]
+        names = [f"≤ {significant(edge, 4)}" for edge in edges]
     by_side = [bins[side == number] for number in range(len(sides))]
     shares = np.array([np.bincount(own, minlength=len(names) + 1) / len(own) for own in by_side])
     used = np.flatnonzero(shares.any(axis=0))

@@ -7,6 +7,7 @@ import numpy as np
 from askance.basics.columns import Column, Text, is_missing
 from askance.basics.errors import Finding
 from askance.basics.masking import excerpt
+from askance.basics.numbers import significant
 from askance.metrics.results import Drift
 
 _MOST_VALUES = 2000  # With more, new values are to be expected.
@@ -71,19 +72,20 @@ def _with_shares(reference: Reference, column: Column, weights: np.ndarray | Non
     return {**reference, "shares": (counts / max(counts.sum(), 1)).tolist(), "rows": len(column)}
 
 
-def drift_of(name: str, column: Column, reference: Reference) -> tuple[Drift, list[Finding]]:
-    """Compare a column with its reference. Each limit allows for the noise of a small file."""
+def drift_of(name: str, column: Column, reference: Reference, independent: int = 2**62) -> tuple[Drift, list[Finding]]:
+    """Compare a column with its reference. Each limit allows for the noise of so many `independent` values."""
     rows = len(column)
+    size = min(rows, independent)
     before, now = reference["missing"], float(is_missing(column).mean())
     drift: Drift = {"column": name, "missing_before": before, "missing_now": now, "psi": None}
     findings = []
-    if abs(now - before) > 0.1 + 3 * np.sqrt(max(before * (1 - before), 1 / rows) / rows):
+    if abs(now - before) > 0.1 + 3 * np.sqrt(max(before * (1 - before), 1 / size) / size):
         message = f"'{name}' went from {before:.0%} to {now:.0%} missing. Check the export that fills it."
         findings.append(Finding("missing-shift", message))
     if "shares" not in reference or not (counts := _counts(column, reference)).any():
         return drift, findings
     old, new = np.array(reference["shares"]), counts / counts.sum()
-    floor = 0.5 / min(counts.sum(), reference["rows"])
+    floor = 0.5 / min(counts.sum(), reference["rows"], size)
     psi = float(((new - old) * np.log((new + floor) / (old + floor))).sum())
     drift |= {"psi": psi, "bins": _bin_names(reference), "before": old.tolist(), "now": new.tolist()}
     if psi > _DRIFT + 6 * len(old) * floor:
@@ -96,7 +98,7 @@ def drift_of(name: str, column: Column, reference: Reference) -> tuple[Drift, li
         drift["unseen_rows"] = unseen_rows = -sum(count for count, _ in unseen)
         drift["unseen_share"] = unseen_rows / rows
         drift["unseen_values"] = shown = [excerpt(value) for _, value in unseen[:5]]
-        if unseen_rows > 0.05 * rows:
+        if unseen_rows > (0.05 + 2 / size * (size < rows)) * rows:
             message = f"'{name}' has values that training never saw in {unseen_rows:,} of {rows:,} rows"
             findings.append(Finding("unseen-values", f"{message} ({', '.join(shown)}). Train again to learn them."))
     return drift, findings
@@ -115,4 +117,7 @@ def _counts(column: Column, reference: Reference, weights: np.ndarray | None = N
 def _bin_names(reference: Reference) -> list[str]:
     if "values" in reference:
         return [*(excerpt(value, 24) for value in reference["values"][:_SHOWN_VALUES]), "(other)"]
-    return [*(f"≤ {edge:.4g}" for edge in reference["edges"]), f"> {reference['edges'][-1]:.4g}"]
+    return [
+        *(f"≤ {significant(edge, 4)}" for edge in reference["edges"]),
+        f"> {significant(reference['edges'][-1], 4)}",
+    ]

@@ -8,6 +8,7 @@ import numpy as np
 
 from askance.expressions.table import Table
 from askance.metrics.rates import share_of
+from askance.metrics.results import Estimate
 
 
 class Frauds(NamedTuple):
@@ -28,6 +29,7 @@ class Cases:
     counts: np.ndarray  # How many rows each one stands for.
     weights: np.ndarray  # 1, unless it was a block with a chance of being let through: then 0, or 1 over that chance.
     amounts: np.ndarray | None
+    groups: np.ndarray | None = None  # Rows that are not independent of each other have one number.
 
     @cached_property
     def is_fraud(self) -> np.ndarray:
@@ -39,8 +41,16 @@ class Cases:
         return self.counts * self.weights * ~np.isnan(self.outcomes)
 
     def take(self, rows: np.ndarray) -> "Cases":
-        amounts = None if self.amounts is None else self.amounts[rows]
-        return Cases(self.table.take(rows), self.outcomes[rows], self.counts[rows], self.weights[rows], amounts)
+        parts = self.outcomes, self.counts, self.weights, self.amounts, self.groups
+        return Cases(self.table.take(rows), *(None if part is None else part[rows] for part in parts))  # type: ignore[arg-type]
+
+    def share(self, hits: np.ndarray, among: np.ndarray, by_amount: bool = False) -> Estimate | None:
+        """Return the share of hits among some of the rows whose outcome is known."""
+        rows = np.flatnonzero(among & (self.known > 0))
+        weights = self.known[rows] * (
+            np.nan_to_num(self.amounts[rows]) if by_amount and self.amounts is not None else 1
+        )
+        return share_of(hits[rows], weights, None if self.groups is None else self.groups[rows])
 
     def frauds_in(self, rows: np.ndarray) -> Frauds:
         """The blocks that were let through give a 95% interval for all that had that chance."""

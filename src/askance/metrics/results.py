@@ -55,6 +55,7 @@ class Backtest(TypedDict):
     flagged: Catch
     actions: dict[str, Catch]
     rules: list[RuleCatch]
+    intervals: NotRequired[Estimates]  # Of the recall, money_recall, precision and false_alarms, from format 4 on.
     cost: NotRequired[dict[str, float]]
 
 
@@ -76,6 +77,14 @@ class TopCase(TypedDict):
     score: float
     outcome: float
     reasons: str
+    amount: NotRequired[float]
+
+
+class Segment(TypedDict):
+    column: str
+    value: str
+    frauds: float
+    recall: Estimate
 
 
 class Ranks(TypedDict):
@@ -92,7 +101,11 @@ class Charts(TypedDict, total=False):
     by_key: dict[str, Quality]
     top_keys: list[dict[str, float]]
     effects: list[Effect]
-    cases: list[TopCase]
+    cases: list[TopCase]  # The highest scores.
+    missed: list[TopCase]
+    false_alarms: list[TopCase]
+    segments: list[Segment]
+    at_threshold: list[float]  # Its place on the Lorenz curve.
     ranks: Ranks
     routes: dict[str, list[dict[str, list]]]
     training: Curves
@@ -146,6 +159,10 @@ class ModelDescription(TypedDict):
     left_out: dict[str, str]
     inputs: dict[str, float]
     importance: dict[str, float]
+    features: NotRequired[dict[str, dict[str, str]]]  # Each one's description and unit, from format 4 on.
+    data: NotRequired[str]  # What it was trained on.
+    release: NotRequired[str]  # Of askance.
+    is_simulated: NotRequired[bool]
 
 
 class TrainingResult(ModelDescription, Performance):
@@ -192,21 +209,28 @@ class GroupResult(TypedDict):
     ratios: dict[str, Estimate | None]  # To the first group, which is the largest.
 
 
-class RuleEvaluation(TypedDict):
-    """This is all that an evaluation holds where the model has learnt from every labelled row."""
+class Subject(_Span):
+    """This says what a result is about. Its rows span the times `from` and `to`, if they have any."""
 
     model: str
+    data: str
+    is_simulated: bool  # Whether the model was trained on a demo's data.
+
+
+class RuleEvaluation(Subject):
+    """This is all that an evaluation holds where the model has learnt from every labelled row."""
+
     rows: dict[str, int]
     labels: list[LabelCount]
     findings: list[dict[str, str]]
     decisions: Backtest
 
 
-class EvaluationResult(Performance):
-    model: str
+class EvaluationResult(Performance, Subject):
     rows: dict[str, int]
     labels: list[LabelCount]
     figures_in_training: Estimates
+    decisions_in_training: Backtest
     findings: list[dict[str, str]]
     baseline: NotRequired[BaselineComparison]
     against: NotRequired[ModelComparison]
@@ -227,13 +251,45 @@ class Drift(TypedDict, total=False):
     unseen_values: list[str]
 
 
-class MonitoringResult(TypedDict):
+class DriftReport(TypedDict):
     ok: bool
     rows: int
     findings: list[dict[str, str]]
     alert_rate: dict[str, float]
     score: Drift
     columns: list[Drift]
+
+
+class MonitoringResult(DriftReport, Subject):
+    notes: list[dict[str, str]]  # What reading the rows found, other than alarms.
+
+
+class SuggestedRule(TypedDict):
+    """A rule's figures are of the later rows. What it adds is beyond the rules before it."""
+
+    name: str
+    when: str
+    description: str
+    hits: float
+    frauds: float
+    precision: float | None
+    fraud_money: float | None
+    added_frauds: float
+
+
+class IdleRule(TypedDict):
+    name: str
+    why: str
+
+
+class RuleSuggestions(Subject):
+    alerts: float  # The budget, as a share of rows.
+    earlier: RowCounts
+    later: RowCounts
+    rules: list[SuggestedRule]
+    together: Backtest  # Of the suggested rules alone, on the later rows.
+    model_frauds: float | None  # What the score catches with as many alerts, unless it was trained on those rows.
+    idle: list[IdleRule]  # The policy's own rules that add nothing.
 
 
 class ColumnSummary(TypedDict):
@@ -258,6 +314,7 @@ class ByClass(TypedDict):
 
 
 class ProfileResult(ByClass):
+    data: NotRequired[str]
     roles: list[list[str]]
     events: int
     classes: dict[str, int]
@@ -286,16 +343,19 @@ class ContenderResult(TypedDict):
     learning_curve: LearningCurve | None
     confusion: NotRequired[list[float]]
     figures: Estimates
-    difference: Estimates
+    difference: Estimates  # Less the winner's.
 
 
 class SplitComparison(TypedDict):
     holdout: float
     split: SplitSummary
     contenders: list[ContenderResult]
+    winner: str
+    verdict: str
 
 
 class ComparisonResult(TypedDict):
+    data: NotRequired[str]
     splits: list[SplitComparison]
     findings: list[dict[str, str]]
 

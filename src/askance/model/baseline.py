@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -22,14 +22,15 @@ from askance.tasks.data import TrainingData
 
 @dataclass(frozen=True)
 class Baseline:
-    out_of_fold: pl.DataFrame  # Its columns are score, is_fraud and weight.
+    out_of_fold: pl.DataFrame  # Its columns are score, is_fraud, weight and, from format 4 on, sets_threshold.
     columns: dict[str, Reference]
     typical_amount: float
     learnt: np.ndarray  # Runs of places in the history or the roster where rows have an identity; else of fingerprints.
     likeness: Likeness
 
     @classmethod
-    def of(cls, data: TrainingData, features: FeatureSet, scored: Predictions) -> "Baseline":
+    def of(cls, data: TrainingData, features: FeatureSet, scored: Predictions, validated: int = 0) -> "Baseline":
+        """The first rows were `validated`. If there are any, they alone set thresholds, so the rest can judge those."""
         schema, events = data.schema, data.events.table
         texts = np.arange(events.rows)
         if data.counts is not None:  # A cluster's sample has too many positives, so it is thinned.
@@ -42,14 +43,17 @@ class Baseline:
         if not has_identity(schema):
             learnt, likeness = to_remember(row_fingerprints(data.events, features), ~np.isnan(data.outcomes))
         out_of_fold = pl.DataFrame({"score": scored.scores, "is_fraud": scored.outcomes > 0, "weight": scored.weights})
+        out_of_fold = out_of_fold.with_columns(sets_threshold=pl.int_range(pl.len()) < (validated or pl.len()))
         amounts = events.numbers(schema.amount, sample) if schema.amount and events.has(schema.amount) else np.empty(0)
         typical_amount = float(np.nanmedian(np.abs(amounts))) if np.isfinite(amounts).any() else 0.0
         return cls(out_of_fold, columns, typical_amount, runs_of(np.unique(learnt)), likeness)
 
     @property
     def curve(self) -> Curve:
-        columns = self.out_of_fold.select("is_fraud", "score", "weight").cast(pl.Float64)
-        return Curve.of(*(column.to_numpy() for column in columns))
+        is_marked = "sets_threshold" in self.out_of_fold
+        rows = self.out_of_fold.filter("sets_threshold") if is_marked else self.out_of_fold
+        columns = rows.select("is_fraud", "score", "weight").cast(pl.Float64)
+        return replace(Curve.of(*(column.to_numpy() for column in columns)), is_rounded=is_marked)
 
     def has_learnt(self, places: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.learnt.ravel(), places, "right") % 2 == 1

@@ -75,7 +75,10 @@ def events_holding(history: History, trace: Trace) -> np.ndarray:
 def _without_mention(metrics: Any, trace: Trace) -> Any:
     metrics = _renamed(metrics, trace, None, trace.ALIAS)
     charts = metrics.get("charts") or {}
-    for holder, name in [(metrics, "findings"), *((charts, name) for name in ("cases", "effects", "ranks"))]:
+    for holder, name in [
+        (metrics, "findings"),
+        *((charts, name) for name in ("cases", "missed", "false_alarms", "segments", "effects", "ranks")),
+    ]:
         for length in (14, 20, 40, 60) if name in holder else ():  # As each part of the report shortens it.
             holder[name] = _renamed(holder[name], trace, excerpt(trace.text, length), trace.ALIAS)
     return metrics

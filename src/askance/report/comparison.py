@@ -6,7 +6,7 @@ from askance.learners.learning_curve import READINGS
 from askance.metrics.results import ComparisonResult, ContenderResult, Estimate, SplitComparison
 from askance.metrics.selection import TITLES
 from askance.report import plots
-from askance.report.page import Card, render
+from askance.report.page import Card, Tile, render
 from askance.report.performance import findings_card
 from askance.report.results import Result
 from askance.report.text import Rows, describe_rows, metric_text, parameters_text, sections_text
@@ -29,10 +29,11 @@ class Comparison(Result[ComparisonResult]):
             return [_value(name, contender["figures"][name]) for name in levels]
 
         titles = [TITLES[name] for name in ranking]
-        against_first = f"Minus {contenders[0]['name']}, on the same rows (* is beyond chance)"
+        others = [each for each in contenders if each["name"] != split["winner"]]
+        against_winner = f"Minus {split['winner']}, on the same rows (* is beyond chance)"
         return {
             "Metrics, with 95% intervals": _table([*titles, "features", "fit, s", "score, s"], estimates, contenders),
-            against_first: _table(titles, differences, contenders[1:]),
+            against_winner: _table(titles, differences, others),
             self.task.target.level_title: _table([TITLES[name] for name in levels], values, contenders),
             "Chosen by search": _table(["tried", "best parameters"], _search_cells, contenders),
             "Learning curves": _table(["own rows", "other rows", "reading"], _curve_cells, contenders),
@@ -46,7 +47,9 @@ class Comparison(Result[ComparisonResult]):
         return f"{kind}; judged on {describe_rows(split['reported'], self.task)}"
 
     def summary(self) -> str:
-        return "\n\n".join(f"{self._title(s)}\n\n{sections_text(self._tables(s))}" for s in self.data["splits"])
+        return "\n\n".join(
+            f"{self._title(s)}\n\n{sections_text(self._tables(s))}\n\n{s['verdict']}" for s in self.data["splits"]
+        )
 
     def html(self) -> str:
         splits = self.data["splits"]
@@ -55,16 +58,17 @@ class Comparison(Result[ComparisonResult]):
         for split in splits:
             contenders = split["contenders"]
             chart = plots.intervals({each["name"]: each["figures"][main] for each in contenders}, TITLES[main])
-            cards = [Card(TITLES[main], "Bars are 95% intervals.", chart, wide=True)]
+            cards = [Card(TITLES[main], f"{split['verdict']} Bars are 95% intervals.", chart, wide=True)]
             cards += [Card(title, table=rows, wide=True) for title, rows in self._tables(split).items() if rows]
             if "confusion" in contenders[0]:
                 rows = [[each["name"], *(f"{count:,.0f}" for count in each["confusion"])] for each in contenders]
                 header = ["", "rightly allowed", "false alarms", "missed", "caught"]
                 cards.append(Card("Confusion matrices", table=[header, *rows], wide=True))
             sections[self._title(split)] = cards + [card for each in contenders for card in _curve_cards(each)]
-        best = max(splits[0]["contenders"], key=lambda each: each["figures"][main]["value"])
-        tiles = [(metric_text(best["figures"][main]["value"]), f"the best {TITLES[main].lower()}: {best['name']}")]
-        return render("Comparison of methods", "Every method is tuned and judged on the same rows.", tiles, sections)
+        best = next(each for each in splits[0]["contenders"] if each["name"] == splits[0]["winner"])
+        tiles = [Tile(metric_text(best["figures"][main]["value"]), f"the best {TITLES[main].lower()}: {best['name']}")]
+        lead = f"{splits[0]['verdict']} Every method is tuned and judged on the same rows."
+        return render("Comparison of methods", f"Data: {self.data.get('data')}.", lead, tiles, sections)
 
 
 def _curve_cards(contender: ContenderResult) -> list[Card]:

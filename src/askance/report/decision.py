@@ -2,7 +2,7 @@
 
 import json
 
-from askance.basics.numbers import number
+from askance.basics.numbers import number, significant
 from askance.metrics.results import DecisionRecord
 from askance.report.text import sections_text
 
@@ -16,7 +16,7 @@ def decision_text(record: DecisionRecord) -> str:
         "event": record["id"],
         "received": record["received"],
         "model": record["model"],
-        "score": f"{record['score']:.4g}",
+        "score": significant(record["score"], 4),
         "decision": record["decision"],
         "rule": record["rule"] or "none; the score decided",
         "let through": chance
@@ -39,7 +39,7 @@ def decision_text(record: DecisionRecord) -> str:
         {
             "Decision": [[name, _printable(text)] for name, text in answer.items() if text],
             "Labels since": labels or [["none"]],
-            "Shadows": [[each["model"], f"{each['score']:.4g}", each["decision"]] for each in record["shadows"]],
+            "Shadows": [[each["model"], significant(each["score"], 4), each["decision"]] for each in record["shadows"]],
             "Policy": [[line[:_LONGEST_LINE] + "…" * (len(line) > _LONGEST_LINE)] for line in policy.splitlines()],
             "Input": [
                 [_printable(name), json.dumps(value, ensure_ascii=False)] for name, value in record["input"].items()

@@ -1,20 +1,28 @@
 """The result of `evaluate`: plain data, with a summary and a page."""
 
-from askance.basics.numbers import number, share
+from askance.basics.numbers import number, share, significant
+from askance.checks.trust import TRUST_CODES
 from askance.events.labels.tables import describe_counts
 from askance.metrics.by_group import RATES
 from askance.metrics.results import Backtest, Estimate, EvaluationResult, GroupResult, ModelComparison, RuleEvaluation
 from askance.metrics.selection import TITLES
+from askance.report.headline import about, headline, money, precision_text, warning_for
 from askance.report.page import Card, render
-from askance.report.performance import curve_cards, decision_cards, findings_card, label_cards, tiles
+from askance.report.performance import (
+    curve_cards,
+    decision_cards,
+    findings_card,
+    label_cards,
+    mistake_cards,
+    tiles,
+    trust_card,
+)
 from askance.report.results import Result
 from askance.report.text import (
     Rows,
     decision_sections,
     metric_rows,
     metric_text,
-    money,
-    precision_text,
     rule_rows,
     sections_text,
 )
@@ -42,7 +50,15 @@ class Evaluation(Result[EvaluationResult]):
 
     def _metrics(self) -> Rows:
         before = [row[1] or "in training" for row in metric_rows(self.data["figures_in_training"])]
-        return [[*row, old] for row, old in zip(metric_rows(self.data["figures"]), before, strict=True)]
+        rows = [[*row, old] for row, old in zip(metric_rows(self.data["figures"]), before, strict=True)]
+        decisions = self.data["decisions"], self.data["decisions_in_training"]
+        if decisions[0]["policy"] == decisions[1]["policy"]:
+            now, then = (headline(self.task, each) for each in decisions)
+            rows += [
+                [name.title(), now[name].value, now[name].range, "", then[name].value]
+                for name in ("recall", "precision")
+            ]
+        return rows
 
     def _baseline(self) -> Rows:
         if not (versus := self.data.get("baseline")):
@@ -68,25 +84,31 @@ class Evaluation(Result[EvaluationResult]):
             tables[f"By {name}, with 95% intervals"] = _group_rows(groups)
             tables[f"By {name}, as a ratio to {groups[0]['group']}"] = _ratio_rows(groups[1:])
         if trained := data.get("rules_in_training"):
-            tables[_IN_TRAINING] = rule_rows(trained, with_scores=False)
+            tables[_IN_TRAINING] = rule_rows(self.task, trained, with_scores=False)
         return {title: rows for title, rows in tables.items() if len(rows) > 1}
 
     def summary(self) -> str:
         data = self.data
-        sections = {"Model": [[data["model"]]], "Labels": describe_counts(data["labels"]), "Rows": self._counts()}
+        sections = {"Model": [[about(data)]], "Labels": describe_counts(data["labels"]), "Rows": self._counts()}
         sections["Metrics"] = self._metrics()
-        sections |= decision_sections(self.task, data["decisions"], data["decisions"]["policy"]) | self._further(9)
+        sections |= decision_sections(self.task, data["decisions"]) | self._further(9)
+        sections["Caution"] = [[each["message"]] for each in data["findings"] if each["code"] in TRUST_CODES]
         return sections_text(sections | ({"Verdict": [[data["against"]["verdict"]]]} if "against" in data else {}))
 
     def html(self) -> str:
         task, data = self.task, self.data
-        lead = f"Model {data['model']}: " + "; ".join(" ".join(row) for row in self._counts()) + "."
+        counts = "; ".join(" ".join(row) for row in self._counts() if not row[1].startswith("0 "))
+        lead = f"Policy: {data['decisions']['policy']}. Rows {counts}. Ranges are 95% intervals."
         first = [Card("Verdict", data["against"]["verdict"], wide=True)] if "against" in data else []
-        first += [findings_card(data["findings"]), Card("Now and in training", table=self._metrics())]
-        first += label_cards(data["labels"])
+        first += [trust_card(data["findings"]), Card("Now and in training", table=self._metrics())]
         first += [Card(title, table=rows, wide=True) for title, rows in self._further().items()]
-        sections = {"": first, "Decisions": decision_cards(task, data), "Performance": curve_cards(task, data)}
-        return render("Evaluation on new labels", lead, tiles(task, data), sections)
+        sections = {
+            "": first,
+            "Where it goes wrong": mistake_cards(task, data),
+            "Decisions": decision_cards(task, data),
+        }
+        sections |= {"Performance": curve_cards(task, data), "The data": label_cards(data["labels"])}
+        return render("Evaluation on new labels", about(data), lead, tiles(task, data), sections, warning_for(data))
 
 
 class RuleBacktest(Result[RuleEvaluation]):
@@ -99,14 +121,16 @@ class RuleBacktest(Result[RuleEvaluation]):
 
     def summary(self) -> str:
         decisions: Backtest = self.data["decisions"]
-        sections = decision_sections(self.task, decisions, decisions["policy"])
-        sections["Rules and lists"] = rule_rows(decisions, with_scores=False)
+        sections = decision_sections(self.task, decisions)
+        sections["Rules and lists"] = rule_rows(self.task, decisions, with_scores=False)
         return f"{self._lead()}\n\n{sections_text({'Labels': describe_counts(self.data['labels']), **sections})}"
 
     def html(self) -> str:
-        rules = Card("Rules and lists", table=rule_rows(self.data["decisions"], with_scores=False), wide=True)
+        rules = Card(
+            "Rules and lists", table=rule_rows(self.task, self.data["decisions"], with_scores=False), wide=True
+        )
         cards = [rules, findings_card(self.data["findings"]), *label_cards(self.data["labels"])]
-        return render("Backtest of the rules", self._lead(), [], {"": cards})
+        return render("Backtest of the rules", about(self.data), self._lead(), [], {"": cards}, warning_for(self.data))
 
 
 def _against_rows(data: EvaluationResult, against: ModelComparison) -> Rows:
@@ -134,7 +158,9 @@ def _case_rows(against: ModelComparison, task: Task) -> Rows:
     rows = [["id", "amount", "outcome", "this model", "the other"]]
     for case in against["cases"]:
         outcome = "unknown" if case["outcome"] is None else task.target.label_text(case["outcome"])
-        answers = (f"{action} ({score:.3g})" for action, score in zip(case["decisions"], case["scores"], strict=True))
+        answers = (
+            f"{action} ({significant(score)})" for action, score in zip(case["decisions"], case["scores"], strict=True)
+        )
         rows.append([case["id"], "-" if case["amount"] is None else number(case["amount"]), outcome, *answers])
     return rows
 

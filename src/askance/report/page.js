@@ -1,6 +1,7 @@
 for (const chart of document.querySelectorAll(".chart")) {
-  const { data, layout } = JSON.parse(chart.dataset.figure);
+  const { data, layout, least_width } = JSON.parse(chart.dataset.figure);
   chart.style.height = `${layout.height}px`;
+  chart.style.minWidth = `${least_width}px`; // A phone scrolls it, so that no label is dropped or overprinted.
   Plotly.newPlot(chart, data, layout, { responsive: true, displayModeBar: false });
 }
 
@@ -15,3 +16,9 @@ for (const slider of document.querySelectorAll(".slider")) {
   input.addEventListener("input", show);
   show();
 }
+
+document.querySelector("#print")?.addEventListener("click", () => {
+  document.body.classList.add("only-card");
+  print();
+});
+addEventListener("afterprint", () => document.body.classList.remove("only-card"));

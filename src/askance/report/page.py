@@ -1,20 +1,28 @@
 """One offline HTML file: sections of cards, with Plotly inlined once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
-from askance.basics.masking import masked, masked_data
+from askance.basics.masking import masked_data
 from askance.report.plots import Figure
 
 _HERE = Path(__file__).parent
+PRINTED = "Model card"
 
 
 class Slider(TypedDict):
     shown: dict[str, list[str]]  # What each output reads at each position.
     captions: dict[str, str]
     start: int
+
+
+class Tile(NamedTuple):
+    value: str
+    caption: str
+    range: str = ""
 
 
 @dataclass(frozen=True)
@@ -27,10 +35,14 @@ class Card:
     chips: list[str] = field(default_factory=list)
     slider: Slider | None = None
     wide: bool = False
+    has_header: bool = True
+    stacks: bool = False  # Whether a phone puts the last cell of each row below the others.
 
 
-def render(title: str, lead: str, tiles: list[tuple[str, str]], sections: dict[str, list[Card]]) -> str:
-    """Return the page's HTML. `tiles` are the few large numbers at the top, each with its caption."""
+def render(
+    title: str, about: str, lead: str, tiles: Sequence[Tile], sections: dict[str, list[Card]], warning: str = ""
+) -> str:
+    """Return the page's HTML. `about` names its model, data and period. A section named PRINTED prints by itself."""
     import jinja2
 
     plotly = Path(find_spec("plotly").origin).parent / "package_data" / "plotly.min.js"  # type: ignore[union-attr, arg-type]
@@ -38,4 +50,5 @@ def render(title: str, lead: str, tiles: list[tuple[str, str]], sections: dict[s
     template = jinja2.Environment(loader=jinja2.FileSystemLoader(_HERE), autoescape=True).get_template("page.html")
     inlined = {name: path.read_text(encoding="utf-8") for name, path in parts.items()}
     shown = {name: [Card(**masked_data(vars(card))) for card in cards] for name, cards in sections.items() if cards}
-    return template.render(title=masked(title), lead=masked(lead), tiles=masked_data(tiles), sections=shown, **inlined)
+    texts = masked_data({"title": title, "about": about, "lead": lead, "warning": warning, "tiles": tiles})
+    return template.render(**texts, sections=shown, printed=PRINTED, **inlined)

@@ -13,7 +13,8 @@ from askance.basics.numbers import share
 from askance.events.labels.tables import describe_counts
 from askance.metrics.results import MonitoringResult, ProfileResult
 from askance.report import plots
-from askance.report.page import Card, render
+from askance.report.headline import about, warning_for
+from askance.report.page import Card, Tile, render
 from askance.report.performance import findings_card, label_cards
 from askance.report.text import Rows, sections_text
 from askance.tasks.task import Task
@@ -61,8 +62,9 @@ class Monitoring(Result[MonitoringResult]):
         rows = [["column", "stability index", "missing", "rows with unseen values"]]
         for drift in (self.data["score"], *self.data["columns"]):
             index = "-" if drift["psi"] is None else f"{drift['psi']:.3f}"
-            missing = f"{drift['missing_before']:.0%} to {drift['missing_now']:.0%}"
-            rows.append([drift["column"], index, missing, f"{drift.get('unseen_rows', 0):,}"])
+            missing = f"{share(drift['missing_before'])} to {share(drift['missing_now'])}"
+            unseen = f"{drift['unseen_rows']:,}" if "unseen_rows" in drift else "not checked"
+            rows.append([drift["column"], index, missing, unseen])
         return rows
 
     def _verdict(self) -> str:
@@ -71,34 +73,45 @@ class Monitoring(Result[MonitoringResult]):
 
     def summary(self) -> str:
         rate = self.data["alert_rate"]
-        high = f"{rate['before']:.2%} in validation, {rate['now']:.2%} now"
-        rates = [["high scores", high], ["flagged", f"{rate['flagged']:.2%}"]]
+        high = f"{share(rate['before'])} in validation, {share(rate['now'])} now"
+        rates = [["high scores", high], ["flagged", share(rate["flagged"])]]
         alarms = [[each["code"], each["message"]] for each in self.data["findings"]]
-        sections = {"Alarms": alarms, "Alert rate": rates, "Largest changes": self._columns()[:_SHOWN]}
-        return f"{self._verdict()}\n\n{sections_text(sections)}"
+        notes = [[each["code"], each["message"]] for each in self.data["notes"]]
+        sections = {"Alarms": alarms, "Notes": notes, "Alert rate": rates, "Largest changes": self._columns()[:_SHOWN]}
+        return f"{self._verdict()}\n{about(self.data)}\n\n{sections_text(sections)}"
 
     def html(self) -> str:
         rate = self.data["alert_rate"]
         numbers = [
-            (str(len(self.data["findings"])), "alarms"),
-            (f"{rate['now']:.2%}", f"score high, against {rate['before']:.2%} in validation"),
-            (f"{rate['flagged']:.2%}", "are flagged"),
+            Tile(str(len(self.data["findings"])), "alarms"),
+            Tile(share(rate["now"]), f"score high, against {share(rate['before'])} in validation"),
+            Tile(share(rate["flagged"]), "are flagged"),
         ]
         measured = [drift for drift in (self.data["score"], *self.data["columns"]) if drift["psi"] is not None]
         charts = []
         for drift in measured[:12]:
             shares = {"training": drift["before"], "now": drift["now"]}
-            charts.append(Card(drift["column"], "", plots.bars(drift["bins"], shares, "share", ".0%")))
-        alarms = findings_card(self.data["findings"], "Nothing has drifted.")
-        columns = Card("Columns", "An index over 0.25 is a large shift.", table=self._columns())
-        return render("Monitoring", self._verdict(), numbers, {"": [alarms, columns], "Largest changes": charts})
+            charts.append(
+                Card(
+                    drift["column"], "", plots.bars(drift["bins"], shares, drift["column"][:45], "share of rows", ".0%")
+                )
+            )
+        alarms = findings_card(self.data["findings"], "Nothing has drifted.", "Alarms")
+        columns = Card(
+            "Columns",
+            "An index over 0.25 is a large shift, unless it rests on few rows or entities.",
+            table=self._columns(),
+        )
+        notes = [findings_card(self.data["notes"], title="Notes on reading the data")] * bool(self.data["notes"])
+        sections = {"": [alarms, columns, *notes], "Largest changes": charts}
+        return render("Monitoring", about(self.data), self._verdict(), numbers, sections, warning_for(self.data))
 
 
 class Profile(Result[ProfileResult]):
     def _columns(self) -> Rows:
         rows = [["column", "kind", "missing", "distinct", "typical"]]
         for each in self.data["columns"]:
-            counts = f"{each['missing']:.1%}", f"{each['distinct']:,}"
+            counts = share(each["missing"]), f"{each['distinct']:,}"
             rows.append([each["column"], each["kind"], *counts, each["typical"]])
         return rows
 
@@ -135,18 +148,31 @@ class Profile(Result[ProfileResult]):
             names = [each["from"] for each in periods]
             volume = {"rows": [each["rows"] for each in periods], "labelled": [each["labelled"] for each in periods]}
             rates = [each["positive"] / each["labelled"] if each["labelled"] else None for each in periods]
-            in_time.append(Card("Volume", "", plots.bars(names, volume, "events")))
-            in_time.append(Card("Share of positives", "", plots.bars(names, {"positive": rates}, "of labelled", ".1%")))
+            in_time.append(Card("Volume", "", plots.bars(names, volume, "period, by its start", "events")))
+            in_time.append(
+                Card(
+                    "Share of positives",
+                    "",
+                    plots.bars(names, {"positive": rates}, "period, by its start", "share of labelled rows", ".1%"),
+                )
+            )
         by_class = []
         for each in data["distributions"]:
-            chart = plots.bars(each["bins"], each["shares"], "share of the class", ".0%")
+            chart = plots.bars(each["bins"], each["shares"], each["name"][:45], "share of the class", ".0%")
             by_class.append(Card(each["name"], "", chart))
         together = []
         if len(names := data["correlations"]["columns"]) > 1:
-            heat = plots.heat_map(names, names, data["correlations"]["matrix"], -1, 1)
+            heat = plots.heat_map(names, names, data["correlations"]["matrix"], -1, 1, "column", "column")
             scatter = plots.scatter_matrix(data["scatter"])
             together.append(Card("Rank correlations", "", heat, wide=True))
             together.append(Card("Scatter matrix", "Up to 400 of each class.", scatter, wide=True))
         sections = {"": first, "Over time": in_time, "Distributions by class": by_class, "Numbers together": together}
+        source = f"Data: {data.get('data')}" + (f", from {periods[0]['from']} on." if periods else ".")
         sections["Columns"] = [Card("Every column", table=self._columns(), wide=True)]
-        return render("Profile of the data", "As training would read it.", self._classes(), sections)
+        return render(
+            "Profile of the data",
+            source,
+            "As training would read it.",
+            [Tile(*each) for each in self._classes()],
+            sections,
+        )

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 from askance.basics.durations import format_duration
 from askance.basics.masking import masked_data
-from askance.basics.numbers import share
+from askance.basics.numbers import share, significant
 from askance.checks.trust import TRUST_CODES
 from askance.events.labels.tables import describe_counts
-from askance.metrics.results import Backtest, Catch, Estimates, RowCounts, SearchResult, TrainingResult
+from askance.metrics.results import Backtest, Estimates, RowCounts, SearchResult, TrainingResult
 from askance.metrics.selection import TITLES
 from askance.model.artifact import Artifact
+from askance.report.headline import bounds_text, headline, money, precision_text
 from askance.tasks.task import Task, describe_roles
 
 Rows = list[list[str]]
@@ -19,18 +20,22 @@ UNMEASURED = "Without labels nothing is measured. The score says how unusual a r
 
 def training_summary(model: Artifact) -> str:
     task, metrics = model.task, model.metrics
-    policy = model.policy().describe()
     sections = {
         "Roles": describe_roles(task, model.settings.title),
         "Labels": describe_counts(metrics.get("labels", [])),
     }
     if task.target.is_labelled:
         sections |= _test_sections(task, metrics)
-        decisions = decision_sections(task, metrics["decisions"], policy)
+        decisions = decision_sections(task, metrics["decisions"]) | {"Since training": [[policy_change(model)]]}
     else:
         sections["Caution"] = [[UNMEASURED]]
-        decisions = {"Decisions": [["policy", policy]]}
-    strongest = [[name, f"{part:4.0%}"] for name, part in list(metrics["importance"].items())[:_STRONGEST]]
+        decisions = {"Decisions": [["policy", model.policy().describe()]]}
+    shares = list(metrics["importance"].items())[:_STRONGEST]
+    strongest = [
+        [name, f"{part:4.0%}", model.feature_set.wordings[name].meaning.text]
+        for name, part in shares
+        if name in model.feature_set.named
+    ]
     sections[f"Strongest of {len(model.feature_set.named)} features (share of importance)"] = strongest
     codes = ", ".join(dict.fromkeys(finding["code"] for finding in metrics["findings"]))
     version = [[model.version, "the `model` in its answers, until its policy is edited"]]
@@ -84,28 +89,31 @@ def split_rows(task: Task, metrics: TrainingResult) -> Rows:
     return [*rows, ["final model", describe_rows(metrics["rows"], task)]]
 
 
-def decision_sections(task: Task, decisions: Backtest, policy: str) -> dict[str, Rows]:
+def decision_sections(task: Task, decisions: Backtest) -> dict[str, Rows]:
     every, flagged = decisions["all"], decisions["flagged"]
-    flags = f"flags {share(flagged['rows'], every['rows'])} of {task.nouns[0]}"
-    catches = f"catches {share(flagged['frauds'], every['frauds'])} of {task.nouns[1]}"
-    rows = [["policy", policy], ["backtest", f"{flags}, {catches}, precision {precision_text(flagged)}"]]
+    rows = [["policy", decisions["policy"]], *headline_rows(task, decisions)]
     if unknown := every.get("unknown"):
-        counts = f"{unknown:,.0f} of {every['rows']:,.0f} outcomes, and {flagged['unknown']:,.0f} of the flagged"
         bounds = f"precision {bounds_text(flagged['precision_bounds'])}, recall {bounds_text(flagged['recall_bounds'])}"
-        rows += [["unknown", f"{counts}; the catch and the precision count known ones"], ["bounds", bounds]]
-    return {"Decisions": rows, "Cost": cost_rows(decisions), "Rules and lists": rule_rows(decisions)}
+        rows.append(["bounds", f"{bounds}, as {unknown:,.0f} of {every['rows']:,.0f} outcomes are unknown"])
+    return {
+        "Decisions (with 95% intervals)": rows,
+        "Cost": cost_rows(decisions),
+        "Rules and lists": rule_rows(task, decisions),
+    }
 
 
-def precision_text(catch: Catch) -> str:
-    return (
-        "unknown"
-        if catch["precision"] is None and catch["rows"]
-        else share(catch["precision"] or 0, bool(catch["rows"]))
-    )
+def headline_rows(task: Task, decisions: Backtest) -> Rows:
+    tiles = headline(task, decisions).items()
+    return [[name, f"{value} {caption}" + f" ({span})" * bool(span)] for name, (value, caption, span) in tiles]
 
 
-def bounds_text(bounds: list[float]) -> str:
-    return " to ".join(share(each, 1) for each in bounds)
+def policy_change(model: Artifact) -> str:
+    """Say so if the policy in force is no longer the one that training measured."""
+    policy, measured = model.policy(), model.metrics["decisions"]
+    threshold = policy.threshold if policy.threshold < float("inf") else None
+    if (threshold, policy.rule_names()) == (measured["threshold"], [rule["name"] for rule in measured["rules"]]):
+        return ""
+    return f"The policy in force is another: {policy.describe()}. `askance evaluate` measures that one on new labels."
 
 
 def cost_rows(decisions: Backtest) -> Rows:
@@ -114,7 +122,7 @@ def cost_rows(decisions: Backtest) -> Rows:
     return [[names[name], money(cost)] for name, cost in decisions.get("cost", {}).items()]
 
 
-def rule_rows(decisions: Backtest, with_scores: bool = True) -> Rows:
+def rule_rows(task: Task, decisions: Backtest, with_scores: bool = True) -> Rows:
     rules = decisions["rules"]
     columns = {
         "": [rule["name"] for rule in rules],
@@ -127,15 +135,11 @@ def rule_rows(decisions: Backtest, with_scores: bool = True) -> Rows:
         columns["unknown"] = [f"{rule['unknown']:,.0f}" for rule in rules]
         columns["bounds"] = [bounds_text(rule["precision_bounds"]) for rule in rules]
     if "fraud_money" in decisions["all"]:
-        columns["fraud money"] = [money(rule["fraud_money"]) for rule in rules]
+        columns[f"money in {task.target.harm}"] = [money(rule["fraud_money"]) for rule in rules]
         columns["good money"] = [money(rule["good_money"]) for rule in rules]
     if with_scores:
         columns["score flags too"] = [share(rule["flagged_by_score"], rule["rows"]) for rule in rules]
     return [list(columns), *map(list, zip(*columns.values(), strict=True))] if rules else []
-
-
-def money(amount: float) -> str:
-    return f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:.2f}"
 
 
 def metric_rows(estimates: Estimates) -> Rows:
@@ -161,5 +165,5 @@ def describe_rows(counts: RowCounts, task: Task) -> str:
 
 def metric_text(value: float) -> str:
     if abs(value) >= 0.1 or not value:
-        return f"{value:.3f}"
-    return f"{value:.4f}" if abs(value) >= 0.001 else f"{value:.1e}"
+        return f"{value:,.3f}"
+    return f"{value:.4f}" if abs(value) >= 0.001 else significant(value, 2)

@@ -75,6 +75,7 @@ UPDATE events SET is_open = subject IN (SELECT subject FROM cases),
     label = coalesce((SELECT label FROM labels WHERE subject = events.subject), own_label) WHERE """
 _HOURS = """
 INSERT INTO hours VALUES {} ON CONFLICT (hour, decision, rule) DO UPDATE SET events = events + excluded.events"""
+_QUEUES = "SELECT subject, queue FROM cases WHERE subject IN ({})"
 _HAS_STATE = "(subject IN (SELECT subject FROM cases) OR subject IN (SELECT subject FROM labels))"
 
 
@@ -98,7 +99,7 @@ class Index:
             )
             if self._position and [entry.received for entry in store.at([self._position])] != [received]:
                 raise RewoundError
-            self._mark_past()
+            self._read_state()
         except BaseException:
             self._db.close()
             raise
@@ -128,7 +129,7 @@ class Index:
                         progress = self._first or entries[0].position, entries[-1].position, entries[-1].received
                         self._db.execute("REPLACE INTO progress VALUES (1, ?, ?, ?)", progress)
             except BaseException:
-                self._mark_past()
+                self._read_state()
                 raise
             if entries:
                 self._first, self._position = progress[:2]
@@ -146,9 +147,10 @@ class Index:
             self._db.execute("DELETE FROM hours WHERE hour < ?", [page[0].received // HOUR])
             self._db.execute("UPDATE progress SET first = ?", [page[0].position])
         self._first = page[0].position
-        self._mark_past()
+        self._read_state()
 
-    def _mark_past(self) -> None:
+    def _read_state(self) -> None:
+        self.open_cases = Counter(dict(self.all("SELECT queue, count(*) FROM cases GROUP BY 1")))  # By queue.
         self._past.reset()
         rows = self._db.execute("SELECT past FROM events WHERE past IS NOT NULL")
         self._past.is_logged[np.fromiter((row for (row,) in giving_way(rows)), np.int64)] = True
@@ -167,16 +169,16 @@ class Index:
             elif entry.kind == "listing":
                 listing = entry.position, Listing(*from_json(entry.body)).value, entry.body
                 self._db.execute("REPLACE INTO listings VALUES (?, ?, ?)", listing)
-        were_open = {
-            each for (each,) in self._among("SELECT subject FROM cases WHERE subject IN ({})", subjects | labelled)
-        }
-        asked = list(flagged | labelled | were_open)
+        were_open = dict(self._among(_QUEUES, subjects | labelled))
+        asked = list(flagged | labelled | were_open.keys())
         pages = giving_way(range(0, len(asked), PAGE), 1)
         cases = [case for start in pages for case in self._store.cases_of(asked[start : start + PAGE])]
         are_open = {case.subject for case in cases}
-        self._among("DELETE FROM cases WHERE subject IN ({})", were_open - are_open)
+        self._among("DELETE FROM cases WHERE subject IN ({})", were_open.keys() - are_open)
         self._insert(_CASES, [(case.subject, case.decision, case.priority) for case in cases])
-        self._among(_SPREAD + "subject IN ({})", labelled | (were_open ^ are_open))
+        self._among(_SPREAD + "subject IN ({})", labelled | (were_open.keys() ^ are_open))
+        self.open_cases.update(queue for _, queue in self._among(_QUEUES, are_open))
+        self.open_cases.subtract(were_open.values())
         if events:
             self._db.execute(f"{_SPREAD} position >= ? AND {_HAS_STATE}", [events[0].position])
 
@@ -185,7 +187,7 @@ class Index:
         schema, bulk = self._reader.schema, Bulk.of(entries, self._reader)
         table, ids = bulk.events.table, [entry.id for entry in entries]
         keys = {name: table.text((name,)).to_series().to_list() for name in self.fields}
-        subjects = keys.get(schema.entity or "", ids)
+        subjects = self._past.subjects_of(ids, keys)
         amounts = np.abs(table.numbers(schema.row_amount)).tolist() if schema.row_amount else [None] * len(ids)
         before = dict(self._among("SELECT position, past FROM events WHERE position IN ({})", bulk.positions.tolist()))
         rows, hours, flagged = [], Counter[tuple](), set()

@@ -8,7 +8,7 @@ from askance.model.artifact import Artifact
 from askance.spec import Schema
 
 _MOST_KEYS, _MOST_SHOWN = 8, 7
-_MANY = 100  # A column of the history with so many values names someone or something, and is no mere category.
+_MANY = 100  # Values, with which a column that features follow names someone or something, and is no mere category.
 
 
 class Key(NamedTuple):
@@ -20,11 +20,13 @@ class Key(NamedTuple):
         return cls(schema.parties[0] if schema.parties and column in schema.parties else column, value)
 
 
-def key_columns(schema: Schema, past: HistoryIndex) -> list[str]:
+def key_columns(model: Artifact, past: HistoryIndex) -> list[str]:
     """List the columns that name keys. The first says whose an event is."""
+    schema, followed = model.schema, model.feature_set.partition_keys
     stated = [schema.entity, *(schema.parties or []), *schema.key_parts(), *(schema.context or [])]
     typed = [name for name, kind in schema.types.items() if kind in ("key", "address")]
-    varied = [name for name, each in past.table.columns.items() if isinstance(each, Text) and len(each.values) >= _MANY]
+    sizes = {name: len(each.values) for name, each in past.table.columns.items() if isinstance(each, Text)}
+    varied = [name for name, size in sizes.items() if size >= _MANY * (1 if name in followed else 10)]
     names = dict.fromkeys(filter(None, [*stated, *typed, *varied]))
     return [name for name in names if name in schema.derived or schema.types.get(name, "time") != "time"][:_MOST_KEYS]
 

@@ -9,12 +9,29 @@ from askance.basics.background import giving_way
 from askance.review.keys import Key
 from askance.review.records import Record, Records
 
-_CONSIDERED, _SHOWN = 40, 10
+_CONSIDERED, _SHOWN = 30, 10
+_TELLING = 0.05
+
+
+class Standing(NamedTuple):
+    frauds: int
+    events: int
+
+    @property
+    def is_suspect(self) -> bool:
+        """A busy merchant always has some fraud, so only a telling share of it marks a key."""
+        return self.frauds > 0 and self.frauds >= _TELLING * self.events
+
+
+def standing_of(records: Records, key: Key) -> Standing:
+    """An entity has one label, however many events it has."""
+    frauds = records.frauds_on(key)
+    return Standing(frauds, records.events_on(key) if frauds and not records.past.subject_named(key) else frauds)
 
 
 class Linked(NamedTuple):
     key: Key
-    frauds: int  # On all of its events.
+    standing: Standing
     shared: dict[Key, int]  # How many events it has in common with each key that leads to it.
     record: Record  # One of them.
 
@@ -40,10 +57,10 @@ def linked_keys(records: Records, timelines: Mapping[Key, Sequence[Record]]) -> 
         turns = zip_longest(*([key for key in ranked if own in shared[key]] for own in timelines))
         return list(dict.fromkeys(filter(None, chain(*turns))))[:count]
 
-    frauds = {key: records.frauds_on(key) for key in giving_way(in_turns(list(shared), _CONSIDERED), 2)}
-    had_fraud = {key for key, count in frauds.items() if count}
+    standings = {key: standing_of(records, key) for key in giving_way(in_turns(list(shared), _CONSIDERED), 2)}
+    had_fraud = {key for key, standing in standings.items() if standing.is_suspect}
     places = {own: place for place, own in enumerate(timelines)}
     chosen = sorted(
-        in_turns(list(frauds), _SHOWN), key=lambda key: sum(map(places.__getitem__, shared[key])) / len(shared[key])
+        in_turns(list(standings), _SHOWN), key=lambda key: sum(map(places.__getitem__, shared[key])) / len(shared[key])
     )
-    return [Linked(key, frauds[key], dict(shared[key]), seen_in[key]) for key in chosen], len(shared)
+    return [Linked(key, standings[key], dict(shared[key]), seen_in[key]) for key in chosen], len(shared)

@@ -60,6 +60,10 @@ class Past(ABC):
     def subject_of(self, row: int) -> str | None:
         """Return what a label would call the row."""
 
+    def subjects_of(self, ids: list[str], keys: dict[str, list[str]]) -> list[str]:
+        """Return what labels would call some logged events."""
+        return ids
+
     def subject_named(self, key: Key) -> str | None:
         """Return what a label would call the key, if it can have one of its own."""
         return None
@@ -97,6 +101,9 @@ class _OfEntities(Past):
 
     def subject_of(self, row: int) -> str | None:
         return RowCells(self.history.table, row)[self._entity]
+
+    def subjects_of(self, ids: list[str], keys: dict[str, list[str]]) -> list[str]:
+        return keys[self._entity]
 
     def subject_named(self, key: Key) -> str | None:
         return key.value if key.column in self.schema.columns_like(self._entity) else None

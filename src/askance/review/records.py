@@ -62,7 +62,7 @@ class Records:
     def __init__(self, follower: Follower, folder: Path | None) -> None:
         model = follower.model
         self.model, self.schema, self.store, self.erasures = model, model.schema, follower.store, follower.erasures
-        self.keys = key_columns(self.schema, follower.past)
+        self.keys = key_columns(model, follower.past)
         self.shown = shown_columns(model, self.keys)
         self.reader = Reader(model, [*self.shown, *filter(None, [self.schema.currency])])
         self.past = PASTS[type(model.task.unit)](follower.past, self.keys)
@@ -160,6 +160,8 @@ class Records:
 
     def count_cases(self, wanted: Filter) -> int:
         condition, values = _condition(wanted)
+        if len(values) == 1:
+            return self.index.open_cases[wanted.queue]
         return self.index.first(f"SELECT count(*) FROM cases WHERE {condition}", *values)[0]
 
     def queued(self, wanted: Filter, count: int, skipped: int = 0) -> dict[str, int]:

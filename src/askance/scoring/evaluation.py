@@ -7,7 +7,7 @@ import numpy as np
 
 from askance.basics.errors import AskanceError, announce
 from askance.checks.registry import run_checks
-from askance.checks.subjects import Measurement
+from askance.checks.subjects import Measurement, SinceTraining
 from askance.decisions.backtest import backtest, caught_by, performance
 from askance.decisions.costs import ALLOW
 from askance.expressions.syntax import parse
@@ -15,6 +15,7 @@ from askance.metrics.by_group import rates_by_group
 from askance.metrics.results import Backtest, BaselineComparison, EvaluationResult, RuleEvaluation
 from askance.metrics.selection import ORDER_METRICS
 from askance.model.artifact import Artifact
+from askance.scoring.cases import notable_cases
 from askance.scoring.challenge import compare_models, with_same_history
 from askance.scoring.judging import Judged, judge, rows_from
 from askance.scoring.request import Request
@@ -33,7 +34,7 @@ def evaluate_model(
     is_due = rows_from(own, start) & own.truth.is_first
     is_new = own.is_new & (other.is_new if other else True)
     rows = np.flatnonzero(is_due & is_new)
-    cases = own.cases.take(rows)
+    cases = replace(own.cases.take(rows), groups=own.groups(rows))
     counts = {"given": len(is_new), "history_only": int((~is_due).sum()), "trained_on": int((is_due & ~is_new).sum())}
     counts |= {"unlabelled": int((cases.known == 0).sum()), "judged": int((cases.known > 0).sum())}
     counts["positive"] = int((cases.is_fraud & (cases.known > 0)).sum())
@@ -43,19 +44,24 @@ def evaluate_model(
         if has_more or not (rules := _rules_alone(own, np.flatnonzero(is_due))):
             raise _too_few(model, counts, bool(rival))
         findings = [*read, *announce(own.findings)]
-        return RuleEvaluation(
-            model=model.version, rows=counts, labels=own.truth.label_counts, findings=findings, decisions=rules
-        )
+        about = request.subject(own.times(np.flatnonzero(is_due)))
+        return RuleEvaluation(**about, rows=counts, labels=own.truth.label_counts, findings=findings, decisions=rules)
 
     known = rows[cases.known > 0]
     scored = own.scored(known)
-    measured = performance(scored, own.policy, own.measured(scored, scored.scores), cases)
+    measured, flags = performance(scored, own.policy, own.measured(scored, scored.scores), cases)
+    featured, folds = own.computed.rows.take(rows), np.zeros(len(rows), np.int64)
+    measured["charts"] |= notable_cases(
+        featured, [model.learner], folds, cases, flags, lambda some: own.names(rows[some])
+    )
     checked = run_checks(Measurement(model.task, measured["figures"], counts["positive"], counts["positive"]))
+    checked += run_checks(SinceTraining(model.task, model.metrics, measured))
     result = EvaluationResult(
-        model=model.version,
+        **request.subject(own.times(rows)),
         rows=counts,
         labels=own.truth.label_counts,
         figures_in_training=model.metrics["figures"],
+        decisions_in_training=model.metrics["decisions"],
         findings=[*read, *announce([*own.findings, *checked])],
         **measured,
     )
@@ -64,7 +70,6 @@ def evaluate_model(
     if other:
         result["against"] = compare_models(own, other, rows, known)
     if by:
-        flags = own.policy.decide(cases.table).actions != ALLOW
         keys, exposure, is_chance = own.groups(rows), own.truth.exposure[rows], model.task.target.is_chance
         result["by"] = {n: rates_by_group(own.column(n)[rows], cases, flags, exposure, keys, is_chance) for n in by}
     if rules := _rules_alone(own, np.flatnonzero(is_due & ~is_new)):

@@ -60,6 +60,15 @@ class Judged:
         weights = self.truth.exposure[rows] * cases.known
         return Scored(cases.table, cases.outcomes, weights, cases.known, cases.amounts, times, *self._keys(rows))
 
+    def times(self, rows: np.ndarray) -> np.ndarray:
+        """Return the times of some rows or, where those have none, of all the events behind them."""
+        times = self.computed.batch.events.times
+        return times[rows] if self.model.schema.row_time else times
+
+    def names(self, rows: np.ndarray) -> list[str]:
+        ids = next(iter(self.computed.selection.ids.values()), None)
+        return [f"row {row + 1:,}" if ids is None else str(ids[row]) for row in rows.tolist()]
+
     def groups(self, rows: np.ndarray) -> np.ndarray:
         """Number some rows so that those which are not independent of each other have one number."""
         keys = self._keys(rows)[0]

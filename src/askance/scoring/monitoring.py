@@ -5,13 +5,15 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from askance.basics.columns import Text
 from askance.basics.errors import AskanceError, Finding
 from askance.checks.misreading import MISREADINGS
 from askance.decisions.costs import ALLOW
 from askance.expressions.table import Table
 from askance.metrics.drift import drift_of, reference_of_scores
-from askance.metrics.results import MonitoringResult
+from askance.metrics.results import DriftReport, MonitoringResult
 from askance.model.artifact import Artifact
+from askance.scoring.input_check import InHistory
 from askance.scoring.pipeline import compute_features, decide
 from askance.scoring.request import Request
 
@@ -24,9 +26,12 @@ def monitor_model(request: Request) -> MonitoringResult:
     table, verdicts = decide(model, computed.rows)
     if not table.rows:
         raise AskanceError(f"{computed.batch.raw.name} has no rows. Give the rows to check.")
-    misreadings = [finding for finding in computed.batch.raw.findings if finding.code in MISREADINGS]
+    events, found = computed.batch.events, computed.batch.raw.findings
+    misreadings = [finding for finding in found if finding.code in MISREADINGS]
     answers = table.numbers("score"), verdicts.actions != ALLOW
-    return drift_report(model, computed.batch.events.table, *answers, misreadings, model.policy().threshold)
+    report = drift_report(model, events.table, *answers, misreadings, model.policy().threshold, model.history.holding)
+    notes = [asdict(finding) for finding in found if finding not in misreadings]
+    return MonitoringResult(**report, **request.subject(events.times), notes=notes)
 
 
 def drift_report(
@@ -36,16 +41,24 @@ def drift_report(
     flags: np.ndarray,
     misreadings: Sequence[Finding],
     threshold: float,
-) -> MonitoringResult:
+    in_history: InHistory,
+) -> DriftReport:
     """Compare some events and their rows' scores with training's. A service does so for its recent traffic."""
     usual, weights = (model.baseline.out_of_fold[name].to_numpy() for name in ("score", "weight"))
     edges = model.task.target.raised_scores(np.average(usual, weights=weights))
     of_scores, alarms = drift_of("score", scores, reference_of_scores(usual, weights, edges))
     alarms[:0] = misreadings
-    columns = []
+    columns, independent = [], min(len(scores), model.metrics["rows"]["rows"])  # An entity's events are alike.
     for name, reference in model.baseline.columns.items():
         if name in events.columns and events.rows:
-            drift, found = drift_of(name, events[name], reference)
+            drift, found = drift_of(name, column := events[name], reference, independent)
+            if (
+                isinstance(column, Text)
+                and "values" not in reference
+                and (is_known := in_history(name, column)) is not None
+            ):
+                drift["unseen_rows"] = int(column.counts()[~is_known].sum())  # New values of a key raise no alarm.
+                drift["unseen_share"] = drift["unseen_rows"] / events.rows
             columns.append(drift)
             alarms += found
     columns.sort(key=lambda drift: -(drift["psi"] or 0) - 5 * abs(drift["missing_now"] - drift["missing_before"]))

@@ -42,14 +42,22 @@ class FeaturedRows:
                 yield part, stacked((column[which] for column in columns), len(part), len(columns))
                 advance()
 
+    def take(self, rows: np.ndarray) -> "FeaturedRows":
+        if len(rows) == self.table.rows:
+            return self
+        return FeaturedRows(
+            self.features, self.table.take(rows), {f: values[rows] for f, values in self.columns.items()}
+        )
+
     def raw(self, learner: Fitted) -> np.ndarray:
         parts = self.matrices(np.arange(self.table.rows), "Scoring")
         return np.concatenate([np.empty(0), *(learner.raw(matrix) for _, matrix in parts)])
 
-    def reasons(self, learner: Fitted, rows: np.ndarray) -> list[str]:
+    def reasons(self, learner: Fitted, rows: np.ndarray, lowering: bool = False) -> list[str]:
+        """Say what raised each row's score, or else what lowered it."""
         texts, reasons = [], Reasons(self.features)
         for part, matrix in self.matrices(rows, "Explaining"):
-            texts += reasons.texts(self.table, part, matrix, learner.contributions(matrix))
+            texts += reasons.texts(self.table, part, matrix, learner.contributions(matrix), lowering)
         return texts
 
     def with_scores(self, scores: np.ndarray, for_policy: Mapping[str, Feature]) -> Table:

@@ -29,15 +29,17 @@ class Reasons:
         """Return the columns that give each row's reasons, the strongest first, and -1 where there are fewer."""
         return _speakers(weights, self._topic_of, self._subject_of)
 
-    def texts(self, table: Table, rows: np.ndarray, matrix: np.ndarray, weights: np.ndarray) -> list[str]:
+    def texts(
+        self, table: Table, rows: np.ndarray, matrix: np.ndarray, weights: np.ndarray, lowering: bool = False
+    ) -> list[str]:
         """Explain some rows of a table, given their features and how much each raised the score."""
-        speakers = self.speakers(weights)
+        speakers = self.speakers(-weights if lowering else weights)
         values = matrix[np.arange(len(rows))[:, None], speakers].tolist()
         return [
             "; ".join(
                 [self._phrase(table, row, column, value) for column, value in zip(*own, strict=True) if column >= 0]
             )
-            or "nothing raises this score"
+            or f"nothing {'lowers' if lowering else 'raises'} this score"
             for row, *own in zip(rows.tolist(), speakers.tolist(), values, strict=True)
         ]
 

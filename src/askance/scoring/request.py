@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from askance.basics.columns import NO_TIME
 from askance.basics.errors import AskanceError, Finding, announce, logger
 from askance.basics.masking import masked
 from askance.checks.misreading import refuse_misreadings
@@ -18,7 +19,9 @@ from askance.events.history import History
 from askance.events.labels.log import NO_LABELS, LabelLog
 from askance.events.labels.tables import LabelCount, describe_counts
 from askance.features.feature_set import FeatureSet
+from askance.metrics.results import Subject
 from askance.model.artifact import Artifact
+from askance.schema.times import describe_time
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
 from askance.spec import Schema
@@ -72,6 +75,16 @@ class Request:
     def looks_back(self) -> bool:
         """Say whether any feature reads the events before a row's time."""
         return bool(self.schema.row_time and self.features.keyed.named)
+
+    def subject(self, times: np.ndarray) -> Subject:
+        """Name the model, the data and the period of a result, given the times of its events."""
+        model, times = self.model, times[times != NO_TIME]
+        subject = Subject(model=model.version, data=self.inputs.name, is_simulated="is_simulated" in model.metrics)
+        if self.schema.time and len(times):
+            subject["from"], subject["to"] = (
+                describe_time(int(time), self.schema) for time in (times.min(), times.max())
+            )
+        return subject
 
     def open_capacity(self) -> Capacity | None:
         """Return what remembered files have left of each day's reviews. Rows without days have them all, per file."""

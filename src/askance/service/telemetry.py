@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from askance.basics.masking import masked
 from askance.decisions.costs import ACTIONS
-from askance.metrics.results import MonitoringResult
+from askance.metrics.results import DriftReport
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 _SCORES = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 0.9, 1)
@@ -42,11 +42,11 @@ class Metrics:
             for warning in answer.get("warnings", ()):
                 self._warnings.labels(warning.partition(":")[0]).inc()
 
-    def text(self, drift: MonitoringResult | None) -> bytes:
+    def text(self, drift: DriftReport | None) -> bytes:
         return generate_latest(self._registry) + (generate_latest(_drift_gauges(drift)) if drift else b"")
 
 
-def _drift_gauges(drift: MonitoringResult) -> CollectorRegistry:
+def _drift_gauges(drift: DriftReport) -> CollectorRegistry:
     registry = CollectorRegistry()
 
     def gauge(name: str, meaning: str, label: str, values: Mapping[str, float | None]) -> None:

@@ -32,6 +32,11 @@ class Inputs:
             raise AskanceError("No data was given. Name at least one file or frame.")
         return cls(events, [sources_of(each) for each in listed(join)], sources_of(labels), sources_of(entities))
 
+    @property
+    def name(self) -> str:
+        """Return what pages call the events."""
+        return self.events[0].name + f" and {len(self.events) - 1:,} more" * (len(self.events) > 1)
+
 
 def sources_of(given: Any) -> list[Source]:
     require_own_process()

@@ -51,7 +51,7 @@ class PerEvent(Unit):
     kept_apart = "keys and duplicates"
 
     def nouns(self, schema: Schema) -> tuple[str, str]:
-        return "rows", "frauds"
+        return "rows" if schema.event_noun == "event" else f"{schema.event_noun}s", "frauds"
 
     def read(self, inputs: Inputs, stated: Schema) -> TrainingData:
         raw = read_joined(inputs, stated)

@@ -24,6 +24,8 @@ class Target:
     positives: ClassVar[str] = "{bad}"  # What the positive rows are called.
     positive: ClassVar[str] = "fraud"  # What one is called.
     harm: ClassVar[str] = "fraud"
+    score_meaning: ClassVar[str] = "the calibrated chance of a positive label"
+    observed: ClassVar[str] = "rate"  # What a score predicts.
     scale: ClassVar[str] = "log-odds"  # What raw scores and SHAP values are in.
     metrics: ClassVar[dict[str, str]] = METRICS  # Their titles by name. The first judges the ranking.
     ranking_metrics: ClassVar[tuple[str, ...]] = ("average_precision", "roc_auc")  # The main one comes first.
@@ -69,6 +71,7 @@ class Unlabelled(Target):
     """The score only orders rows, and nothing can be measured."""
 
     is_labelled = False
+    score_meaning = "how unusual it is"
 
 
 class Loss(Target):
@@ -76,6 +79,8 @@ class Loss(Target):
     positives = "{rows} with a loss"
     positive = "claim"
     harm = "losses"
+    score_meaning = "the expected loss per unit of exposure"
+    observed = "loss per unit"
     scale = "log of the loss"
     metrics = LOSS_METRICS
     ranking_metrics = ("gini", "deviance")

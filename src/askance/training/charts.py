@@ -1,24 +1,21 @@
-"""What the report shows of single features, cases, entities and routes."""
-
-from collections.abc import Callable
+"""What the report shows of single features, entities and routes."""
 
 import numpy as np
 
-from askance.basics.durations import SECOND, format_duration
 from askance.basics.masking import excerpt
-from askance.basics.numbers import number
 from askance.features.profiles.layout import Layout
 from askance.features.profiles.trips import FASTEST, Track
 from askance.learners.protocol import Fitted
-from askance.metrics.curves import Scored, decile_edges
-from askance.metrics.results import Effect, Ranks, TopCase
+from askance.metrics.curves import decile_edges
+from askance.metrics.outcomes import Cases
+from askance.metrics.results import Effect, Ranks
 from askance.schema.cells import cell_of
+from askance.scoring.cases import Namer
 from askance.scoring.predictions import FeaturedRows
 from askance.tasks.data import TrainingData
 
-_CASES, _EFFECTS, _ROUTES = 12, 6, 12
+_EFFECTS, _ROUTES = 6, 12
 _KM_PER_DEGREE = 111.195
-Namer = Callable[[np.ndarray], list[str]]  # It gives the names of some rows.
 
 
 def effects(rows: FeaturedRows, learner: Fitted, outcomes: np.ndarray, strongest: list[str]) -> list[Effect]:
@@ -40,9 +37,7 @@ def effects(rows: FeaturedRows, learner: Fitted, outcomes: np.ndarray, strongest
             values = np.where(values > 8, np.nan, values)
         else:
             edges = decile_edges(values)
-            is_time = feature.stat.startswith("seconds_") and rows.features.task.schema.time_unit != "ticks"
-            shown = (format_duration(int(edge * SECOND)) if is_time else number(edge) for edge in edges.tolist())
-            names = [*(f"≤ {edge}" for edge in shown), "(missing)"]
+            names = [*(f"≤ {rows.features.wordings[name].amount(edge)}" for edge in edges.tolist()), "(missing)"]
         bins = np.searchsorted(edges, values)
         used = np.unique(bins)
         means = [round(float(shap[bins == place, column].mean()), 3) for place in used]
@@ -50,20 +45,10 @@ def effects(rows: FeaturedRows, learner: Fitted, outcomes: np.ndarray, strongest
     return result
 
 
-def cases(rows: FeaturedRows, learner: Fitted, scores: np.ndarray, outcomes: np.ndarray, names: Namer) -> list[TopCase]:
-    """Return the rows with the highest scores, and their reasons."""
-    top = np.argsort(-scores, kind="stable")[:_CASES]
-    reasons = dict(zip(np.sort(top).tolist(), rows.reasons(learner, np.sort(top)), strict=True))
-    return [
-        {"id": excerpt(name), "score": float(scores[row]), "outcome": float(outcomes[row]), "reasons": reasons[row]}
-        for name, row in zip(names(top), top.tolist(), strict=True)
-    ]
-
-
-def percentile_ranks(rows: FeaturedRows, scored: Scored, names: Namer, strongest: list[str]) -> Ranks:
+def percentile_ranks(rows: FeaturedRows, cases: Cases, names: Namer, strongest: list[str]) -> Ranks:
     """Show where six entities of each class, from high to low scores, stand among all."""
-    order = np.argsort(-scored.scores, kind="stable")
-    sides = scored.is_fraud, ~scored.is_fraud
+    order = np.argsort(-cases.table.numbers("score"), kind="stable")
+    sides = cases.is_fraud, ~cases.is_fraud
     chosen = np.concatenate([order[side[order]][:: max(side.sum() // 6, 1)][:6] for side in sides])
 
     def ranks(name: str) -> list[int | None]:
@@ -75,7 +60,7 @@ def percentile_ranks(rows: FeaturedRows, scored: Scored, names: Namer, strongest
 
     features = [name for name in strongest if not rows.features.named[name].is_code][:10]
     entities = [excerpt(name, 14) for name in names(chosen)]
-    positive = scored.is_fraud[chosen].tolist()
+    positive = cases.is_fraud[chosen].tolist()
     return Ranks(entities=entities, features=features, ranks=[*map(ranks, features)], positive=positive)
 
 

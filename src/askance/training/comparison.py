@@ -19,6 +19,7 @@ from askance.learners.learning_curve import learning_curve
 from askance.learners.protocol import Learner
 from askance.metrics.binary import FLAG_METRICS, Curve, bootstrap, confusion, flag_metrics, intervals
 from askance.metrics.results import ComparisonResult, ContenderResult, SplitComparison
+from askance.metrics.selection import TITLES
 from askance.sources.inputs import Inputs
 from askance.spec import Contender, Feature, Method, Spec
 from askance.tasks.task import Task
@@ -58,7 +59,7 @@ def compare_methods(
             continue
         splits.append(_on_one_split(prepared, zip(contenders, learners, strict=True), curves))
         findings |= dict.fromkeys(prepared.data.findings)
-    return prepared.task, {"splits": splits, "findings": announce(findings)}
+    return prepared.task, {"data": inputs.name, "splits": splits, "findings": announce(findings)}
 
 
 def _on_one_split(prepared: Prepared, methods: Iterable[tuple[Contender, Learner]], curves: bool) -> SplitComparison:
@@ -74,12 +75,30 @@ def _on_one_split(prepared: Prepared, methods: Iterable[tuple[Contender, Learner
             result, metrics = _run(bench, contender, learner, features, curves)
         samples.append(metrics)
         result["figures"] = intervals(names, metrics)
-        result["difference"] = intervals(names, metrics - samples[0])
         results.append(result)
+    main = target.ranking_metrics[0]
+    order = sorted(range(len(results)), key=lambda place: -results[place]["figures"][main]["value"])
+    for result, metrics in zip(results, samples, strict=True):
+        result["difference"] = intervals(names, metrics - samples[order[0]])
+    winner, *others = (results[place] for place in order)
     split = describe_split(data, prepared.split)
     positives = int((data.outcomes > 0).sum()), split["reported"]["positive"]
-    data.findings.extend(run_checks(Measurement(prepared.task, results[0]["figures"], *positives)))
-    return {"holdout": prepared.spec.holdout, "split": split, "contenders": results}
+    data.findings.extend(run_checks(Measurement(prepared.task, winner["figures"], *positives)))
+    verdict = _verdict(winner, next(iter(others), None), main)
+    return SplitComparison(
+        holdout=prepared.spec.holdout, split=split, contenders=results, winner=winner["name"], verdict=verdict
+    )
+
+
+def _verdict(winner: ContenderResult, second: ContenderResult | None, metric: str) -> str:
+    own = f"{TITLES[metric]} {winner['figures'][metric]['value']:.3f}"
+    if not second:
+        return f"{winner['name']} is the only method: {own}."
+    gap = second["difference"][metric]
+    value, low, high = (f"{0 - gap[part]:.3f}" for part in ("value", "high", "low"))
+    lead = f"leads {second['name']}, the runner-up, by {value} (95% interval {low} to {high})"
+    reading = "That is more than chance." if gap["high"] < 0 else "Chance could explain that, so either will do."
+    return f"{winner['name']} is best ({own}). It {lead}. {reading}"
 
 
 def _run(

@@ -1,6 +1,7 @@
 """What metrics.json says of the data, its split and its columns."""
 
 from collections.abc import Iterable
+from importlib.metadata import version
 
 import numpy as np
 
@@ -32,6 +33,11 @@ def describe_model(prepared: Prepared, features: FeatureSet, importance: dict[st
         "left_out": prepared.left_out,
         "inputs": highest_first(map(masked, inputs), inputs.values()),
         "importance": importance,
+        "features": {
+            name: {"description": each.meaning.text, "unit": each.meaning.unit}
+            for name, each in features.wordings.items()
+        },
+        "release": version("askance"),
     }
 
 

@@ -81,10 +81,12 @@ def _fit_with_labels(bench: Workbench, features: FeatureSet, learner: Learner, s
         validation.predict_test(test_models)
         out_of_fold = OutOfFold.joined([*validation.validated, *validation.tested])
         calibration = calibrated(final, everything, [out_of_fold])
-        baseline = Baseline.of(data, features, out_of_fold.predictions(calibration(out_of_fold.raw)))
+        baseline = Baseline.of(
+            data, features, out_of_fold.predictions(calibration(out_of_fold.raw)), validation.threshold_rows
+        )
     with step("Reporting"):
-        policy = Policy.of(spec, task, validation.curve() or baseline.curve, baseline.typical_amount)
-        result = on_test_set(validation, features, policy, list(importance))
+        policy = Policy.of(spec, task, baseline.curve, baseline.typical_amount)
+        result = on_test_set(validation, features, policy, calibration, list(importance))
         result["charts"]["training"] = tuning.curves | final.curves()
 
     split = describe_split(data, prepared.split)

@@ -1,15 +1,19 @@
 """One learner on one set of features: tuned on the validation folds, then judged on the test set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from askance.decisions.policy import Policy
 from askance.learners.calibration import Calibration
 from askance.learners.protocol import Examples, Fitted, Learner, checked
 from askance.metrics.binary import Curve, Predictions
+from askance.metrics.splits import FOLDS
 from askance.spec import Feature
 from askance.training.workbench import Workbench
+
+_ENOUGH_FOR_A_THRESHOLD = 100  # Positives.
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,32 @@ class Validation:
 
     def scores(self) -> np.ndarray:
         return np.concatenate([own(part.raw) for own, part in zip(self.calibrations, self.tested, strict=True)])
+
+    @property
+    def threshold_rows(self) -> int:
+        """Return how many validated rows set the threshold by themselves. Too few positives cannot, which gives 0."""
+        return sum(len(part.raw) for part in self.validated if (part.outcomes > 0).sum() >= _ENOUGH_FOR_A_THRESHOLD)
+
+    def scores_for(self, policy: Policy, final: Calibration) -> np.ndarray:
+        """Return the test rows' scores for decisions, such that no row had a say in how it is decided.
+
+        A threshold from the validation folds is on the `final` scale. Where the test rows had to help set it, each
+        part of them gets the threshold that the other rows give: its scores are shifted to put that at the policy's.
+        """
+        if policy.settings.decisions.has_costs:
+            return self.scores()
+        test, every = OutOfFold.joined(self.tested), OutOfFold.joined([*self.validated, *self.tested])
+        parts = np.repeat(np.arange(len(self.tested)), [len(part.rows) for part in self.tested])
+        parts = self.bench.prepared.groups[test.rows] % FOLDS if self.validated else parts
+        scores = final(test.raw)
+        for part in () if self.threshold_rows else np.unique(parts):
+            others = every.without(test.rows[parts == part])
+            curve = Curve.of(1.0 * (others.outcomes > 0), final(others.raw), others.weights)
+            thresholds = np.array([policy.threshold, Policy.of(policy.settings, policy.task, curve, 0).threshold])
+            if thresholds[0] != thresholds[1] and np.isfinite(thresholds).all():
+                shift = float(np.subtract(*final.margins(thresholds)))
+                scores[parts == part] = replace(final, intercept=final.intercept + shift)(test.raw[parts == part])
+        return scores
 
     def curve(self) -> Curve | None:
         """Return the validation folds' curve, from which a threshold is set without seeing the test set."""

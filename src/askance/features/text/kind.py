@@ -92,6 +92,10 @@ class TextKind(FeatureKind):
     def topic(self, feature: Feature, schema: Schema) -> Hashable:
         return feature.of, feature.stat == _SCORE
 
+    def subject(self, feature: Feature, schema: Schema) -> Hashable:
+        """What a text says is another matter than its shape."""
+        return self.topic(feature, schema)
+
     def quote(self, feature: Feature, learnt: Learnt, table: Table, row: int) -> str:
         text = cell_of(table.text((str(feature.of),)), row)
         return learnt[feature].telling_words(text) if text and feature in learnt else ""

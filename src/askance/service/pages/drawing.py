@@ -6,11 +6,11 @@ from typing import NamedTuple
 from askance.basics.errors import counted
 from askance.basics.masking import excerpt
 from askance.review.keys import Key
-from askance.review.links import Linked
+from askance.review.links import Linked, Standing
 from askance.review.records import Record
 from askance.service.pages.display import Display
 
-WIDTH, BOX_WIDTH, BOX_HEIGHT = 400, 165, 32
+WIDTH, BOX_WIDTH, BOX_HEIGHT = 420, 180, 32
 _ROW = 36
 
 
@@ -19,7 +19,7 @@ class Box(NamedTuple):
     y: int
     value: str
     caption: str
-    has_fraud: bool
+    is_suspect: bool
     address: str
 
 
@@ -38,20 +38,20 @@ class Drawing(NamedTuple):
     box_height: int = BOX_HEIGHT
 
 
-def drawing_of(display: Display, record: Record, own: Mapping[Key, int], linked: Sequence[Linked]) -> Drawing:
-    """`own` has the frauds on each of the record's keys."""
+def drawing_of(display: Display, record: Record, own: Mapping[Key, Standing], linked: Sequence[Linked]) -> Drawing:
+    """`own` has the record's keys."""
     height = _ROW * max(len(own), len(linked))
 
-    def box(key: Key, frauds: int, seen_in: Record, x: int, place: int, count: int) -> Box:
-        is_own_label = display.records.past.subject_named(key)
-        known = "known bad" if is_own_label else counted(frauds, display.records.model.task.bad_event)
-        caption = excerpt(display.key_kind(key), 14 if frauds else 26) + f" · {known}" * bool(frauds)
+    def box(key: Key, standing: Standing, seen_in: Record, x: int, place: int, count: int) -> Box:
+        known = f"{counted(standing.frauds, 'fraud')} in {standing.events:,}"
+        known = "known bad" if display.records.past.subject_named(key) else known
+        caption = excerpt(display.key_kind(key), 10 if standing.frauds else 26) + f" · {known}" * bool(standing.frauds)
         y = round((place + 0.5) * height / count - BOX_HEIGHT / 2)
-        return Box(x, y, excerpt(key.value, 20), caption, frauds > 0, display.key_address(key, seen_in))
+        return Box(x, y, excerpt(key.value, 20), caption, standing.is_suspect, display.key_address(key, seen_in))
 
-    left = {key: box(key, frauds, record, 1, place, len(own)) for place, (key, frauds) in enumerate(own.items())}
+    left = {key: box(key, standing, record, 1, place, len(own)) for place, (key, standing) in enumerate(own.items())}
     x, middle = WIDTH - BOX_WIDTH - 1, BOX_HEIGHT // 2
-    right = [box(each.key, each.frauds, each.record, x, place, len(linked)) for place, each in enumerate(linked)]
+    right = [box(each.key, each.standing, each.record, x, place, len(linked)) for place, each in enumerate(linked)]
     pairs = zip(linked, right, strict=True)
     lines = [
         Line(left[key].y + middle, end.y + middle, count) for each, end in pairs for key, count in each.shared.items()

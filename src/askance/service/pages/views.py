@@ -14,7 +14,7 @@ from askance.live.listings import listings_in
 from askance.live.live import Live, UnknownIdError
 from askance.review.holds import MOST_SKIPPED, Holds, hold, hold_next
 from askance.review.keys import Key
-from askance.review.links import linked_keys
+from askance.review.links import linked_keys, standing_of
 from askance.review.overview import COMPARED, beside_shadows, overview_of
 from askance.review.records import LATEST, Filter, Moment, Record, Records
 from askance.review.verdicts import LONGEST_NOTE, MOST_AT_ONCE
@@ -52,8 +52,12 @@ class Views:
         self.store = self.live.store
 
     def page(self, name: str, status: int = 200, **values: Any) -> Response:
-        counts = {queue: self.records.count_cases(Filter(queue)) for queue in ("review", "block")}
-        shared = {"counts": counts, "is_current": self.is_current, "done": self._done(), "longest_note": LONGEST_NOTE}
+        shared = {
+            "counts": self.records.index.open_cases,
+            "is_current": self.is_current,
+            "done": self._done(),
+            "longest_note": LONGEST_NOTE,
+        }
         return self.visit.page(name, status, d=self.display, **shared, **values)
 
     def queue(self, page: int) -> Response:
@@ -187,7 +191,7 @@ class Views:
 
     def _links(self, record: Record, timelines: Sequence[Timeline]) -> dict[str, Any]:
         linked, total = linked_keys(self.records, {each.key: each.records for each in timelines})
-        own = {each.key: each.frauds for each in timelines}
+        own = {each.key: standing_of(self.records, each.key) for each in timelines}
         return {"drawing": drawing_of(self.display, record, own, linked), "unshown_links": total - len(linked)}
 
     def _reasons_now(self, record: Record) -> list[str]:

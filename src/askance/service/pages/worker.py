@@ -19,7 +19,7 @@ from askance.stores.log import StoreError
 Result = TypeVar("Result")
 _REST = 0.5  # Seconds between two looks at the log.
 _CATCHING_UP = 0.5  # Seconds after which a page shows what has been read so far.
-_PAGE_PAUSE = 0.0006  # Under a full load a page still gets a third of the time.
+_PAGE_PAUSE = 0.0015  # Under a full load a page still gets a sixth of the time.
 
 
 class ConsoleWorker:
