@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -119,5 +121,72 @@ class Proxy:
         return self
 
     def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+
+class Postgres:
+    """A server with the user `risk`, who needs a password. It refuses to run as root, so root runs it as `postgres`."""
+
+    PASSWORD = "s3cret-Word"
+
+    def __init__(self):
+        folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1]
+        self.programs = Path(installed("initdb", *folders)).resolve().parent
+        self.folder, self.port = Path(tempfile.mkdtemp()), free_port()
+        (self.folder / "password").write_text(self.PASSWORD)
+        user = {"user": "postgres"} if os.geteuid() == 0 else {}
+        for path in [self.folder, self.folder / "password"] if user else ():
+            shutil.chown(path, **user)
+        setup = "-D data -U risk --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync"
+        subprocess.run(
+            [self.programs / "initdb", *setup.split()], cwd=self.folder, check=True, capture_output=True, **user
+        )
+        options = f"-D data -F -h 127.0.0.1 -p {self.port} -k {self.folder} -c timezone=Asia/Tokyo".split()
+        self.process = subprocess.Popen(
+            [self.programs / "postgres", *options], cwd=self.folder, stderr=subprocess.DEVNULL, **user
+        )
+        self.url = f"postgresql://risk:{self.PASSWORD}@127.0.0.1:{self.port}/postgres"
+        wait_for(lambda: not self._psql("SELECT 1").returncode)
+
+    def _psql(self, statement, rows=None):
+        line = [self.programs / "psql", self.url, "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", statement]
+        return subprocess.run(line, input=rows, capture_output=True, text=True)
+
+    def run(self, statement, rows=None):
+        done = self._psql(statement, rows)
+        assert not done.returncode, done.stderr
+        return done.stdout.strip()
+
+    def stop(self):
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+        shutil.rmtree(self.folder)
+
+
+class S3:
+    """moto's S3 server, with the bucket `risk`."""
+
+    SECRET = "the-secret-of-the-tests"
+
+    def __init__(self):
+        self.url = f"http://127.0.0.1:{(port := free_port())}"
+        line = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+        self.process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        wait_for(lambda: is_listening(port))
+        self.client = httpx.Client(base_url=self.url, trust_env=False)
+        self.client.put("/risk").raise_for_status()
+        self.environment = {"AWS_ENDPOINT_URL": self.url, "AWS_REGION": "us-east-1", "NO_PROXY": "127.0.0.1"}
+        self.environment |= {"AWS_ACCESS_KEY_ID": "tests", "AWS_SECRET_ACCESS_KEY": self.SECRET}
+
+    def put(self, key, content):
+        self.client.put(
+            f"/risk/{key}", content=content, headers={"Content-Type": "binary/octet-stream"}
+        ).raise_for_status()
+
+    def keys(self, prefix):
+        return re.findall("<Key>(.*?)</Key>", self.client.get("/risk", params={"prefix": prefix}).text)
+
+    def stop(self):
         self.process.kill()
         self.process.wait()

@@ -1,242 +1,253 @@
-"""The public calls."""
+"""The public calls that start from raw data."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
+from askance.api.arguments import Job, SpecLike
+from askance.api.keywords import Data, Duration, HistorySettings, Names, Place, Settings, with_keywords
 from askance.basics.errors import AskanceError, announce
-from askance.basics.files import replacing
 from askance.basics.masking import masked
-from askance.sources.files import is_path
-from askance.sources.inputs import Inputs, listed
-from askance.spec import Schema, Spec, read_spec, spec_text
+from askance.sources.databases import IfExists
+from askance.sources.inputs import listed
+from askance.sources.output import write_table, write_text
+from askance.sources.sql import with_query
+from askance.spec import Schema, Spec, spec_text
 
 if TYPE_CHECKING:  # Each call imports what it needs, so that `history` does not wait for LightGBM.
     from askance.api.model import Model
-    from askance.metrics.results import DecisionRecord
     from askance.report.comparison import Comparison
     from askance.report.results import Profile
-    from askance.stores.log import Store
-
-Place = str | os.PathLike  # A path, or a Redis address where it names a service's state.
-SpecLike = Spec | Place | None
-Address = str | None  # A Dask scheduler's address, or "local".
 
 
+@with_keywords
 def train(
-    data: Any, *, spec: SpecLike = None, join: Any = None, labels: Any = None, cluster: Address = None, **settings: Any
+    data: Data, labels: Any = None, *, spec: SpecLike = None, cluster: str | None = None, **settings: Unpack[Settings]
 ) -> "Model":
-    """Learn from events. `data`, `join` and `labels` are paths, globs or frames, or lists of them.
+    """Learn from events, and measure the result on rows that were set aside.
 
-    `settings` are the keys of askance.toml, such as `label`, `time`, `keys` and `label_delay`. They override `spec`.
-    What neither gives is guessed. `cluster` is a Dask scheduler's address, or "local".
+    Args:
+        data: The events: a path, a glob, an address, a frame or an array, or a list of paths or frames.
+        labels: A file or frame of labels by id, or an array with a label for each row. Leave it out if the events
+            have a column of labels, and name that with `label`.
+        spec: An askance.toml, or a `Spec`.
+        cluster: A Dask scheduler's address, or "local".
+        **settings: The keys of askance.toml, such as `label`, `time`, `keys` and `label_delay`. They override `spec`,
+            and what neither gives is guessed. `weight` may be an array too. `query` is the SQL to run where `data` is
+            a database, and `events` maps names to further tables of an entity's events.
+
+    Example:
+        >>> import askance
+        >>> tables = askance.simulate("cards", rows=3000)
+        >>> model = askance.train(tables["payments"], tables["chargebacks"], learner="logistic")
+        >>> model.spec.time
+        'paid_at'
     """
     from askance.api.model import Model
     from askance.learners.choice import learner_for
     from askance.training.pipeline import train_model
 
-    given = _spec(spec, join, labels, settings)
-    learner = learner_for(given, given.seed)  # A wrong method fails before any source is opened.
-    inputs = _inputs(data, join, labels, given)
+    job = Job(data, labels, spec, settings)
+    learner = learner_for(job.spec, job.spec.seed)  # A wrong method fails before any source is opened.
+    inputs = job.inputs()
     if cluster:
         from askance.cluster.connection import connected
         from askance.cluster.training import train_on_cluster
 
         with connected(cluster) as connection:
-            trained = train_on_cluster(connection, inputs, given, learner)
+            trained = train_on_cluster(connection, inputs, job.spec, learner)
     else:
-        trained = train_model(inputs, given, learner)
+        trained = train_model(inputs, job.spec, learner)
     trained.metrics["data"] = masked(inputs.name)
     return Model(**vars(trained))
 
 
+@with_keywords
 def compare(
-    data: Any,
+    data: Data,
+    labels: Any = None,
     *,
-    learners: str | Sequence[str] = (),
-    resamplings: str | Sequence[str] = (),
+    learners: Names = (),
+    resamplings: Names = (),
     holdouts: float | Sequence[float] = (),
     curves: bool = True,
     spec: SpecLike = None,
-    join: Any = None,
-    labels: Any = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> "Comparison":
-    """Judge each learner with each resampling on the same rows, for each share of rows held out.
+    """Judge several methods on the same rows, and say whether the winner leads by more than chance.
 
-    Without `learners` or `resamplings`, the methods are the spec's `contenders`. The rest is as for `train`.
+    Args:
+        data: The events, as for `train`.
+        labels: Their labels, as for `train`.
+        learners: The learners to try. Without these or `resamplings`, the methods are the spec's `contenders`.
+        resamplings: The ways of balancing the classes, each of which is tried with each learner.
+        holdouts: The shares of rows to set aside. Each gives a comparison of its own.
+        curves: Whether to fit on smaller samples too, for learning curves.
+        spec: An askance.toml, or a `Spec`.
+        **settings: As for `train`.
+
+    Example:
+        >>> import askance
+        >>> tables = askance.simulate("cards", rows=3000)
+        >>> result = askance.compare(tables["payments"], tables["chargebacks"], learners=["logistic", "outlier"])
+        >>> result.data["splits"][0]["winner"] in result.summary()
+        True
     """
     from askance.report.comparison import Comparison
     from askance.training.comparison import compare_methods, contenders_of
 
-    given = _spec(spec, join, labels, settings)
-    if given.is_unlabelled:
+    job = Job(data, labels, spec, settings)
+    if job.spec.is_unlabelled:
         raise AskanceError("Comparing needs labels. Say which column holds them, with --label COL.")
-    contenders = contenders_of(given, listed(learners), listed(resamplings))
-    return Comparison(*compare_methods(_inputs(data, join, labels, given), given, contenders, listed(holdouts), curves))
+    contenders = contenders_of(job.spec, listed(learners), listed(resamplings))
+    return Comparison(*compare_methods(job.inputs(), job.spec, contenders, listed(holdouts), curves))
 
 
 def load(path: Place) -> "Model":
-    """Open a model folder, and check every stored file against its checksum."""
+    """Open a saved model, and check every stored file against its checksum.
+
+    Args:
+        path: The model's folder, here or in an object store.
+
+    Example:
+        >>> import askance
+        >>> tables = askance.simulate("cards", rows=3000)
+        >>> askance.train(tables["payments"], tables["chargebacks"], learner="logistic").save("model")
+        >>> askance.load("model").spec.amount
+        'amount'
+    """
     from askance.api.model import Model
 
     return Model.load(path)
 
 
+@with_keywords
 def init(
-    data: Any, *, out: Place | None = None, spec: SpecLike = None, join: Any = None, labels: Any = None, **settings: Any
+    data: Data, labels: Any = None, *, out: Place | None = None, spec: SpecLike = None, **settings: Unpack[Settings]
 ) -> Spec:
-    """Guess each column's role. With `out`, write them as a commented TOML file, which must be new."""
+    """Guess each column's role without training.
+
+    Args:
+        data: The events, as for `train`.
+        labels: Their labels, as for `train`.
+        out: A new file, to which the guesses are written as commented TOML.
+        spec: An askance.toml, or a `Spec`, whose roles are kept.
+        **settings: As for `train`.
+
+    Example:
+        >>> import askance
+        >>> tables = askance.simulate("cards", rows=3000)
+        >>> askance.init(tables["payments"], tables["chargebacks"]).id
+        'payment_id'
+    """
     from askance.training.inspection import guess_spec
 
     if out is not None and Path(out).exists():
         raise AskanceError(f"{out} exists, and may hold your edits. Remove it, or choose another name with --out.")
-    given = _spec(spec, join, labels, settings)
-    guessed, reasons, findings = guess_spec(_inputs(data, join, labels, given), given)
+    job = Job(data, labels, spec, settings)
+    guessed, reasons, findings = guess_spec(job.inputs(), job.spec)
     announce(findings)
     if out is not None:
-        text = spec_text(guessed.with_paths(lambda file: os.path.relpath(file, Path(out).parent)), reasons)
-        with replacing(Path(out)) as file:
-            file.write(text.encode())
+        write_text(spec_text(guessed.with_paths(lambda file: os.path.relpath(file, Path(out).parent)), reasons), out)
     return guessed
 
 
-def profile(data: Any, *, spec: SpecLike = None, join: Any = None, labels: Any = None, **settings: Any) -> "Profile":
-    """Describe the data as `train` would read it. A label is optional."""
+@with_keywords
+def profile(data: Data, labels: Any = None, *, spec: SpecLike = None, **settings: Unpack[Settings]) -> "Profile":
+    """Describe the data as `train` would read it.
+
+    Args:
+        data: The events, as for `train`.
+        labels: Their labels, if there are any.
+        spec: An askance.toml, or a `Spec`.
+        **settings: As for `train`.
+
+    Example:
+        >>> import askance
+        >>> payments = askance.simulate("cards", rows=3000)["payments"]
+        >>> askance.profile(payments).data["events"] == len(payments)
+        True
+    """
     from askance.report.results import Profile
     from askance.training.inspection import profile_data
 
-    given = _spec(spec, join, labels, settings)
-    task, result = profile_data(inputs := _inputs(data, join, labels, given), given)
+    job = Job(data, labels, spec, settings)
+    task, result = profile_data(inputs := job.inputs(), job.spec)
     return Profile(task, result | {"data": inputs.name})
 
 
+@with_keywords
 def history(
-    data: Any,
+    data: Data,
     *,
     time: str,
-    key: str | Sequence[str],
-    windows: str | Sequence[str] = ("1h", "1d", "7d"),
-    values: str | Sequence[str] = (),
-    stats: str | Sequence[str] | None = None,
-    distinct: str | Sequence[str] = (),
-    **settings: Any,
+    key: Names,
+    windows: Duration | Sequence[Duration] = ("1h", "1d", "7d"),
+    values: Names = (),
+    stats: Names | None = None,
+    distinct: Names = (),
+    **settings: Unpack[HistorySettings],
 ) -> pl.DataFrame:
-    """Return each row's point-in-time aggregates over the earlier events of its key, in the frame's own row order.
+    """Return each row's point-in-time aggregates over the earlier events of its key, in the data's own row order.
 
-    A list of keys gives features for each; "card+shop" is one composite key. Fraud statistics need `label`, and
-    `label_delay` or `label_time`.
+    Args:
+        data: The events, as for `train`.
+        time: The column that says when each event happened.
+        key: The column whose events belong together. A list gives features for each, and "card+shop" is one key.
+        windows: How far back each aggregate looks.
+        values: The columns of numbers to aggregate.
+        stats: The statistics. The default is the count, with the sum and the mean of any `values`.
+        distinct: The columns whose different values are counted.
+        **settings: How the data is written. Fraud statistics need `label`, and `label_delay` or `label_time`.
 
-    >>> frame = {"at": ["2025-01-01 10:00", *["2025-01-01 10:05"] * 2], "card": ["a"] * 3, "usd": [1, 2, 4]}
-    >>> history(frame, time="at", key="card", windows="1h", values="usd", stats="sum").to_dict(as_series=False)
-    {'card_usd_sum_1h': [0.0, 1.0, 3.0]}
+    Example:
+        >>> import askance
+        >>> frame = {"at": ["2025-01-01 10:00", *["2025-01-01 10:05"] * 2], "card": ["a"] * 3, "usd": [1, 2, 4]}
+        >>> askance.history(frame, time="at", key="card", windows="1h", values="usd", stats="sum").to_series().to_list()
+        [0.0, 1.0, 3.0]
     """
     from askance.features.standalone import history_frame
 
+    data = with_query(data, settings.pop("query", None))
     spec = Spec.of({"time": time, "keys": listed(key), "windows": listed(windows), **settings})
     usual = ["count", "sum", "mean"] if values else ["count"]
     statistics = usual if stats is None else listed(stats)
     return history_frame(data, Schema.stated_in(spec), statistics, listed(values), listed(distinct))
 
 
-def serve(
-    model: Place,
-    *,
-    host: str = "127.0.0.1",
-    port: int = 8000,
-    state: Place | None = None,
-    token: str | None = None,
-    score_token: str | None = None,
-    retention: str | None = None,
-    shadows: Place | Sequence[Place] = (),
-    traffic: Iterable[Mapping] = (),
-) -> None:
-    """Serve a model folder until interrupted. `state` is a folder or a Redis address; by default, MODEL-state.
+def write(table: pl.DataFrame, out: Place, *, if_exists: IfExists = "fail") -> None:
+    """Write scores or features whole or not at all.
 
-    The `token` opens everything, and the `score_token` can only score and label.
-    `shadows` are other model folders, or policy files for this model. They score every event, and decide nothing.
+    Args:
+        table: What `score` or `features` returned.
+        out: A file here or in an object store, or a database's table, written as ADDRESS#TABLE.
+        if_exists: What to do where the table exists: "fail", "append" or "replace". A file is always replaced.
+
+    Example:
+        >>> import askance, polars
+        >>> askance.write(polars.DataFrame({"id": ["p1"], "score": [0.2]}), "sqlite:///risk.db#scores")
     """
-    from askance.model.folder import switch_watcher
-    from askance.service.guard import Tokens
-    from askance.service.server import Served, run_service
-
-    loaders = [partial(_load_shadow, model, each) for each in listed(shadows)]
-    served = Served(partial(load, model), switch_watcher(Path(model)), loaders)
-    run_service(served, host, port, state or _usual_state(model), Tokens(token, score_token), retention, traffic)
-
-
-def export(
-    model: Place, *, state: Place | None = None, only_labels: bool = False, label_delay: str | None = None
-) -> pl.DataFrame:
-    """Return a service's logged events with their labels and decisions, or the labels alone. It may be running.
-
-    An allowed event without a label is good after the `label_delay`: by default the model's, or else 90 days.
-    """
-    from askance.live.export import export_events, export_labels
-
-    loaded = load(model)
-    with _visiting(model, state) as store:
-        return export_labels(loaded, store) if only_labels else export_events(loaded, store, label_delay)
-
-
-def why(model: Place, id: Any, *, state: Place | None = None) -> "DecisionRecord":
-    """Return a past decision as it was made: its input, features, version, policy and reasons, and what came since."""
-    from askance.live.why import decision_record
-
-    loaded = load(model)
-    with _visiting(model, state) as store:
-        return decision_record(loaded, store, id)
-
-
-def promote(new: Place, model: Place, *, take_policy: bool = False, discard_history: bool = False) -> "Model":
-    """Replace the model in a served folder, in one step that a running service picks up. Return the new one.
-
-    The folder's policy and remembered history carry over. With `take_policy`, the new decisions and rules are taken.
-    """
-    return load(new).promote(model, take_policy=take_policy, discard_history=discard_history)
-
-
-def rollback(model: Place, *, discard_history: bool = False) -> "Model":
-    """Undo the last promotion into a folder, in one step that a running service picks up. Return the model."""
-    from askance.api.model import Model
-
-    return Model.roll_back(model, discard_history=discard_history)
-
-
-def forget(
-    model: Place, keys: Mapping[str, Any] | Iterable[tuple[str, Any]], *, state: Place | None = None
-) -> dict[str, int | None]:
-    """Erase some columns' values from a model folder and its service's state. Return how many events each lost."""
-    from askance.live.erasure import forget_in_state, subjects_in_model
-    from askance.model.folder import locked
-    from askance.model.forgetting import read_key
-    from askance.stores.opening import folder_of
-
-    with locked(Path(model)), ExitStack() as stack:
-        loaded = load(model)
-        pairs = list(keys.items() if isinstance(keys, Mapping) else keys)
-        traces = [read_key(loaded, *pair) for pair in pairs]
-        subjects = subjects_in_model(loaded, traces)
-        place = state or _usual_state(model)
-        store = None
-        if state or Path(place).exists():
-            store = stack.enter_context(_visiting(model, place))
-        remembered = sum(loaded.forget(*pair) for pair in pairs)
-        loaded.save(model)  # First, because a running service loads it when it sees the erasure in its log.
-        logged = forget_in_state(loaded, store, folder_of(place), traces, subjects) if store else None
-    return {"history": remembered, "state": logged}
+    write_table(table, out, if_exists=if_exists)
 
 
 def demo(name: str = "cards", rows: int | None = None, out: Place = "askance-demo") -> "Model":
-    """Simulate data into `out`, train on it, and write `model` and `scores.csv` there."""
+    """Simulate data, train on it, and score it.
+
+    Args:
+        name: Which data to simulate, as for `simulate`.
+        rows: How many events.
+        out: The folder for the data, the `model` and `scores.csv`.
+
+    Example:
+        >>> import askance
+        >>> askance.demo(rows=2000).metrics["is_simulated"]
+        True
+    """
     from askance.model.kept_policy import is_edited
     from askance.recipes.demos import find_demo, write_demo_files
-    from askance.sources.output import write_table
 
     recipe = find_demo(name)
     folder = Path(out)
@@ -247,46 +258,3 @@ def demo(name: str = "cards", rows: int | None = None, out: Place = "askance-dem
     scores = model.score(recipe.path(recipe.scored, folder), **recipe.with_files(recipe.score, folder))
     write_table(scores, folder / "scores.csv")
     return model
-
-
-def _load_shadow(model: Place, other: Place) -> "Model":
-    return load(model).challenger(other)
-
-
-def _visiting(model: Place, state: Place | None) -> "closing[Store]":
-    """Open a service's state beside it."""
-    from askance.stores.opening import open_store
-
-    return closing(open_store(state or _usual_state(model), must_exist=True, is_guest=True))
-
-
-def _usual_state(model: Place) -> str:
-    """The state lies beside the model rather than in it, so that it outlives a model that is replaced."""
-    return f"{os.path.abspath(model)}-state"  # noqa: PTH100
-
-
-def _spec(source: SpecLike, join: Any, labels: Any, settings: Mapping[str, Any]) -> Spec:
-    """Combine the recipe, the spec and the keyword arguments into the user's settings, which nothing changes later."""
-    base = Spec.of({}) if source is None else source if isinstance(source, Spec) else read_spec(Path(source))
-    given = {name: value for name, value in settings.items() if value is not None}
-    if "recipe" in given:
-        from askance.recipes.catalogue import recipe_spec
-
-        own = base.overridden(given)
-        given["insisted"] = [*(own.keys or []), *own.drop, *own.types, *own.missing]
-        base = recipe_spec(given["recipe"]).replace(**{name: getattr(base, name) for name in base.settings()})
-    if join is not None:
-        given["join"] = [os.fspath(each) for each in listed(join) if is_path(each)]
-    if labels is not None:
-        files = [os.fspath(each) for each in listed(labels) if is_path(each)]
-        given["labels"] = files if len(files) > 1 else next(iter(files), None)
-    spec = base.overridden(given)
-    if spec.needs_no_label and spec.label is None and labels is None and not spec.labels:
-        spec = spec.replace(label="")
-    if spec.is_unlabelled and (spec.resampling != "none" or spec.search or spec.budget):
-        raise AskanceError("Resampling and search need labels. Leave them out, or name the label with --label COL.")
-    return spec
-
-
-def _inputs(data: Any, join: Any, labels: Any, spec: Spec) -> Inputs:
-    return Inputs.of(data, spec.join if join is None else join, (spec.labels or None) if labels is None else labels)

@@ -2,26 +2,38 @@
 
 import os
 from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
+from askance.api.keywords import Data, Options, with_keywords
 from askance.api.model import Model
 from askance.cluster.connection import connected
 from askance.cluster.scoring import run_on_cluster
 from askance.scoring.pipeline import Output, for_features, for_scores
 from askance.scoring.request import Request
-from askance.sources.output import require_output, write_parts
+from askance.sources.databases import IfExists
+from askance.sources.output import write_parts
 
 Out = str | os.PathLike | None
 
 
 class Cluster:
-    """Use it as `with askance.Cluster(address) as cluster:`, where the address is a Dask scheduler's or "local".
+    """A cluster scores rows and computes features in parts. Use it in a `with` block.
 
-    The methods take what the model's own do. With `out`, they write a file or a folder of Parquet parts and return the
-    number of rows; without it they return a frame, which must fit in memory.
+    With `out`, its methods write there and return the number of rows. Without it they return a frame, which must fit in
+    memory.
+
+    Args:
+        address: A Dask scheduler's address, or "local".
+
+    Example:
+        >>> import askance
+        >>> tables = askance.simulate("cards", rows=3000)
+        >>> model = askance.train(tables["payments"], tables["chargebacks"], learner="logistic")
+        >>> with askance.Cluster("local") as cluster:
+        ...     cluster.score(model, tables["new_payments"], out="scores.parquet") == len(tables["new_payments"])
+        True
     """
 
     def __init__(self, address: str) -> None:
@@ -35,16 +47,40 @@ class Cluster:
     def __exit__(self, *error: Any) -> None:
         self._stack.__exit__(*error)
 
-    def score(self, model: Model, data: Any, *, out: Out = None, remember: bool = False, **options: Any) -> Any:
-        flags = options.pop("explain", False), options.pop("submission", False)
-        return self._run(*for_scores(Request.of(model, data, options, remember=remember), *flags), out)
+    @with_keywords
+    def score(
+        self,
+        model: Model,
+        data: Data,
+        *,
+        out: Out = None,
+        if_exists: IfExists = "fail",
+        remember: bool = False,
+        explain: bool = False,
+        submission: bool = False,
+        **options: Unpack[Options],
+    ) -> Any:
+        """Do what `Model.score` does. `out` and `if_exists` are as for `askance.write`, and `out` may be a folder."""
+        return self._run(
+            *for_scores(Request.of(model, data, options, remember=remember), explain, submission), out, if_exists
+        )
 
-    def features(self, model: Model, data: Any, *, out: Out = None, remember: bool = False, **options: Any) -> Any:
-        return self._run(*for_features(Request.of(model, data, options, remember=remember)), out)
+    @with_keywords
+    def features(
+        self,
+        model: Model,
+        data: Data,
+        *,
+        out: Out = None,
+        if_exists: IfExists = "fail",
+        remember: bool = False,
+        **options: Unpack[Options],
+    ) -> Any:
+        """Do what `Model.features` does, with `out` and `if_exists` as for `score`."""
+        return self._run(*for_features(Request.of(model, data, options, remember=remember)), out, if_exists)
 
-    def _run(self, request: Request, output: Output, out: Out) -> Any:
+    def _run(self, request: Request, output: Output, out: Out, if_exists: IfExists) -> Any:
         frames = run_on_cluster(self._connection, request, output)
         if out is None:
             return pl.concat(frames, how="vertical_relaxed")
-        require_output(Path(out), may_be_folder=True)
-        return write_parts(frames, Path(out))
+        return write_parts(frames, out, if_exists)

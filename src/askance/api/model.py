@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
+from askance.api.keywords import Data, Options, PolicyParts, with_keywords
 from askance.basics.errors import AskanceError, suggestion
 from askance.basics.numbers import read_share
 from askance.decisions.policy import check_policy
@@ -26,8 +27,10 @@ from askance.model.folder import (
     write_folder,
 )
 from askance.model.kept_policy import SPEC_FILE, policy_checksums, unfit, with_kept_policy, written_checksums
+from askance.model.mirror import Mirror
 from askance.model.promotion import keeping, promoted, restored, without_keys
 from askance.report.evaluation import Evaluation, RuleBacktest
+from askance.report.page import framed
 from askance.report.results import Monitoring
 from askance.report.rules import SuggestedRules
 from askance.report.text import training_summary
@@ -38,6 +41,7 @@ from askance.scoring.pipeline import changing_history, for_features, for_scores,
 from askance.scoring.request import Request
 from askance.scoring.suggestion import suggest_rules
 from askance.sources.inputs import listed
+from askance.sources.objects import Remote
 from askance.spec import POLICY, Spec, private_text, read_spec, spec_text
 
 if TYPE_CHECKING:
@@ -50,60 +54,134 @@ _PRIVATE_SPEC = "history/private.toml"
 class Model(Artifact):
     """A model comes from `askance.train` or `askance.load`. `metrics` is what metrics.json holds.
 
-    The methods that take rows also take `join`, `labels`, `entities`, `allow_gap` and `trust_input`, and the spec's
-    settings about reading, such as `encoding`, `day_first` or `positive`, for files that do not settle those.
+    The methods that take rows also take `join`, `labels`, `entities`, `events` and `query`, as `train` does, and
+    `allow_gap` and `trust_input`. They take the spec's settings about reading too, such as `encoding`, `day_first` or
+    `positive`, for files that do not settle those. In a notebook, a model shows its report.
     """
 
     _policy_seen: Spec | None = None  # What its folder held when it was loaded.
     _forgotten: tuple[tuple[str, Any], ...] = ()  # `save` erases these from the folder's previous model too.
+    _copy: Mirror | None = None  # A large history stays in this local copy of a remote folder.
     _notes_in: Path | None = field(default=None, init=False)  # The folder whose askance.toml agrees with this object.
     _is_report_stale: bool = field(default=False, init=False)
 
+    @with_keywords
     def score(
-        self, data: Any, *, remember: bool = False, explain: bool = False, submission: bool = False, **options: Any
+        self,
+        data: Data,
+        *,
+        remember: bool = False,
+        explain: bool = False,
+        submission: bool = False,
+        **options: Unpack[Options],
     ) -> pl.DataFrame:
-        """Return one row per input row or entity, in order: the id, `score`, `decision` and `reasons`.
+        """Return the id, `score`, `decision` and `reasons` of each row or entity, in the order given.
 
-        Flagged rows get reasons, and with `explain` all do. With `remember`, the rows and their labels join this
-        object's history; `save` writes it. A `submission` has only the two columns that the spec's contest asks for.
+        Args:
+            data: The new rows: a path, a glob, an address or a frame, or a list of them.
+            remember: Whether the rows and their labels join this object's history. `save` writes that.
+            explain: Whether allowed rows get reasons too.
+            submission: Whether to return only the two columns that the spec's contest asks for.
+            **options: Further sources and how the data is written. See the class.
+
+        Example:
+            >>> import askance
+            >>> tables = askance.simulate("cards", rows=3000)
+            >>> model = askance.train(tables["payments"], tables["chargebacks"], learner="logistic")
+            >>> model.score(tables["new_payments"]).columns
+            ['payment_id', 'score', 'decision', 'reasons']
         """
         return run_request(*for_scores(Request.of(self, data, options, remember=remember), explain, submission))
 
-    def features(self, data: Any, *, remember: bool = False, **options: Any) -> pl.DataFrame:
-        """Return the id, the model's features, and the standard history of each key or profile of each entity."""
+    @with_keywords
+    def features(self, data: Data, *, remember: bool = False, **options: Unpack[Options]) -> pl.DataFrame:
+        """Return the id, the model's features, and the standard history of each key or profile of each entity.
+
+        Args:
+            data: The new rows: a path, a glob, an address or a frame, or a list of them.
+            remember: Whether the rows and their labels join this object's history. `save` writes that.
+            **options: Further sources and how the data is written. See the class.
+
+        Example:
+            >>> import askance
+            >>> tables = askance.simulate("cards", rows=3000)
+            >>> model = askance.train(tables["payments"], tables["chargebacks"], learner="logistic")
+            >>> "card_count_1d" in model.features(tables["new_payments"])
+            True
+        """
         return run_request(*for_features(Request.of(self, data, options, remember=remember)))
 
-    def contributions(self, data: Any, **options: Any) -> pl.DataFrame:
-        """Return each feature's SHAP value and a `(baseline)`, which sum to the log-odds, or a loss's logarithm."""
+    @with_keywords
+    def contributions(self, data: Data, **options: Unpack[Options]) -> pl.DataFrame:
+        """Return each feature's SHAP value and a `(baseline)`, which sum to the log-odds, or a loss's logarithm.
+
+        Args:
+            data: The new rows: a path, a glob, an address or a frame, or a list of them.
+            **options: Further sources and how the data is written. See the class.
+
+        Example:
+            >>> import askance
+            >>> tables = askance.simulate("cards", rows=3000)
+            >>> model = askance.train(tables["payments"], tables["chargebacks"], learner="logistic")
+            >>> model.contributions(tables["new_payments"]).columns[-1]
+            '(baseline)'
+        """
         return run_request(Request.of(self, data, options), shap_values)
 
+    @with_keywords
     def evaluate(
         self,
-        data: Any,
+        data: Data,
         *,
         baseline: str | None = None,
         against: "Model | str | os.PathLike | None" = None,
         by: str | Sequence[str] = (),
         start: Any = None,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> Evaluation | RuleBacktest:
-        """Return metrics and a backtest on newly labelled rows. Rows before the time `start` are only history.
+        """Measure the model and its policy on newly labelled rows. On training's rows, only rules are backtested.
 
-        `baseline` names a column of scores to compare with. `against` is another model, or a policy file for this
-        one. `by` names columns whose groups get rates of their own. On training's rows, only the rules are backtested.
+        Args:
+            data: The new rows: a path, a glob, an address or a frame, or a list of them.
+            baseline: A column of scores to compare with, such as those of your current system.
+            against: Another model or its folder, or a policy file for this one.
+            by: The columns whose groups get rates of their own.
+            start: A time. Earlier rows are only history.
+            **options: Further sources and how the data is written. See the class.
+
+        Example:
+            >>> import askance
+            >>> tables = askance.simulate("cards", rows=3000)
+            >>> model = askance.train(tables["payments"], tables["chargebacks"], learner="logistic")
+            >>> later = askance.simulate("cards", rows=3000, seed=1)
+            >>> result = model.evaluate(later["payments"], labels=later["chargebacks"], trust_input=True)
+            >>> result.data["figures"]["roc_auc"]["value"] > 0.5
+            True
         """
         rival = None
         if against is not None:
-            rival = Request.of(against if isinstance(against, Model) else self.challenger(against), data, dict(options))
+            rival = Request.of(against if isinstance(against, Model) else self.challenger(against), data, options)
         result = evaluate_model(Request.of(self, data, options), baseline, rival, listed(by), start)
         return (Evaluation if "figures" in result else RuleBacktest)(self.task, result)  # type: ignore[arg-type]
 
+    @with_keywords
     def suggest_rules(
-        self, data: Any, *, alerts: float | str = "1%", max_rules: int = 10, **options: Any
+        self, data: Data, *, alerts: float | str = "1%", max_rules: int = 10, **options: Unpack[Options]
     ) -> SuggestedRules:
-        """Suggest short rules that flag at most the share `alerts` of labelled rows, and name the policy's idle ones.
+        """Suggest short rules from the earlier three quarters of some labelled rows, and measure them on the rest.
 
-        They are chosen on the earlier three quarters of the rows, and measured on the rest.
+        Args:
+            data: Labelled rows, such as training's.
+            alerts: The largest share of rows that the rules may flag together, as in "1%" or 0.01.
+            max_rules: How many rules at most.
+            **options: Further sources and how the data is written. See the class.
+
+        Example:
+            >>> import askance
+            >>> tables = askance.simulate("cards", rows=3000)
+            >>> model = askance.train(tables["payments"], tables["chargebacks"], learner="logistic")
+            >>> result = model.suggest_rules(tables["payments"], labels=tables["chargebacks"], alerts="3%")
+            >>> with_rules = model.with_policy(rules=result.rules)
         """
         return SuggestedRules(self.task, suggest_rules(Request.of(self, data, options), read_share(alerts), max_rules))
 
@@ -111,21 +189,57 @@ class Model(Artifact):
         """Open another model's folder, or give this model the draft policy in a TOML file."""
         return self.with_policy(path) if Path(path).is_file() else self.load(path)
 
-    def monitor(self, data: Any, **options: Any) -> Monitoring:
-        """Measure the drift of inputs and scores, without labels."""
+    @with_keywords
+    def monitor(self, data: Data, **options: Unpack[Options]) -> Monitoring:
+        """Measure the drift of inputs and scores since training. It needs no labels.
+
+        Args:
+            data: The new rows: a path, a glob, an address or a frame, or a list of them.
+            **options: Further sources and how the data is written. See the class.
+
+        Example:
+            >>> import askance
+            >>> tables = askance.simulate("cards", rows=3000)
+            >>> model = askance.train(tables["payments"], tables["chargebacks"], learner="logistic")
+            >>> model.monitor(tables["new_payments"]).data["rows"] == len(tables["new_payments"])
+            True
+        """
         return Monitoring(self.task, monitor_model(Request.of(self, data, options)))
 
     def live(self, state: str | os.PathLike | None = None) -> "Live":
         """Return a scorer of single events, which adds each to its history.
 
-        `state` is a folder or a Redis address for its log. Without one, the log ends with the process.
+        Args:
+            state: A folder or a Redis address for its log. Without one, the log ends with the process.
+
+        Example:
+            >>> import askance
+            >>> tables = askance.simulate("cards", rows=3000)
+            >>> model = askance.train(tables["payments"], tables["chargebacks"], learner="logistic")
+            >>> with model.live() as live:
+            ...     answer = live.score(tables["new_payments"].row(0, named=True))
+            ...     live.label(answer["id"], False)
         """
         from askance.live.live import Live
 
         return Live(replace(self), state)
 
-    def with_policy(self, source: str | os.PathLike | None = None, **settings: Any) -> "Model":
-        """Return a copy with a TOML file's whole policy, or with other `decisions`, `rules`, `allow` or `block`."""
+    @with_keywords
+    def with_policy(self, source: str | os.PathLike | None = None, **settings: Unpack[PolicyParts]) -> "Model":
+        """Return a copy of the model with another policy.
+
+        Args:
+            source: A TOML file, whose whole policy is taken.
+            **settings: Other `decisions`, `rules`, `allow` or `block`, each in place of the model's own.
+
+        Example:
+            >>> import askance
+            >>> tables = askance.simulate("cards", rows=3000)
+            >>> model = askance.train(tables["payments"], tables["chargebacks"], learner="logistic")
+            >>> strict = model.with_policy(decisions={"threshold": 0})
+            >>> set(strict.score(tables["new_payments"])["decision"])
+            {'review'}
+        """
         if unknown := [name for name in settings if name not in POLICY]:
             raise AskanceError(f"'{unknown[0]}' is no part of the policy. {suggestion(unknown[0], POLICY)}")
         spec = self.settings
@@ -150,14 +264,31 @@ class Model(Artifact):
         """Return the roles, split, metrics, decisions and strongest features, as `askance train` prints them."""
         return training_summary(self)
 
+    def _repr_html_(self) -> str:
+        return framed(training_page(self))
+
     def __repr__(self) -> str:
         return f"<askance.Model on {len(self.feature_set.named)} features; see summary()>"
 
     def save(self, path: str | os.PathLike, *, discard_history: bool = False, discard_policy: bool = False) -> None:
-        """Write the folder whole or not at all. It may replace a model, but no other folder.
+        """Write the model's folder whole or not at all. It may replace a model, but no other folder.
 
-        This model takes over each part of that one's policy that it does not state itself, unless `discard_policy`.
+        Args:
+            path: The folder, here or in an object store.
+            discard_history: Whether to replace a model even though it has remembered rows that this one lacks.
+            discard_policy: Whether to drop the replaced model's policy. By default, this model takes over each
+                part of it that it does not state itself.
+
+        Example:
+            >>> import askance
+            >>> tables = askance.simulate("cards", rows=3000)
+            >>> model = askance.train(tables["payments"], tables["chargebacks"], learner="logistic")
+            >>> model.save("model")
         """
+        if remote := Remote.at(path):
+            mirror = Mirror(remote)
+            self.save(mirror.path, discard_history=discard_history, discard_policy=discard_policy)
+            return mirror.upload()
         path = Path(path)
         if not path.is_dir() or not (path / SPEC_FILE).exists():
             return self._write(path, False, discard_history)
@@ -175,6 +306,12 @@ class Model(Artifact):
     @classmethod
     def load(cls, path: str | os.PathLike) -> "Model":
         """Open a model folder. The policy comes from its askance.toml, where it may have been edited."""
+        if remote := Remote.at(path):
+            if not (mirror := Mirror(remote)).path.exists():
+                raise AskanceError(
+                    f"{remote} is not an askance model. Give the place that `askance train --out` wrote."
+                )
+            return replace(cls.load(mirror.path), _copy=mirror)
         path = Path(path)
         contents, edited = read_folder(
             path, lambda: read_spec(path / SPEC_FILE) if (path / SPEC_FILE).exists() else None

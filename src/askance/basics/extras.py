@@ -10,7 +10,9 @@ from askance.basics.errors import AskanceError
 # The extra that brings each library, and the packages of an extra that is not named after its only one.
 _EXTRAS = {name: name for name in ("xgboost", "catboost", "redis")}
 _EXTRAS |= {"jax": "neural", "optax": "neural", "dask": "cluster", "distributed": "cluster"}
-_PACKAGES = {"neural": "jax optax", "cluster": "'dask[distributed]'"}
+_EXTRAS |= {"adbc_driver_postgresql.dbapi": "postgresql", "obstore": "cloud", "boto3": "cloud", "sklearn": "sklearn"}
+_PACKAGES = {"neural": "jax optax", "cluster": "'dask[distributed]'", "sklearn": "scikit-learn"}
+_PACKAGES |= {"postgresql": "adbc-driver-postgresql", "cloud": "obstore boto3"}
 # These libraries look for others as they load. askance has no use for those, and it can take over a second.
 _LOOKED_FOR = {
     "lightgbm": ("sklearn", "pandas", "pyarrow", "dask", "matplotlib", "graphviz"),

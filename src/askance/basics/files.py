@@ -72,7 +72,7 @@ def require_writable(path: Path) -> None:
 
 def require_new_or_ours(path: Path, inputs: Iterable[str | None]) -> None:
     """An output may replace an earlier one, but never an input or a model's manifest."""
-    if path.is_file() and any(Path(name).exists() and path.samefile(name) for name in filter(None, inputs)):
+    if path.is_file() and any(os.path.exists(name) and path.samefile(name) for name in filter(None, inputs)):  # noqa: PTH110
         raise AskanceError(f"{path} is one of the inputs, and would be lost. Give --out another name.")
     if path.name == "model.json" and (path.parent / "learner").is_dir():
         raise AskanceError(f"{path} is part of a model. Give --out another name.")

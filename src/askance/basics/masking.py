@@ -17,6 +17,7 @@ _USUAL_GROUPS = [15], [16], [4, 4, 4, 4], [4, 6, 5]
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # Outside quotes, a count of ticks and a home folder stay whole.
 _PARTS = re.compile(r"((?<!\w)'.*?'(?!\w))|(\btick \d+|(?<!\S)/[^\s']*@[^\s'/]*/)")
+_SECRET = re.compile("(?i)pass|secret|token|sig|credential")
 _LONGEST_QUOTE = 200
 _MESSAGE_START, _MESSAGE_END = 1200, 400  # A longer message keeps its cause and its remedy.
 
@@ -89,3 +90,17 @@ def _is_card(groups: list[str]) -> bool:
     starts = [digits] if len(digits) < 20 else [digits[:15], digits[:16]]  # An expiry date may follow at once.
     sums = (sum(each[-1::-2]) + sum(sum(divmod(2 * digit, 10)) for digit in each[-2::-2]) for each in starts)
     return sizes in _USUAL_GROUPS or any(total % 10 == 0 for total in sums)
+
+
+def without_credentials(place: str) -> str:
+    """Return a path as it is, and an address without its password and secret parameters. What follows # stays.
+
+    >>> without_credentials("postgresql://risk:s3cret@db/shop?sslmode=require&password=s3cret#payments")
+    'postgresql://risk@db/shop?sslmode=require#payments'
+    """
+    if "://" not in place:
+        return place
+    address, mark, part = place.partition("#")
+    address, _, query = re.sub(r"://([^/:@]*):[^/]*@", r"://\1@", address).partition("?")
+    kept = "&".join(each for each in query.split("&") if not _SECRET.search(each.partition("=")[0]))
+    return address + f"?{kept}" * bool(kept) + mark + part

@@ -1,6 +1,7 @@
 """Arguments and options that several commands share. Each is declared once."""
 
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -9,11 +10,13 @@ from typing import Annotated, Any
 
 import typer
 
+from askance.basics.masking import without_credentials
+
 Options = dict[str, Any]  # The annotation that Typer reads, by the name of the Python call's keyword.
 
 _ROLES = "Roles (guessed unless given; '' for none)"
 _READING = "Reading (only where a file does not settle it)"
-_FORMATS = "A .csv, .tsv, .parquet, .jsonl or .json file; - for standard output"
+_FORMATS = "A .csv, .tsv, .parquet, .jsonl or .json file, here or at s3://; DATABASE#TABLE; - for standard output"
 _LEARNERS = "auto (the default), boosting, logistic, forest, xgboost, catboost, network, anomaly, outlier or stack"
 _RESAMPLINGS = "none, undersample, smote or weights"
 
@@ -30,11 +33,14 @@ def _many(help: str, metavar: str, panel: str | None = None, *names: str, kind: 
     return Annotated[list[kind] | None, _option(f"{help} Repeatable.", metavar, panel, *names)]
 
 
-_DATA = "Files, folders or globs: CSV, xlsx, Parquet or JSON, plain, gzip or zip; - for standard input."
+_DATA = "Files, folders or globs, here or at s3://: CSV, xlsx, Parquet or JSON. Or a database, or - for standard input."
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help=_DATA)]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `askance train` wrote.")]
-OutFile = Annotated[Path, _option(f"{_FORMATS}.", "FILE")]
-OutParts = Annotated[Path, _option(f"{_FORMATS}; with --cluster, also a folder.", "FILE")]
+OutFile = Annotated[str, _option(f"{_FORMATS}.", "FILE")]
+OutParts = Annotated[str, _option(f"{_FORMATS}; with --cluster, also a folder.", "FILE")]
+IfExists = Annotated[
+    Any, typer.Option(metavar="fail|append|replace", parser=str, help="What to do if the table exists.")
+]
 PolicyFile = Annotated[Path | None, _option("Decisions, rules and lists to use in place of the model's.", "FILE")]
 ResultName = Annotated[Path, typer.Option(metavar="NAME", help="Write NAME.json and NAME.html.")]
 Port = Annotated[int, typer.Option(metavar="P", min=0, max=65535, help="0 takes any free port.")]
@@ -45,6 +51,8 @@ Cluster = Annotated[str | None, _option("A Dask scheduler, or 'local' to work in
 
 _TIMES = "Times (only where a file does not settle them)"
 READING: Options = {
+    "query": _one("The SQL to run, or the table to read, where DATA is a database.", "SQL", None, "--query", "--table"),
+    "events": _many("A further table of the entities' events, such as logins=logins.csv.", "NAME=DATA", "Entities"),
     "join": _many("A file to left-join, on the columns whose values match.", "FILE"),
     "join_on": _many("The columns to match, once for each --join.", "COL[=THEIR_COL]"),
     "trust_input": _one("Go on where the data looks misread.", "", None, "--trust-input", kind=bool),
@@ -78,6 +86,7 @@ RAW_DATA: Options = {
     "unobserved": _one("Rows whose outcome cannot be known: \"status == 'blocked'\".", "EXPR", "Labels"),
     "target": _one("Whether the label is yes or no, or an amount.", "fraud|loss", "Labels"),
     "exposure": _one("What losses are per unit of, such as years insured.", "COL", "Labels"),
+    "weight": _one("How much each row counts in training.", "COL", "Labels"),
     "entity": _one("Score each value of this column once.", "COL", "Entities"),
     "as_of": _one("The last time that each entity's profile may see.", "COL", "Entities"),
     "context": _many("Where entities' events meet, such as an auction.", "COL", "Entities"),
@@ -132,6 +141,8 @@ def with_options(options: Options) -> Callable[[Callable[..., None]], Callable[.
                 given["parameters"] = dict(map(_parameter, given["parameters"]))
             if given.get("types"):
                 given["types"] = {name: kind for name, _, kind in (text.rpartition("=") for text in given["types"])}
+            if given.get("events"):
+                given["events"] = _further_events(given["events"])
             if given.get("missing"):
                 given["missing"] = _missing_values(given["missing"])
             command(**{name: value for name, value in given.items() if value is not None})
@@ -148,7 +159,18 @@ def with_options(options: Options) -> Callable[[Callable[..., None]], Callable[.
 
 def input_files(data: list[str], settings: dict[str, Any]) -> list[str | None]:
     """List every file that a command reads, so that its output cannot replace one."""
-    return [*data, *settings.get("join", ()), *settings.get("labels", ()), settings.get("entities")]
+    further = [name for names in settings.get("events", {}).values() for name in names]
+    queried = [f"{name}#{settings['query']}" for name in data if "query" in settings]
+    return [*data, *queried, *further, *settings.get("join", ()), *settings.get("labels", ()), settings.get("entities")]
+
+
+def _further_events(texts: list[str]) -> dict[str, list[str]]:
+    tables: dict[str, list[str]] = {}
+    for name, _, data in (text.partition("=") for text in texts):
+        if not data or not name.isidentifier():
+            raise typer.BadParameter("write NAME=DATA, as in --events logins=logins.csv.", param_hint="--events")
+        tables.setdefault(name, []).append(data)
+    return tables
 
 
 def _missing_values(texts: list[str]) -> dict[str, list[str]]:
@@ -172,6 +194,11 @@ def _parameter(text: str) -> tuple[str, Any]:
         return name.strip(), value
 
 
-def tell(message: str, out: Path) -> None:
+def tell(message: str, out: str) -> None:
     """Say what was written. When `out` is -, standard output holds the table, so use standard error."""
-    print(f"{message}." if str(out) == "-" else f"{message}: {out}", file=sys.stderr if str(out) == "-" else sys.stdout)
+    print(f"{message}." if out == "-" else f"{message}: {shown(out)}", file=sys.stderr if out == "-" else sys.stdout)
+
+
+def shown(place: str | Path) -> str:
+    """Return a path or an address without credentials, and with the slash that a `Path` takes from an address."""
+    return without_credentials(re.sub(r"^(\w{2,}:/)(?!/)", r"\1/", str(place)))

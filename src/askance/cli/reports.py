@@ -82,5 +82,5 @@ def _report(compute: Callable[[], Any], out: Path, inputs: list[str | None]) -> 
         require_new_or_ours(path, inputs)
     result = compute()
     result.save(out)
-    print(f"{result.summary()}\n\nWrote {' and '.join(map(str, result_paths(out)))}")
+    print(f"{result.summary()}\n\nWrote {' and '.join(map(o.shown, result_paths(out)))}")
     return result

@@ -50,7 +50,9 @@ def init(data: o.Data, out: NewSpec = Path("askance.toml"), **settings: Any) -> 
     from askance.tasks.task import Task, describe_roles
 
     roles = describe_roles(Task.of(Schema.stated_in(spec)), spec.title)
-    command = shlex.join(["askance", "train", *data, "--spec", str(out), "--out", "model"])
+    further = ["--query", settings["query"]] if "query" in settings else []
+    further += [f"--events={name}={o.shown(each)}" for name, own in settings.get("events", {}).items() for each in own]
+    command = shlex.join(["askance", "train", *map(o.shown, data), *further, "--spec", str(out), "--out", "model"])
     print(f"Roles\n{aligned(roles)}\n\nWrote {out}. Check it, then run:\n  {command}")
 
 
@@ -86,4 +88,4 @@ def _where_files_are(folder: Path) -> str:
         "metrics.json": "metrics and findings",
         "history": "past events, as sensitive as the data",
     }
-    return "Files\n" + aligned([[str(folder / name), purpose] for name, purpose in files.items()])
+    return "Files\n" + aligned([[o.shown(folder / name), purpose] for name, purpose in files.items()])

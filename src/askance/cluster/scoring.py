@@ -22,7 +22,7 @@ from askance.features.kind import Columns, Scope
 from askance.scoring.input_check import check_table
 from askance.scoring.pipeline import Output
 from askance.scoring.request import Request
-from askance.sources.inputs import Inputs, cut_into_parts
+from askance.sources.inputs import Inputs
 from askance.spec import Schema
 from askance.tasks.data import Selection
 
@@ -33,7 +33,7 @@ def run_on_cluster(cluster: Connection, request: Request, output: Output) -> Ite
     """Yield the output part by part. With `remember`, the model's history grows once the last has been taken."""
     model = request.model
     history, names, labels = request.to_read()
-    given = cut_into_parts(request.inputs.events)
+    given = request.inputs.in_parts()
     log = read_log(cluster, history, given, request.schema, names, request.inputs.joins)
     name, sample = log.numbering.names[log.numbering.old_parts], table_of(log.sample, log.schema)
     log.findings += check_table(model, name, sample, model.history.holding, log.unmatched)

@@ -18,7 +18,7 @@ from askance.features.kind import Columns, Scope
 from askance.learners.protocol import Learner
 from askance.model.artifact import Artifact
 from askance.model.baseline import has_identity
-from askance.sources.inputs import Inputs, cut_into_parts
+from askance.sources.inputs import Inputs
 from askance.spec import Schema, Spec
 from askance.training.pipeline import train_on
 from askance.training.preparation import prepare
@@ -26,7 +26,7 @@ from askance.training.workbench import WholeLog
 
 
 def train_on_cluster(cluster: Connection, inputs: Inputs, spec: Spec, learner: Learner) -> Artifact:
-    given = cut_into_parts(inputs.events)
+    given = inputs.in_parts()
     sampled = sample_log(cluster, given, inputs, Schema.stated_in(spec))
     require_matches(sampled.findings)
     prepared = prepare(sampled.inputs, spec.replace(**sampled.settled), sampled.counts)

@@ -14,6 +14,7 @@ from askance.basics.text import canonical_series
 from askance.events.identity import first_copies
 from askance.events.joins import require_matches
 from askance.events.log import Events
+from askance.events.tables import fill_times
 from askance.schema.column_types import report_rounding, type_table
 from askance.schema.money import blank_unknown_amounts, guards_amounts, settle_currencies
 from askance.schema.placeholders import without_placeholders
@@ -35,7 +36,8 @@ class Batch:
     def of(cls, raw: RawTable, schema: Schema, names: Iterable[str]) -> "Batch":
         """Type the named columns."""
         entity_type = getattr(raw.columns.get(str(schema.entity)), "dtype", None)
-        events = Events.of(type_table(raw, schema, names), schema)
+        fill_times(table := type_table(raw, schema, names), schema)
+        events = Events.of(table, schema)
         ids = None
         if schema.id:
             report_rounding(raw, schema.id, schema)
@@ -77,7 +79,7 @@ def scoring_batch(raw: RawTable, schema: Schema, inputs: Iterable[str], if_prese
     """Type rows as training's were. `inputs` are the columns and expressions that will be asked for."""
     roles = [schema.id, schema.label, schema.label_time, schema.as_of, schema.exposure, *schema.time_columns]
     raw.respell([*schema.types, *filter(None, roles)])
-    needed = schema.stored([schema.time, *inputs])
+    needed = schema.stored([schema.time, *schema.table_times.values(), *inputs])
     _add_fields_of_blank_objects(raw, needed)
     if absent := [name for name in [*filter(None, [schema.id]), *needed] if name not in raw.columns]:
         if not raw.columns:

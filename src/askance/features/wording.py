@@ -49,7 +49,8 @@ class Wording:
         self.schema, self.usual = schema, usual
         self.is_code = meaning.unit == CATEGORY
         self.unit = MONEY if meaning.unit == OF_COLUMN and feature.of == schema.amount else meaning.unit
-        self.noun = schema.event_noun
+        self.noun = str(feature.table).removesuffix("s") if feature.table in schema.tables else schema.event_noun
+        self.noun = "event" if schema.tables and not feature.table else self.noun
         self.fields = {
             "key": " and ".join(feature.by),
             "of": re.sub(r"^(hour|weekday|day)\(.*\)$", r"\1", feature.of or ""),

@@ -20,6 +20,7 @@ from askance.basics.numbers import LARGEST
 from askance.basics.text import read_addresses, read_text
 from askance.basics.zones import localised, wall_clock
 from askance.events.log import Events
+from askance.events.tables import fill_times
 from askance.expressions.table import Table
 from askance.live.reader import Reader
 from askance.schema.cells import ISO_TIME, spelling
@@ -59,6 +60,7 @@ class Bulk:
             schema.timezone,
         )
         blank_unknown_amounts(table, schema)
+        fill_times(table, schema)
         ids = pl.concat(
             [
                 pl.Series([e.id for e in entries[at : at + 2000]], dtype=pl.String)

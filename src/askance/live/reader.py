@@ -55,7 +55,15 @@ class Reader:
         roles = [schema.time, schema.entity, schema.amount, *schema.key_parts()]
         self._currency = str(schema.currency) if guards_amounts(schema) else None
         names = schema.stored(
-            [*roles, self._currency, *columns, *model.feature_set.plus(named).inputs, *model.history.logged, *further]
+            [
+                *roles,
+                self._currency,
+                *columns,
+                *model.feature_set.plus(named).inputs,
+                *model.history.logged,
+                *further,
+                *schema.table_times.values(),
+            ]
         )
         self.types = {name: schema.types[name] for name in names}
         self.id_field = schema.id or ("id" if "id" not in schema.types else "event_id")
@@ -63,6 +71,10 @@ class Reader:
         self.never_blank = [name for name in names if model.baseline.columns.get(name, {}).get("missing") == 0]
         if self._currency and not schema.mixes_currencies and self._currency in self.never_blank:
             self.never_blank.remove(self._currency)  # Without the field, an amount is in the only currency.
+        self._table_times = list(schema.table_times.values())
+        if self._table_times:  # An event is of one table, and lacks the others' columns.
+            self.required = [name for name in self.required if name not in (schema.time, schema.amount)]
+            self.never_blank = [name for name in self.never_blank if name != schema.time]
         self._readers = {name: cell_reader(name, kind, schema) for name, kind in self.types.items()}
         self._read_time = cell_reader(schema.label_time or "known_at", "time", schema)
         self._time_columns = schema.time_columns
@@ -96,10 +108,12 @@ class Reader:
                 if is_strict:
                     raise
                 cells[name] = read(None)
+        for name in self._table_times:
+            cells[str(schema.time)] = cells[name] if cells[str(schema.time)] == NO_TIME else cells[str(schema.time)]
         if self._currency and is_unknown_currency(cells[self._currency], schema):
             cells[str(schema.amount)] = np.nan
             warnings = (*warnings, unknown_currency(cells[self._currency], schema))
-        if self._second_reading and HOUR // 2 < received - cells[str(schema.time)] < 2 * HOUR:
+        if self._second_reading and schema.time in fields and HOUR // 2 < received - cells[str(schema.time)] < 2 * HOUR:
             cells[str(schema.time)] = self._second_reading(
                 fields[str(schema.time)]
             )  # It differs only when clocks go back.

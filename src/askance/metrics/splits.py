@@ -45,7 +45,7 @@ def require_both_classes(outcomes: np.ndarray) -> None:
     frauds, good = int((outcomes == 1).sum()), int((outcomes == 0).sum())
     if min(frauds, good) < _FEWEST:
         found = f"There are {frauds:,} frauds or losses and {good:,} others to learn from."
-        needed = f"Fitting and validating takes at least {_FEWEST} of each, and far more to be of use."
+        needed = f"Fitting and validating takes at least {_FEWEST} samples of each class, and far more to be of use."
         raise AskanceError(f"{found} {needed} Add labelled data.")
 
 

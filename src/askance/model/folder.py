@@ -20,6 +20,7 @@ from askance.basics.files import OnDisk, Stored, checksum_of, draft_of, replacin
 from askance.basics.kernels import require_own_process
 from askance.events.history import FORGOT
 from askance.metrics.results import TrainingResult
+from askance.sources.objects import Remote
 
 FORMAT = 4
 MANIFEST = "model.json"
@@ -173,6 +174,7 @@ def locked(path: Path) -> Iterator[None]:
     """Admit one writer at a time. A thread may take the lock again while it holds it."""
     from filelock import FileLock
 
+    require_local(path)
     if not path.is_dir():
         _read_manifest(path)
     require_writable(path / MANIFEST)
@@ -249,6 +251,11 @@ def _settled_manifest(path: Path) -> dict[str, Any]:
         except (AskanceError, OSError):
             raise AskanceError(f"A save into {path} is unfinished. Open it once as its owner to finish it.") from None
     return manifest
+
+
+def require_local(path: Path) -> None:
+    if remote := Remote.at(path):
+        raise AskanceError(f"This needs the model in a local folder, where it can be locked. Copy {remote} to one.")
 
 
 def _is_model(path: Path) -> bool:

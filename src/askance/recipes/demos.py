@@ -101,7 +101,18 @@ def find_demo(name: str) -> Demo:
 
 
 def simulate(name: str = "cards", rows: int | None = None, seed: int = 0) -> dict[str, pl.DataFrame]:
-    """Return a demo's simulated tables, by name."""
+    """Return simulated tables, by name. They show how askance works, and are no evidence of its accuracy.
+
+    Args:
+        name: One of cards, transfers, cards-ieee, card-pca, bids, clicks and driving.
+        rows: How many events.
+        seed: The same seed gives the same tables.
+
+    Example:
+        >>> import askance
+        >>> list(askance.simulate("cards", rows=1000))
+        ['payments', 'chargebacks', 'new_payments']
+    """
     demo = find_demo(name)
     if rows is not None and rows < _FEWEST_ROWS:
         raise AskanceError(f"{rows:,} rows hold too few frauds to learn from. Ask for at least {_FEWEST_ROWS:,}.")

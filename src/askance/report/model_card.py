@@ -45,7 +45,8 @@ def model_card(model: Artifact) -> list[Card]:
         cards.append(Card("Policy", f"{model.policy().describe()}. {UNMEASURED}"))
     findings = [(each["code"], each["message"]) for each in metrics["findings"]]
     limits = "The results hold for data like the test set's, with labels as complete. A column that is filled in after "
-    limits += "the decision would make them too good. Nothing here tests fairness: the option --by of the command evaluate compares groups."
+    limits += "the decision would make them too good. "
+    limits += "Nothing here tests fairness: the option --by of the command evaluate compares groups."
     columns = [f"{name} {share(part)}" for name, part in metrics["inputs"].items()]
     wordings, importance = model.feature_set.wordings, metrics["importance"]
     features = [

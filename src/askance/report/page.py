@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from html import escape
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple, TypedDict
@@ -52,3 +53,10 @@ def render(
     shown = {name: [Card(**masked_data(vars(card))) for card in cards] for name, cards in sections.items() if cards}
     texts = masked_data({"title": title, "about": about, "lead": lead, "warning": warning, "tiles": tiles})
     return template.render(**texts, sections=shown, printed=PRINTED, **inlined)
+
+
+def framed(page: str) -> str:
+    """Return a page as a notebook shows it: in a frame, so that neither one's styles or scripts reach the other."""
+    style = "width: 100%; height: 720px; border: 1px solid #dde3e9"
+    rights = "allow-scripts allow-modals"
+    return f'<iframe title="askance" sandbox="{rights}" style="{style}" srcdoc="{escape(page)}"></iframe>'

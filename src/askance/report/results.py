@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from askance.basics.files import replacing
 from askance.basics.masking import masked_data
 from askance.basics.numbers import share
 from askance.events.labels.tables import describe_counts
 from askance.metrics.results import MonitoringResult, ProfileResult
 from askance.report import plots
 from askance.report.headline import about, warning_for
-from askance.report.page import Card, Tile, render
+from askance.report.page import Card, Tile, framed, render
 from askance.report.performance import findings_card, label_cards
 from askance.report.text import Rows, sections_text
+from askance.sources.output import write_text
 from askance.tasks.task import Task
 
 _SHOWN = 25
@@ -37,20 +37,24 @@ class Result(ABC, Generic[Data]):
         object.__setattr__(self, "data", masked_data(self.data))
 
     @abstractmethod
-    def summary(self) -> str: ...
+    def summary(self) -> str:
+        """Return the text that the command prints."""
 
     @abstractmethod
-    def html(self) -> str: ...
+    def html(self) -> str:
+        """Return the page, which is one file that needs no network."""
 
     def save(self, out: str | os.PathLike) -> None:
         """Write `out`.json and `out`.html."""
         texts = json.dumps(self.data, indent=1, ensure_ascii=False) + "\n", self.html()
         for path, text in zip(result_paths(out), texts, strict=True):
-            with replacing(path) as file:
-                file.write(text.encode())
+            write_text(text, path)
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        return framed(self.html())
 
 
 class Monitoring(Result[MonitoringResult]):

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import tomlkit
 
-from askance.basics.files import replacing
 from askance.basics.masking import masked
 from askance.basics.numbers import share
 from askance.metrics.results import RuleSuggestions, SuggestedRule
@@ -13,6 +12,7 @@ from askance.report.headline import about, headline, money, warning_for
 from askance.report.page import Card, render
 from askance.report.results import Result
 from askance.report.text import Rows, describe_rows, headline_rows, sections_text
+from askance.sources.output import write_text
 
 MARK = "# Rules that askance suggested."
 
@@ -33,10 +33,9 @@ class SuggestedRules(Result[RuleSuggestions]):
     def save(self, out: str | os.PathLike) -> None:
         """Write the rules to a TOML file. With a name that ends in .json or .html, write both of those instead."""
         if Path(out).suffix in (".json", ".html"):
-            return super().save(out)
-        with replacing(Path(out)) as file:
-            file.write(self.toml().encode())
-        return None
+            super().save(out)
+        else:
+            write_text(self.toml(), out)
 
     def _figures(self, rule: SuggestedRule) -> dict[str, str]:
         figures = {

@@ -24,10 +24,8 @@ def training_page(model: Artifact) -> str:
         return render("Model of unusual rows", about, UNMEASURED, [], sections, warning)
     test_set = metrics["split"]["reported"]
     span = f", from {test_set['from']} to {test_set['to']}" if "from" in test_set else ""
-    lead = (
-        f"Policy: {metrics['decisions']['policy']}. Measured on {test_set['labelled']:,} {task.nouns[0]} that had no "
-    )
-    lead += f"part in fitting or in choosing the threshold{span}. Ranges are 95% intervals."
+    lead = f"Policy: {metrics['decisions']['policy']}. Measured on {test_set['labelled']:,} {task.nouns[0]} "
+    lead += f"that the model had not learnt from{span}. Ranges are 95% intervals."
     chips = [f"{name} {part:.0%}" if part >= 0.005 else name for name, part in metrics["inputs"].items()]
     advice = "The model uses these columns, in these shares. "
     advice += "One that is filled in later makes every metric too good: drop it."

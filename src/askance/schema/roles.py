@@ -29,7 +29,15 @@ def settle_roles(raw: RawTable, schema: Schema) -> Schema:
     used = [name for formula in formulas for name in parse(formula).columns if name not in schema.derived]
     raw.respell([*schema.types, *used])
     schema = _with_real_names(raw, with_parts_apart(raw, schema))
-    not_inputs = (schema.label, schema.label_time, schema.id, schema.exposure, schema.as_of, *schema.time_columns)
+    not_inputs = (
+        schema.label,
+        schema.label_time,
+        schema.id,
+        schema.exposure,
+        schema.weight,
+        schema.as_of,
+        *schema.time_columns,
+    )
     inputs = [name for name in raw.columns if name not in not_inputs and not is_decided(name)]
 
     def type_of(name: str) -> ColumnType:
@@ -108,6 +116,7 @@ def _with_real_names(raw: RawTable, schema: Schema) -> Schema:
     schema = schema.settled(
         label=schema.label and (find_column(schema.label, raw.columns) or schema.label),
         label_time=schema.label_time and (find_column(schema.label_time, raw.columns) or schema.label_time),
+        weight=real(schema.weight, "the weight", list(raw.columns)),
         exposure=schema.exposure if schema.entity else real(schema.exposure, "the exposure", list(raw.columns)),
         id=real(schema.id, "the id", list(raw.columns)),
         time=real(schema.time, "the time", list(raw.columns)),
@@ -126,8 +135,10 @@ def _with_real_names(raw: RawTable, schema: Schema) -> Schema:
         raise AskanceError("`as_of`, contexts and trips are only for entities. Name the entity with --entity COL.")
     key_parts = [part for key in schema.keys or [] for part in split_key(key, known)]
     for name in filter(None, (schema.time, schema.amount, schema.entity, *key_parts)):
-        if name in (schema.label, schema.id, schema.label_time, schema.exposure):
-            raise AskanceError(f"'{name}' has two roles. The label, its time, the exposure and the id have no other.")
+        if name in (schema.label, schema.id, schema.label_time, schema.exposure, schema.weight):
+            raise AskanceError(
+                f"'{name}' has two roles. The label, its time, the exposure, the weight and the id have one."
+            )
     return schema
 
 

@@ -15,9 +15,9 @@ from askance.decisions.costs import ALLOW
 from askance.decisions.policy import Admit, Verdicts
 from askance.decisions.rules import policy_inputs
 from askance.events.batch import Batch, scoring_batch
-from askance.events.joins import read_joined
 from askance.events.log import Events
 from askance.events.merging import Merge
+from askance.events.tables import read_for_scoring
 from askance.expressions.table import Table
 from askance.features.kind import Columns
 from askance.model.artifact import Artifact
@@ -60,7 +60,9 @@ def compute_features(request: Request) -> Computed:
     history, names, labels = request.to_read()
     require_memory("the model's history", history.rows, 2 + len(history.logged))
     with step("Reading"):
-        batch = scoring_batch(read_joined(request.inputs, request.schema), request.schema, names, request.if_present)
+        batch = scoring_batch(
+            read_for_scoring(request.inputs, request.schema), request.schema, names, request.if_present
+        )
     with step("Computing features"):
         merge = Merge.of(history, batch, labels)
         batch.raw.findings += check_batch(request.model, batch)
@@ -119,3 +121,8 @@ def shap_values(model: Artifact, selection: Selection, columns: Columns, admit: 
     values = np.concatenate([np.empty((0, len(names))), *parts]) * model.calibration.slope
     values[:, -1] += model.calibration.intercept
     return pl.DataFrame({**selection.ids, **dict(zip(names, values.T, strict=True))})
+
+
+def bare_scores(model: Artifact, selection: Selection, columns: Columns, admit: Admit | None) -> pl.DataFrame:
+    raw = FeaturedRows(model.feature_set, selection.own.table, columns).raw(model.learner)
+    return pl.DataFrame({"score": model.calibration(raw)})

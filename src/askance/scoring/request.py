@@ -1,6 +1,6 @@
 """What a caller asks of a model, and what must be read and computed to answer. A cluster uses the same."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -43,9 +43,12 @@ class Request:
     only_reports: bool = False  # Whether a likely misreading is left to the caller, as an alarm.
 
     @classmethod
-    def of(cls, model: Artifact, data: Any, options: dict[str, Any], **fields: Any) -> "Request":
-        """Ask for the learner's features. `options` are the keyword arguments of the public call."""
-        inputs = Inputs.of(data, *(options.pop(name, None) for name in ("join", "labels", "entities")))
+    def of(cls, model: Artifact, data: Any, given: Mapping[str, Any], **fields: Any) -> "Request":
+        """Ask for the learner's features, `given` the keyword arguments of the public call."""
+        options = dict(given)
+        inputs = Inputs.of(
+            data, *(options.pop(name, None) for name in ("join", "labels", "entities", "events", "query"))
+        )
         allow_gap = options.pop("allow_gap", False) or model.settings.allow_gap
         return cls(model, inputs, model.schema.for_new_files(options), allow_gap, model.feature_set, **fields)
 

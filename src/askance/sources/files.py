@@ -1,4 +1,4 @@
-"""Local files, given as paths, globs or folders, and the slices that a cluster cuts from large ones."""
+"""Files here or in an object store, given as paths, globs or folders, and the slices that a cluster cuts."""
 
 import glob
 import os
@@ -8,15 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import unquote
 
 import polars as pl
 
 from askance.basics.errors import AskanceError
-from askance.sources.formats.content import head_of
 from askance.sources.formats.detection import read_file
 from askance.sources.formats.sheet import Hints, Sheet, format_of
+from askance.sources.objects import Remote
 from askance.sources.source import Source
 
 _PARTITION = re.compile(r"(\w[\w %.-]*)=(.*)")
@@ -25,7 +25,7 @@ _PARTITION = re.compile(r"(\w[\w %.-]*)=(.*)")
 @dataclass(frozen=True)
 class File(Source):
     name: str
-    path: Path
+    path: Path | Remote
     member: str | None = None  # A workbook's sheet or an archive's file.
 
     @classmethod
@@ -34,25 +34,33 @@ class File(Source):
             return []
         if os.fspath(given) == "-":
             return [cls("standard input", Path("-"))]
+        if Remote.at(given):
+            return [cls(str(each), each, member) for each, member in _find_objects(os.fspath(given))]
+        if "://" in os.fspath(given):
+            known = "postgresql://, sqlite:///, s3://, gs:// or az://"
+            raise AskanceError(f"Cannot read from {os.fspath(given).partition('//')[0]}//. Use a path, or {known}.")
         paths, member = _find_paths(given)
         return [cls(str(path), path.absolute(), member) for path in paths]
 
     def read(self, hints: Hints) -> Sheet:
         if str(self.path) != "-":
             _require_visible(self.path)
-        return _with_partitions(read_file(self.name, self.path, hints, self.member), self.path)
+        content = self.path.read_bytes() if isinstance(self.path, Remote) else self.path
+        return _with_partitions(read_file(self.name, content, hints, self.member), self.path)
 
     def stored_bytes(self) -> int:
+        if isinstance(self.path, Remote):
+            return self.path.size
         return self.path.stat().st_size if self.path.is_file() else 0
 
     def shape(self) -> tuple[int, int]:
         """The answer is exact for Parquet, rough for text, and a low guess for a compressed file."""
-        if not self.path.is_file():
+        if isinstance(self.path, Path) and not self.path.is_file():
             raise AskanceError("Workers cannot read standard input or a pipe. Save the data as files.")
         with suppress(OSError, pl.exceptions.PolarsError):
-            head = head_of(self.path, 2**16)
+            head = _head(self.path, 2**16)
             if head.startswith(b"PAR1"):
-                table = pl.scan_parquet(self.path, glob=False)
+                table = _scanned(self.path)
                 return table.select(pl.len()).collect().item(), len(table.collect_schema())
             if head.startswith((b"\x1f\x8b", b"PK")) or not (lines := head.count(b"\n")):
                 return self.stored_bytes() // 30, 8
@@ -61,7 +69,7 @@ class File(Source):
 
     def split(self, most_rows: int) -> Iterator[Source]:
         rows, columns = self.shape()
-        if not (head := head_of(self.path, 2**20)).startswith(b"PAR1"):
+        if not (head := _head(self.path, 2**20)).startswith(b"PAR1"):
             yield from self._split_text(head, self.stored_bytes() * most_rows // rows, columns)
             return
         for start in range(0, rows, most_rows):
@@ -70,10 +78,10 @@ class File(Source):
 
     def _split_text(self, head: bytes, size: int, columns: int) -> Iterator[Source]:
         """Cut at line ends outside quotes. Each slice gets the header, and the decimal mark of the file's start."""
-        is_table = format_of(self.path) in ("csv", "tsv") or self.path.suffix.lower() == ".txt"
+        is_table = format_of(named := Path(self.path.name)) in ("csv", "tsv") or named.suffix.lower() == ".txt"
         first = head[: head.find(b"\n") + 1]
         sheet = _first_rows(self.name, head) if is_table else None
-        if b"\0" in head or not (format_of(self.path) == "jsonl" or (sheet and b"\r" not in first[:-2] and first)):
+        if b"\0" in head or not (format_of(named) == "jsonl" or (sheet and b"\r" not in first[:-2] and first)):
             yield self
             return
         header = first * is_table
@@ -98,7 +106,7 @@ class Slice(Source):
     """A slice is some rows of a Parquet file or, with a header, some bytes of a text file."""
 
     name: str
-    path: Path
+    path: Path | Remote
     start: int
     stop: int
     size: tuple[int, int]
@@ -108,7 +116,7 @@ class Slice(Source):
     def read(self, hints: Hints) -> Sheet:
         _require_visible(self.path)
         if self.header is None:
-            rows = pl.scan_parquet(self.path, glob=False)[self.start : self.stop].collect()
+            rows = _scanned(self.path)[self.start : self.stop].collect()
             return _with_partitions(Sheet(self.name, rows), self.path)
         with self.path.open("rb") as file:
             file.seek(self.start)
@@ -124,7 +132,16 @@ def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def _with_partitions(sheet: Sheet, path: Path) -> Sheet:
+def _scanned(path: Path | Remote) -> pl.LazyFrame:
+    return path.scan_parquet() if isinstance(path, Remote) else pl.scan_parquet(path, glob=False)
+
+
+def _head(path: Path | Remote, size: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
+
+
+def _with_partitions(sheet: Sheet, path: Path | Remote) -> Sheet:
     """In `events/brand=a/part.parquet`, a folder's name holds a column that the file itself leaves out."""
     folders = takewhile(bool, map(_PARTITION.fullmatch, reversed(path.parent.parts)))
     values = {unquote(match[1]): unquote(match[2]) for match in reversed(list(folders)) if match}
@@ -140,14 +157,18 @@ def _files_in(folder: Path) -> Iterator[Path]:
     for path in folder.iterdir():
         if path.is_dir() and _PARTITION.fullmatch(path.name):
             yield from _files_in(path)
-        elif not path.name.startswith((".", "_", "~$")) and (
-            format_of(path) or path.suffix.lower() in (".xlsx", ".zip")
-        ):
+        elif _is_data(path):
             yield from _files_in(path) if path.is_dir() else [path]
 
 
-def _require_visible(path: Path) -> None:
-    if not path.exists():
+def _is_data(path: Path) -> bool:
+    return not path.name.startswith((".", "_", "~$")) and bool(
+        format_of(path) or path.suffix.lower() in (".xlsx", ".zip")
+    )
+
+
+def _require_visible(path: Path | Remote) -> None:
+    if isinstance(path, Path) and not path.exists():
         raise AskanceError(f"{path} is gone, or a worker cannot see it. All workers need the files at the same path.")
 
 
@@ -174,4 +195,24 @@ def _find_paths(source: str | os.PathLike) -> tuple[list[Path], str | None]:
         found = [path] if path.exists() else [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     if not found:
         raise AskanceError(f"There is no data file at {source}. Check the path.")
-    return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))), None
+    return sorted(found, key=_natural_order), None
+
+
+def _find_objects(address: str) -> list[tuple[Remote, str | None]]:
+    """Do the same in an object store, where a folder is a prefix."""
+    whole, _, part = address.partition("#")
+    place = cast(Remote, Remote.at(whole))
+
+    def is_in_folder(each: Remote) -> bool:
+        *folders, name = each.key.removeprefix(place.key).strip("/").split("/")
+        return _is_data(Path(name)) and all(_PARTITION.fullmatch(own) or _is_data(Path(own)) for own in folders)
+
+    if exact := place.existing():
+        return [(exact, part or None)]
+    if not (found := place.matching() if glob.has_magic(place.key) else list(filter(is_in_folder, place.listed()))):
+        raise AskanceError(f"There is no data file at {place}. Check the address.")
+    return [(each, part or None) for each in sorted(found, key=_natural_order)]
+
+
+def _natural_order(file: Path | Remote) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from askance.basics.errors import AskanceError
@@ -23,7 +24,7 @@ class Frame(Source):
 
     @classmethod
     def open(cls, given: Any) -> list["Frame"]:
-        return [cls("the frame", _read_frame(given))]
+        return [cls("the frame", read_frame(given))]
 
     def read(self, hints: Hints) -> Sheet:
         return Sheet(self.name, self.frame, hints.decimal or self.decimal, is_excerpt=self.is_excerpt)
@@ -36,7 +37,7 @@ class Frame(Source):
             yield replace(self, name=f"{self.name} after row {start:,}", frame=self.frame[start : start + most_rows])
 
 
-def _read_frame(frame: Any) -> pl.DataFrame:
+def read_frame(frame: Any) -> pl.DataFrame:
     """Convert a Polars, pandas or Arrow frame, or plain rows or columns, to a Polars frame."""
     if isinstance(frame, pl.LazyFrame):
         return frame.collect()
@@ -51,7 +52,7 @@ def _read_frame(frame: Any) -> pl.DataFrame:
     if isinstance(frame, list):
         return from_records(frame, "The list")
     try:
-        return pl.DataFrame(frame, strict=False)
+        return pl.DataFrame(frame, strict=False, orient="row" if isinstance(frame, np.ndarray) else None)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise AskanceError(f"Cannot read a {type(frame).__name__} as a table. Give a path or a data frame.") from error
 

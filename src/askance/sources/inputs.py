@@ -1,7 +1,7 @@
 """From the arguments that users give to the sources of one job, and to parts that a cluster's workers can read."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
 
@@ -10,8 +10,9 @@ from askance.basics.kernels import require_own_process
 from askance.sources.files import File
 from askance.sources.frames import Frame
 from askance.sources.source import Source
+from askance.sources.sql import Query, with_query
 
-SOURCES: list[type[Source]] = [File, Frame]  # The first that opens an argument takes it.
+SOURCES: list[type[Source]] = [Query, File, Frame]  # The first that opens an argument takes it.
 CELLS_PER_PART = 6_000_000
 _SMALLEST_CUT = 200_000  # Cells.
 Parts = list[list[Source]]
@@ -25,12 +26,30 @@ class Inputs:
     joins: Sequence[Sequence[Source]] = ()
     labels: Sequence[Source] = ()
     entities: Sequence[Source] = ()
+    tables: Mapping[str, Sequence[Source]] = field(
+        default_factory=dict
+    )  # Further events of the same entities, by name.
 
     @classmethod
-    def of(cls, data: Any, join: Any = None, labels: Any = None, entities: Any = None) -> "Inputs":
-        if not (events := sources_of(data)):
+    def of(
+        cls,
+        data: Any,
+        join: Any = None,
+        labels: Any = None,
+        entities: Any = None,
+        events: Mapping[str, Any] | None = None,
+        query: str | None = None,
+    ) -> "Inputs":
+        if not (main := sources_of(with_query(data, query))):
             raise AskanceError("No data was given. Name at least one file or frame.")
-        return cls(events, [sources_of(each) for each in listed(join)], sources_of(labels), sources_of(entities))
+        tables = {name: sources_of(each) for name, each in (events or {}).items()}
+        return cls(main, [sources_of(each) for each in listed(join)], sources_of(labels), sources_of(entities), tables)
+
+    def in_parts(self) -> Parts:
+        """Cut the events up for a cluster."""
+        if self.tables:
+            raise AskanceError("A cluster takes one table of events. Leave out --cluster, or --events.")
+        return cut_into_parts(self.events)
 
     @property
     def name(self) -> str:

@@ -103,7 +103,8 @@ def stack(tables: list[RawTable], are_alike: bool = True) -> RawTable:
         if are_alike and (absent := [name for name in names if name not in table.columns and not is_decided(name)]):
             if len(table.columns.keys() & tables[0].columns) < min(len(table.columns), len(tables[0].columns)) / 2:
                 raise AskanceError(
-                    f"{table.name} shares few columns with {tables[0].name}. To add columns, use --join."
+                    f"{table.name} shares few columns with {tables[0].name}. "
+                    "To add columns, use --join. For other events of the same entities, use --events."
                 )
             findings.append(Finding("absent-columns", f"{table.name} lacks {', '.join(absent)}; read as missing."))
     starts = np.cumsum([0, *(table.rows for table in tables)])

@@ -9,7 +9,8 @@ from typing import ClassVar
 class Feature:
     """A feature is a statistic `of` a column or expression, taken `by` a key over a `window`. Each may be absent.
 
-    In an entity's profile it summarises a `series`, and a share is that of the value `at`.
+    In an entity's profile it summarises a `series`, and a share is that of the value `at`. With several
+    tables of events, it may count only those of one `table`.
     """
 
     stat: str
@@ -18,6 +19,7 @@ class Feature:
     window: str | None = None
     series: str | None = None
     at: str | None = None
+    table: str | None = None
 
     __pydantic_config__: ClassVar = {"extra": "forbid"}
 
@@ -41,6 +43,11 @@ def named(features: Iterable[Feature], aliases: Mapping[str, str], taken: Iterab
     for feature in dict.fromkeys(features):
         words = [aliases.get(name, name) for name in feature.inputs]
         if feature.series:
+            words = (
+                [feature.table, *words]
+                if feature.table and not any(word.startswith(f"{feature.table}.") for word in words)
+                else words
+            )
             series = None if feature.series in ("value", "values") else feature.series
             words += filter(None, [series, feature.window, feature.stat, feature.at])
         elif feature.stat != "value" and not feature.is_code:

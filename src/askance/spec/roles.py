@@ -42,6 +42,13 @@ class Trips(Part):
         return {role: getattr(self, role) for role in roles if getattr(self, role)}
 
 
+class EventTable(Part):
+    """This is a further table of the entities' events. A role that is None is inferred."""
+
+    time: str | None = None
+    id: str | None = None
+
+
 class Roles(Part):
     """A role that is None is inferred from the data, and one that is empty is switched off."""
 
@@ -54,9 +61,11 @@ class Roles(Part):
     unlisted: Literal["good", "unknown"] | None = Field(None, description="What rows are that no label file lists.")
     target: Literal["fraud", "loss"] | None = Field(None, description="Whether the label is yes or no, or an amount.")
     exposure: str | None = Field(None, description="The column that losses are per unit of, such as years insured.")
+    weight: str | None = Field(None, description="The column that says how much each row counts in training.")
     entity: str | None = Field(None, description="Score each value of this column once, from all its events.")
     as_of: str | None = Field(None, description="The column with the last time that each entity's profile may see.")
     context: Names | None = Field(None, description="Columns in which entities' events meet, such as an auction.")
+    tables: dict[str, EventTable] = Field({}, description="The `time` and `id` of each further table of events.")
     attributes: Names = Field([], description="The columns that come from the list of entities. Set by training.")
     id: str | None = Field(None, description="The column that names each event. Never a feature.")
     time: str | None = Field(None, description="The column that says when each event happened.")

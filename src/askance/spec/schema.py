@@ -14,6 +14,7 @@ from askance.spec.spec import Spec
 _OF_EACH_FILE = ("sheet", "encoding", "decimal", "columns", "join_on", "labels_as_of", "trust_input")
 _AS_IN_TRAINING = ("day_first", "year_first", "time_unit", "time_format", "month_names", "label_id", "unlisted")
 _WORDS = ("positive", "negative", "unknown")
+MAIN_TABLE = "main"
 _NOUNS = "payment transaction order click bid transfer purchase login claim booking withdrawal"
 _READING = (*_OF_EACH_FILE, *_AS_IN_TRAINING, *_WORDS, "missing", "timezone")
 
@@ -110,6 +111,14 @@ class Schema(Roles):
     @property
     def has_history(self) -> bool:
         return bool(self.time or self.entity)
+
+    @property
+    def table_times(self) -> dict[str, str]:
+        """Map each further table of events to its time's name in the one log, where only its own rows have that."""
+        return {name: f"{name}.{table.time}" for name, table in self.tables.items()}
+
+    def table_of(self, column: str) -> str:
+        return next((name for name in self.tables if column.startswith(f"{name}.")), MAIN_TABLE)
 
     def without_roles(self, names: Iterable[str]) -> list[str]:
         """Leave out the time, the entity and the dropped columns, which are no inputs by themselves."""

@@ -10,10 +10,12 @@ from askance.basics.errors import AskanceError, suggestion
 from askance.spec.feature import Feature
 from askance.spec.learning import Contender, Method, Search, Submission
 from askance.spec.policy import Decisions, PolicySettings, Rule
-from askance.spec.roles import Roles, Trips
+from askance.spec.roles import EventTable, Roles, Trips
 
 # The chosen features depend on these, so a change to one of them plans afresh.
-_PLANNED_FROM = "time amount keys parties windows keep label_delay label_time derived entity context trips inputs"
+_PLANNED_FROM = (
+    "time amount keys parties windows keep label_delay label_time derived entity context tables trips inputs"
+)
 # What training settles for one value of a role does not hold for another.
 _SETTLED_WITH = {
     "time": "time_unit clock time_parts",
@@ -44,6 +46,7 @@ class Spec(PolicySettings, Roles, Method):
             if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
                 parts = {
                     "features": [part.name for part in fields(Feature)],
+                    "tables": EventTable.model_fields,
                     "trips": Trips.model_fields,
                     "decisions": Decisions.model_fields,
                     "rules": Rule.model_fields,
@@ -77,7 +80,11 @@ class Spec(PolicySettings, Roles, Method):
             changes["parameters"] = self.parameters | given.parameters
         return self.replace(**changes)
 
-    def with_paths(self, moved: Callable[[str], str]) -> "Spec":
+    def with_paths(self, moved_file: Callable[[str], str]) -> "Spec":
+        """Move the local files that it names. An address stays where it is."""
+        return self.with_places(lambda place: place if "://" in place else moved_file(place))
+
+    def with_places(self, moved: Callable[[str], str]) -> "Spec":
         labels = [*map(moved, self.labels)] if isinstance(self.labels, list) else self.labels and moved(self.labels)
         return self.replace(join=[moved(file) for file in self.join], labels=labels)
 

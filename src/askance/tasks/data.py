@@ -38,6 +38,7 @@ class TrainingData:
     counts: np.ndarray | None = None  # Where the rows are a cluster's sample, how many each stands for.
     label_counts: Sequence[LabelCount] = ()
     weights: np.ndarray | None = None  # Where some blocks were let through, how many outcomes each row's stands for.
+    importance: np.ndarray | None = None  # The user's weights.
     span: Span = ALWAYS  # Events outside it have stray times, and were left out.
 
     @cached_property
@@ -56,7 +57,7 @@ class TrainingData:
         new_numbers[rows] = np.arange(len(rows))
         columns = {name: in_new_order(self.table.columns.pop(name), rows) for name in list(self.table.columns)}
         table = Table(columns, len(rows), self.table.derived, self.table.timezone)
-        names = "ids", "times", "arrival", "outcomes", "losses", "exposure", "weights"
+        names = "ids", "times", "arrival", "outcomes", "losses", "exposure", "weights", "importance"
         parts = {name: getattr(self, name) for name in names}
         moved = {name: part[rows] for name, part in parts.items() if part is not None}
         return replace(self, table=table, labels=self.labels.renumbered(new_numbers), **moved)

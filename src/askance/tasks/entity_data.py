@@ -11,7 +11,6 @@ from askance.basics.errors import AskanceError, Finding, counted, suggestion
 from askance.basics.names import find_column, header_form, require_column
 from askance.events.batch import Batch, training_batch
 from askance.events.entities import Activity, Roster, agreed, conflicts, read_roster, rename_clashes
-from askance.events.joins import read_joined
 from askance.events.labels.files import (
     LISTED,
     are_unlisted_good,
@@ -25,6 +24,7 @@ from askance.events.labels.losses import outcomes_of, read_amounts, settle_targe
 from askance.events.labels.tables import LabelCount, LabelRows, unlisted_count, with_words_of
 from askance.events.linking import link_values
 from askance.events.log import Events
+from askance.events.tables import read_for_training
 from askance.expressions.table import Table
 from askance.schema.column_types import guess_type
 from askance.sources.inputs import Inputs
@@ -38,10 +38,14 @@ EntityTables = list[tuple[RawTable, Text]]  # The events and then any list of en
 
 
 def read_entity_data(inputs: Inputs, schema: Schema) -> TrainingData:
+    if schema.weight:
+        raise AskanceError(
+            "Weights are for events. For losses of entities, --exposure weighs each. Leave out --weight."
+        )
     if schema.label_delay or schema.label_time or schema.labels_as_of or schema.unobserved:
         remedy = "With --entity, leave unknown labels blank, and cut each entity's events with --as-of COL."
         raise AskanceError(f"Label delays, label times and `unobserved` are for events. {remedy}")
-    raw = read_joined(inputs, schema)
+    raw, schema = read_for_training(inputs, schema)
     schema = schema.settled(entity=raw.require(str(schema.entity), "the entity"))
     listing = (
         read_listing(inputs.labels, schema, raw, lambda: link_values(raw.columns[str(schema.entity)].unique()))

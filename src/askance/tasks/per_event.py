@@ -25,7 +25,7 @@ from askance.events.merging import Merge
 from askance.events.strays import Span, usual_span, within, without_strays
 from askance.expressions.table import Table
 from askance.metrics.groups import groupings
-from askance.schema.column_types import read_named
+from askance.schema.column_types import read_column, read_named
 from askance.sources.inputs import Inputs
 from askance.sources.source import Source
 from askance.sources.table import RawTable
@@ -54,6 +54,8 @@ class PerEvent(Unit):
         return "rows" if schema.event_noun == "event" else f"{schema.event_noun}s", "frauds"
 
     def read(self, inputs: Inputs, stated: Schema) -> TrainingData:
+        if inputs.tables or stated.tables:
+            raise AskanceError("Several tables of events need --entity, to say whose events they are.")
         raw = read_joined(inputs, stated)
         batch = training_batch(raw, _beside_label_files(stated, raw) if inputs.labels else stated)
         events = batch.events
@@ -69,10 +71,13 @@ class PerEvent(Unit):
         findings = [*raw.findings, *findings, *untimed]
         weights, is_unfit = weighing_in(raw, schema)
         outcomes[is_unfit] = np.nan
+        importance = _read_weights(raw, schema, outcomes) if schema.weight else None
         rows, span = _blank_unknown(labelled, batch, findings)
         own = events.table, events.ids, events.times, np.arange(raw.rows)
         data = TrainingData(schema, *own, outcomes, findings, raw.coverage, labelled.log, labelled.losses, exposure)
-        return replace(data, label_counts=labelled.counts, span=span, weights=weights).reordered(rows)
+        return replace(data, label_counts=labelled.counts, span=span, weights=weights, importance=importance).reordered(
+            rows
+        )
 
     def moments(self, data: TrainingData) -> np.ndarray | None:
         return data.times if data.schema.time else None
@@ -118,6 +123,17 @@ class PerEvent(Unit):
 
     def stored_places(self, selection: Selection, history: History, schema: Schema) -> np.ndarray:
         return selection.places
+
+
+def _read_weights(raw: RawTable, schema: Schema, outcomes: np.ndarray) -> np.ndarray:
+    """Scale the user's weights to a mean of 1, since only their ratios count. A row of weight 0 is only history."""
+    weights = np.asarray(read_column(raw, str(schema.weight), "number", schema), np.float64)
+    if len(odd := np.flatnonzero(~(weights >= 0) & ~np.isnan(outcomes))):
+        raise AskanceError(f"{raw.where(int(odd[0]))}: the weight '{schema.weight}' is blank or below 0. Correct it.")
+    outcomes[weights == 0] = np.nan
+    if np.isnan(outcomes).all():
+        raise AskanceError(f"Every labelled row has a weight of zero in '{schema.weight}'. Give some a weight above 0.")
+    return np.where(weights > 0, weights / weights[~np.isnan(outcomes)].mean(), 1)
 
 
 def _beside_label_files(schema: Schema, raw: RawTable) -> Schema:

@@ -66,6 +66,7 @@ class Workbench:
         frauds = int(min((data.outcomes > 0).sum(), log.most_frauds))
         good = min(max(4 * frauds, _FEWEST_GOOD), _MOST_GOOD)
         counts = data.counts if data.weights is None else data.weights * data.counts_of(np.arange(len(draws)))
+        counts = counts if data.importance is None else data.importance * (1 if counts is None else counts)
 
         def stage(fold: Fold, frauds: int, good: float, checked: float) -> Stage:
             sample = partial(sample_rows, outcomes=data.outcomes, draws=draws, frauds=frauds, counts=counts)

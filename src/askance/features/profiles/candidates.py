@@ -1,6 +1,7 @@
 """Candidate features of an entity's profile."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from askance.expressions.syntax import quote
 from askance.features.profiles.summaries import OF_COUNTS
 from askance.features.survey import Survey
 from askance.spec import Feature, Schema, Trips
+from askance.spec.schema import MAIN_TABLE
 
 _SPREAD = ("mean", "std", "min", "p10", "median", "p90", "max")
 _MANY_COLUMNS = 20
@@ -45,6 +47,20 @@ def standard_profile(schema: Schema) -> list[Feature]:
                 features += _summaries(series, ("mean", "min", "median", "max"), by=(name,))
             features += [Feature("mean", (name,), series=series) for series in ("first_place", "last_place")]
     return [*features, *(_of_trips(schema.trips) if schema.trips and schema.trips.readings() else ())]
+
+
+def by_table(features: list[Feature], schema: Schema) -> list[Feature]:
+    """With several tables, a column is summarised within its own, and the rhythm of events within each and overall."""
+
+    def tables_for(feature: Feature) -> Sequence[str | None]:
+        own = {
+            schema.table_of(name) for name in schema.stored(feature.inputs) if name not in (schema.time, schema.entity)
+        }
+        if not schema.tables or feature.by or len(own) > 1:
+            return [None]
+        return list(own) or [None, MAIN_TABLE, *schema.tables]
+
+    return [replace(feature, table=table) for feature in features for table in tables_for(feature)]
 
 
 def _summaries(series: str, stats: Sequence[str], **parts: object) -> list[Feature]:

@@ -11,13 +11,14 @@ from askance.basics.kernels import in_parallel
 from askance.basics.matching import grouped, match_rows
 from askance.features.kind import Columns, Digest, FeatureKind, Learnt, Proposal, Scope
 from askance.features.profiles import context, rhythm, trips, words
-from askance.features.profiles.candidates import profile_from_values, standard_profile
-from askance.features.profiles.layout import Layout, Pairs, Series, layout_of
+from askance.features.profiles.candidates import by_table, profile_from_values, standard_profile
+from askance.features.profiles.layout import Layout, Pairs, Series, layout_of, rows_of_table
 from askance.features.profiles.running import RunningProfile
 from askance.features.profiles.summaries import OF_COUNTS, OF_NUMBERS, summarise, summarise_counts
 from askance.features.survey import Survey
 from askance.features.wording import Meaning
 from askance.spec import Feature, Schema
+from askance.spec.schema import MAIN_TABLE
 from askance.tasks.per_entity import PerEntity
 
 Maker = Callable[[Layout, Feature], Series]
@@ -35,49 +36,54 @@ class ProfileKind(FeatureKind):
     whole_numbers = ("count", "distinct")
 
     def lacking(self, feature: Feature, schema: Schema) -> str | None:
+        if feature.table not in (None, MAIN_TABLE, *schema.tables):
+            return f"--events {feature.table}=FILE"
         return "[trips] in the spec" if feature.series in trips.SERIES and not schema.trips else None
 
     def inputs(self, feature: Feature, schema: Schema) -> Sequence[str]:
         settings = schema.trips
-        return [*settings.readings().values()] if settings and feature.series in trips.SERIES else feature.inputs
+        own = [*settings.readings().values()] if settings and feature.series in trips.SERIES else feature.inputs
+        return [*own, rows_of_table(feature.table, schema)] if feature.table else own
 
     def partition_keys(self, feature: Feature, schema: Schema) -> tuple[str, ...]:
         return str(schema.entity), *feature.by
 
     def standard(self, schema: Schema) -> list[Feature]:
-        return standard_profile(schema)
+        return by_table(standard_profile(schema), schema)
 
     def raw(self, survey: Survey) -> Iterable[Feature]:
-        return [*standard_profile(survey.schema), *profile_from_values(survey)]
+        return by_table([*standard_profile(survey.schema), *profile_from_values(survey)], survey.schema)
 
     def propose(self, survey: Survey, ranked: list[str] | None) -> Iterable[Proposal]:
         return [] if ranked is None else [Proposal("with profiles", self.raw(survey))]
 
     def unusual(self, survey: Survey) -> Iterable[Feature]:
-        return standard_profile(survey.schema)
+        return self.standard(survey.schema)
 
     def tail(self, feature: Feature) -> int:
         return int(feature.series in ("events", "burst") or feature.stat in ("count", "distinct"))
 
     def compute(self, features: list[Feature], learnt: Learnt, scope: Scope) -> Columns:
-        layout = layout_of(scope.events, scope.schema)
+        layouts = {table: layout_of(scope.events, scope.schema, table) for table in {f.table for f in features}}
         jobs = _by_series(features)
 
         def run(source: Feature) -> Columns:
-            wanted = jobs[source]
+            wanted, layout = jobs[source], layouts[source.table]
             if source.series == "values":
                 return {feature: column[scope.rows] for feature, column in _of_values(layout, wanted).items()}
             found = summarise(_series(layout, source), [feature.stat for feature in wanted])
             return {feature: found[feature.stat][scope.rows] for feature in wanted}
 
-        return {f: each for part in in_parallel(run, _spread_out(jobs), len(layout.rows)) for f, each in part.items()}
+        return {
+            f: each for part in in_parallel(run, _spread_out(jobs), len(scope.events.times)) for f, each in part.items()
+        }
 
     def digest(self, features: list[Feature], schema: Schema) -> Digest | None:
         """Through a context, another entity's event can change what an old event counts for."""
-        return None if any(f.by for f in features) else RunningProfile(_by_series(features), _series, schema)
+        return None if any(f.by or f.table for f in features) else RunningProfile(_by_series(features), _series, schema)
 
     def topic(self, feature: Feature, schema: Schema) -> Hashable:
-        return feature.by, feature.of or ("" if feature.by else feature.series), "profile"
+        return feature.by, feature.of or ("" if feature.by else feature.series), feature.table, "profile"
 
     def sentence(self, name: str, feature: Feature, value: float) -> str:
         return "too few {nouns} for {name}" if np.isnan(value) else words.sentence(feature)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -13,6 +13,7 @@ from askance.basics.kernels import kernel
 from askance.basics.matching import rows_by_key
 from askance.events.entities import Activity
 from askance.events.log import Events
+from askance.expressions.syntax import quote
 from askance.spec import Schema
 
 Shared = TypeVar("Shared")
@@ -122,8 +123,18 @@ def _number_pairs(codes: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np
     return of_event, pair_bounds, first_event[:pairs], counts[:pairs]
 
 
-def layout_of(events: Events, schema: Schema) -> Layout:
-    """Lay an `Activity` out once, for all the kinds that read it."""
-    if Layout not in events.cache:
-        events.cache[Layout] = Layout(cast(Activity, events), schema)
-    return events.cache[Layout]
+def layout_of(events: Events, schema: Schema, table: str | None = None) -> Layout:
+    """Lay an `Activity` out once, for all the kinds that read it. With a `table`, only that one's events count."""
+    if (Layout, table) not in events.cache:
+        activity = cast(Activity, events)
+        if table:
+            is_own = activity.table.holds(rows_of_table(table, schema))
+            activity = replace(activity, owners=np.where(is_own, activity.owners, np.int32(-1)))
+        events.cache[Layout, table] = Layout(activity, schema)
+    return events.cache[Layout, table]
+
+
+def rows_of_table(table: str, schema: Schema) -> str:
+    """Return an expression that holds for the events of one table."""
+    blank = {name: f"missing({quote(time)})" for name, time in schema.table_times.items()}
+    return f"not {blank[table]}" if table in blank else " and ".join(blank.values()) or "true"
