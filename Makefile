@@ -9,7 +9,8 @@ demo: $(VENV)/.askance
 
 test: $(VENV)/.askance-dev
 	command -v chromium || command -v chromium-browser || command -v google-chrome || $(BIN)/playwright install chromium
-	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+	$(BIN)/python -m compileall -q src  # The tests start many processes, and Python may be told not to cache.
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3
 
 lint: $(VENV)/.askance-dev
 	$(BIN)/ruff check .

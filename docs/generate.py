@@ -7,6 +7,7 @@ import inspect
 import json
 import re
 from pathlib import Path
+from types import FunctionType
 
 import askance
 from askance import Spec
@@ -23,8 +24,11 @@ def entry_of(name: str, member: object, level: str) -> str:
     """Return a heading, the signature without its types, and the docstring with its sections as Markdown."""
     signature = ""
     if inspect.isfunction(member):
-        own = [each for each in inspect.signature(member).parameters.values() if each.name != "self"]
-        signature = f"`{name}{inspect.Signature([each.replace(annotation=each.empty) for each in own])}`\n\n"
+        # A bare copy has no types, and its `**settings` are not spelled out.
+        written = FunctionType(member.__code__, {}, argdefs=member.__defaults__, closure=member.__closure__)
+        written.__kwdefaults__ = member.__kwdefaults__
+        own = [each for each in inspect.signature(written).parameters.values() if each.name != "self"]
+        signature = f"`{name}{inspect.Signature(own)}`\n\n"
     text, _, example = inspect.getdoc(member).partition("\n\nExample:\n")
     text = re.sub(r"^(Args|Returns|Raises):\n", lambda m: f"{m[1].replace('Args', 'Arguments')}:\n\n", text, flags=re.M)
     text = re.sub(r"^    ([*\w, ]+): ", r"- `\1`: ", text, flags=re.M)

@@ -112,8 +112,11 @@ def test_help_loads_no_heavy_library():
 def test_the_public_names():
     assert dir(askance) == [
         "AskanceError",
+        "Classifier",
         "Cluster",
+        "Features",
         "Model",
+        "Regressor",
         "Spec",
         "compare",
         "demo",
@@ -129,6 +132,7 @@ def test_the_public_names():
         "simulate",
         "train",
         "why",
+        "write",
     ]
     assert all(getattr(askance, name).__doc__ for name in dir(askance))
 

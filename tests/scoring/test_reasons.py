@@ -99,3 +99,12 @@ def test_contributions_add_up_to_the_score_and_any_row_can_be_explained(model, c
     assert not scores["reasons"].has_nulls()
     flagged = pl.col("decision") == "review"
     assert scores.filter(flagged).equals(model.score(cards[1]).filter(flagged))
+
+
+def test_the_first_reason_is_mostly_the_one_that_exact_shap_values_give(model, cards):
+    names = list(model.feature_set.named)
+    matrix = model.features(cards[1])[names].cast(pl.Float32, strict=False).to_numpy()
+    matrix = matrix[np.argsort(-model.learner.raw(matrix))[:100]]
+    speakers = Reasons(model.feature_set).speakers
+    quick, exact = speakers(model.learner.attributions(matrix)), speakers(model.learner.contributions(matrix))
+    assert (quick[:, 0] == exact[:, 0]).mean() > 0.9

@@ -116,6 +116,7 @@ class FeatureKind(ABC):
     # For each statistic, what it is as a noun phrase, and its unit. Reports show these.
     meanings: ClassVar[Mapping[str, tuple[str, str]]] = {}
     whole_numbers: ClassVar[Collection[str]] = ()  # The statistics that `askance features` writes as integers.
+    reads_tables: ClassVar[bool] = False  # Whether a feature may name a further table of events.
 
     def lacking(self, feature: Feature, schema: Schema) -> str | None:
         """Name a setting that the feature needs and the schema lacks."""

@@ -51,7 +51,7 @@ def check_feature(name: str, feature: Feature, task: Task) -> None:
     for part in ("by", "of", "window", "at"):
         if bool(getattr(feature, part)) != (part in needs):
             raise AskanceError(f"The feature '{name}' {'needs' if part in needs else 'takes no'} '{part}'.")
-    if feature.table and not isinstance(kind, ProfileKind):
+    if feature.table and not kind.reads_tables:
         raise AskanceError(f"The feature '{name}' takes no 'table'.")
     if feature.window:
         parse_window(feature.window)

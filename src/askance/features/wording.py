@@ -96,7 +96,7 @@ class Wording:
             return " (usually missing)" if usual.median is None else f" (usually {self.amount(usual.median)})"
         if value != value:
             return f" (as in {share(usual.missing)} of cases)"
-        is_counted = value < len(usual.shares) and (value > 0 if self.is_code else not value)  # Code 0 is any rare one.
+        is_counted = value in range(self.is_code, len(usual.shares))  # Code 0 is any rare one.
         return f" (as in {share(usual.shares[int(value)])} of cases)" if is_counted else " (rare)" * self.is_code
 
 

@@ -94,6 +94,10 @@ class Fitted(ABC):
     @abstractmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "Fitted": ...
 
+    def attributions(self, matrix: np.ndarray) -> np.ndarray:
+        """Return a column per feature that ranks the reasons. It may estimate `contributions`, where those are slow."""
+        return self.contributions(matrix)[:, :-1]
+
     def importance(self, matrix: np.ndarray) -> np.ndarray:
         """Return each feature's share of what was learnt from this matrix."""
         return shares(np.abs(self.contributions(matrix[:: len(matrix) // 300 + 1])[:, :-1]).sum(axis=0))

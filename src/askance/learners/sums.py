@@ -28,6 +28,9 @@ class Sum(Fitted):
         result[:, -1] += self.shift
         return result
 
+    def attributions(self, matrix: np.ndarray) -> np.ndarray:
+        return self._weighted([part.attributions(matrix) for part in self.parts.values()])
+
     def importance(self, matrix: np.ndarray) -> np.ndarray:
         return shares(self._weighted([part.importance(matrix) for part in self.parts.values()]))
 

@@ -82,7 +82,7 @@ class Scorer:
 
     def reasons(self, featured: Featured) -> str:
         matrix, table = featured.row.take(self._for_learner)[None], featured.table(self._for_reasons)
-        return self._reasons.texts(table, np.zeros(1, np.int64), matrix, self.model.learner.contributions(matrix))[0]
+        return self._reasons.texts(table, np.zeros(1, np.int64), matrix, self.model.learner.attributions(matrix))[0]
 
     def expected_loss(self, featured: Featured, score: float) -> float:
         """Return what orders the open cases. Without an amount, that is the score."""

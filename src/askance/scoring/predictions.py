@@ -57,7 +57,7 @@ class FeaturedRows:
         """Say what raised each row's score, or else what lowered it."""
         texts, reasons = [], Reasons(self.features)
         for part, matrix in self.matrices(rows, "Explaining"):
-            texts += reasons.texts(self.table, part, matrix, learner.contributions(matrix), lowering)
+            texts += reasons.texts(self.table, part, matrix, learner.attributions(matrix), lowering)
         return texts
 
     def with_scores(self, scores: np.ndarray, for_policy: Mapping[str, Feature]) -> Table:

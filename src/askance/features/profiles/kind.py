@@ -34,6 +34,7 @@ class ProfileKind(FeatureKind):
         ("values", "share"): ("of", "at"),
     }
     whole_numbers = ("count", "distinct")
+    reads_tables = True
 
     def lacking(self, feature: Feature, schema: Schema) -> str | None:
         if feature.table not in (None, MAIN_TABLE, *schema.tables):

@@ -106,17 +106,25 @@ class Forest:
         """Return the sum of the trees for each row."""
         totals = np.zeros(len(matrix))
         if len(matrix) < _FEW_ROWS:
-            _walk(np.ascontiguousarray(matrix), *self._packed, totals)
+            self._walk(matrix, totals)
             return totals
 
         def run(rows: slice) -> None:
             if len(self.value) > _MANY_NODES * len(self.starts):
-                return _walk(np.array(matrix[rows], order="C"), *self._packed, totals[rows])
+                self._walk(matrix[rows], totals[rows])
+                return
             block = np.array(matrix[rows].T, order="C")
-            return _predict(block, self.value, totals[rows], self.starts, self.tests, self.children)
+            _predict(block, self.value, totals[rows], self.starts, self.tests, self.children)
 
         in_parallel(run, [slice(start, start + BLOCK) for start in range(0, len(matrix), BLOCK)], len(matrix) * 4)
         return totals
+
+    def leaves(self, matrix: np.ndarray) -> np.ndarray:
+        """Return the leaf that each row reaches in each tree, counted over the whole forest."""
+        return ~self._walk(matrix, np.zeros(len(matrix)))
+
+    def _walk(self, matrix: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        return _walk(np.ascontiguousarray(matrix), *self._packed, totals)
 
 
 @kernel
@@ -157,11 +165,11 @@ def _predict(
 
 
 @kernel
-def _walk(rows: np.ndarray, splits: np.ndarray, roots: np.ndarray, value: np.ndarray, totals: np.ndarray) -> None:
+def _walk(rows: np.ndarray, splits: np.ndarray, roots: np.ndarray, value: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """All trees take a step in turn and without a branch, so that the processor overlaps their waits for memory."""
-    at, going = np.empty(len(roots), np.int32), np.empty(len(roots), np.uint32)
+    reached, going = np.empty((len(rows), len(roots)), np.int32), np.empty(len(roots), np.uint32)
     for row in range(len(rows)):
-        values = rows[row]
+        values, at = rows[row], reached[row]
         left = 0
         for tree in range(len(roots)):
             at[tree], going[left] = roots[tree], tree
@@ -177,6 +185,7 @@ def _walk(rows: np.ndarray, splits: np.ndarray, roots: np.ndarray, value: np.nda
                 left += child >= 0
         for tree in range(len(roots)):
             totals[row] += value[np.uint32(~at[tree])]
+    return reached
 
 
 @kernel

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from askance.learners.protocol import Examples, Fitted, shares
+from askance.learners.trees.attribution import PathCredits
 from askance.learners.trees.inference import Forest
 from askance.learners.trees.shapley import Shapley
 
@@ -45,11 +46,18 @@ class Trees(Fitted):
     def _shapley(self) -> Shapley:
         return Shapley(self._mean)
 
+    @cached_property
+    def _credits(self) -> PathCredits:
+        return PathCredits(self._mean)
+
     def raw(self, matrix: np.ndarray) -> np.ndarray:
         return self._mean.predict(matrix)
 
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
         return self._shapley.values(matrix)
+
+    def attributions(self, matrix: np.ndarray) -> np.ndarray:
+        return self._credits.values(matrix)
 
     def importance(self, matrix: np.ndarray) -> np.ndarray:
         return gain_shares([np.bincount(forest.feature, forest.gain, len(self.fills)) for forest in self.forests])

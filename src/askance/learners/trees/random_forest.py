@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -69,14 +70,22 @@ class Votes(Fitted):
     def raw(self, matrix: np.ndarray) -> np.ndarray:
         return self._linked(self.trees.raw(matrix))
 
+    @cached_property
+    def _usual(self) -> np.ndarray:
+        return self.trees.contributions(self.trees.fills[None])[:, -1]
+
+    def _stretched(self, values: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """Bring shares of the mean vote to the raw scale."""
+        moved, linked = totals - self._usual, self._linked(totals) - self._linked(self._usual)
+        return values * np.divide(linked, moved, np.zeros(len(moved)), where=np.abs(moved) > 1e-12)[:, None]
+
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
         """Return the SHAP values of the mean vote, stretched to add up on the raw scale."""
         values = self.trees.contributions(matrix)
-        totals, usual = values.sum(axis=1), values[:, -1]
-        moved = totals - usual
-        baseline = self._linked(usual)
-        stretch = np.divide(self._linked(totals) - baseline, moved, np.zeros(len(moved)), where=np.abs(moved) > 1e-12)
-        return np.column_stack([values[:, :-1] * stretch[:, None], baseline])
+        return np.column_stack([self._stretched(values[:, :-1], values.sum(axis=1)), self._linked(values[:, -1])])
+
+    def attributions(self, matrix: np.ndarray) -> np.ndarray:
+        return self._stretched(self.trees.attributions(matrix), self.trees.raw(matrix))
 
     def importance(self, matrix: np.ndarray) -> np.ndarray:
         return self.trees.importance(matrix)
