@@ -7,10 +7,10 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.askance
 	$(BIN)/askance demo
 
+# The tests start many processes, so bytecode is cached even where Python is told not to.
 test: $(VENV)/.askance-dev
 	command -v chromium || command -v chromium-browser || command -v google-chrome || $(BIN)/playwright install chromium
-	$(BIN)/python -m compileall -q src  # The tests start many processes, and Python may be told not to cache.
-	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3
+	PYTHONDONTWRITEBYTECODE= OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3
 
 lint: $(VENV)/.askance-dev
 	$(BIN)/ruff check .

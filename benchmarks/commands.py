@@ -1,11 +1,13 @@
 """Every command, and its twins in Python and over HTTP, on simulated logs of awkward shapes.
 
-usage: python benchmarks/commands.py ROWS [SHAPE ...] [--twins] [--keep FOLDER]
+usage: python benchmarks/commands.py ROWS [SHAPE ...] [--twins] [--operations] [--keep FOLDER]
 Each prints seconds and peak GB. The model trains on ROWS events, and the other commands get a fifth as many new ones.
+With --operations it times the commands around a service instead, whose log has up to 20,000 of the new events.
 """
 
 import argparse
 import json
+import shutil
 import sys
 import tempfile
 import time
@@ -72,8 +74,39 @@ def of_command(folder: Path, with_compare: bool) -> dict[str, str]:
         "monitor": [model, new, "--out", folder / "monitoring"],
         "forget": [model, "--key", "card=c7"],
     }
-    runs = {name: run_askance(name, *words) for name, words in lines.items()}
+    return timed(lines)
+
+
+def timed(lines: dict[str, list]) -> dict[str, str]:
+    runs = {name: run_askance(name.split()[0], *words) for name, words in lines.items()}
     return {name: f"{run.seconds:.1f} s, {run.peak_gb:.1f} GB" for name, run in runs.items()}
+
+
+def fill_log(folder: Path) -> None:
+    events = pl.read_csv(folder / "new.csv", n_rows=20_000, infer_schema_length=None).sort("at")
+    with askance.load(folder / "model").live(folder / "model-state") as live:
+        for part in events.iter_slices(1000):
+            live.score(part.to_dicts())
+    (folder / "id").write_text(events["id"][0])
+
+
+def of_operations(folder: Path) -> dict[str, str]:
+    past, new, model, other = folder / "past.csv", folder / "new.csv", folder / "model", folder / "other"
+    run_askance("train", past, "--label", "fraud", "--key", "card", "--label-delay", "2d", "--out", model)
+    shutil.copytree(model, other)
+    with (other / "askance.toml").open("a") as spec:
+        spec.write('\n[[rules]]\nwhen = "amount > 1000"\nthen = "review"\n')
+    in_own_process(fill_log, folder)
+    lines = {
+        "rules": [model, past, "--out", folder / "rules.toml"],
+        "evaluate --against": [model, new, "--against", other, "--out", folder / "evaluation"],
+        "score to SQLite": [model, new, "--out", f"sqlite:///{folder}/scores.db#scores"],
+        "why": [model, (folder / "id").read_text()],
+        "export": [model, "--out", folder / "logged.csv"],
+        "promote": [other, model, "--take-policy"],
+        "rollback": [model],
+    }
+    return timed(lines)
 
 
 def print_twins(folder: Path) -> None:
@@ -111,13 +144,14 @@ def main() -> None:
     parser.add_argument("rows", type=int)
     parser.add_argument("shapes", nargs="*", default=SHAPES)
     parser.add_argument("--twins", action="store_true")
+    parser.add_argument("--operations", action="store_true")
     parser.add_argument("--keep", type=Path)
     given = parser.parse_args()
     for shape in given.shapes:
         with tempfile.TemporaryDirectory() as scratch:
             (folder := (given.keep or Path(scratch)) / f"{shape}-{given.rows}").mkdir(parents=True, exist_ok=True)
             in_own_process(write_log, folder, given.rows, shape)
-            timings = of_command(folder, with_compare=given.twins)
+            timings = of_operations(folder) if given.operations else of_command(folder, with_compare=given.twins)
             print(
                 f"{given.rows:,} {shape}:", " | ".join(f"{name} {text}" for name, text in timings.items()), flush=True
             )

@@ -26,15 +26,14 @@ def main() -> None:
         tables = askance.simulate("cards", 400_000)
         model, data, options = askance.train(tables["payments"], tables["chargebacks"]), tables["new_payments"], {}
     contenders = {
-        "no row flagged": (model.with_policy(decisions={"threshold": 1.0}), False),
-        "reasons for flagged rows": (model, False),
-        "reasons for all rows": (model, True),
+        "no row flagged": model.with_policy(decisions={"threshold": 1.0}),
+        "reasons for flagged rows": model,
     }
     best = dict.fromkeys(contenders, np.inf)
-    for _ in range(5):
-        for name, (own, explain) in contenders.items():
+    for _ in range(7):
+        for name, own in contenders.items():
             start = time.perf_counter()
-            own.score(data, explain=explain, **options)
+            own.score(data, **options)
             best[name] = min(best[name], time.perf_counter() - start)
     for name, seconds in best.items():
         print(f"{name:28} {seconds:6.3f} s  {seconds / best['no row flagged']:.2f}x")

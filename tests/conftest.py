@@ -1,3 +1,4 @@
+import gc
 import shutil
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(200_000)  # With so many libraries loaded, collections would take a tenth of the time.
 
 
 @dataclass

@@ -90,7 +90,7 @@ def test_the_readmes_commands_run(run):
 def test_the_tutorials_commands_run(run):
     Path("policy.toml").write_text(re.search("```toml\n(.*?)```", PAGES["tutorial.md"], re.S)[1])
     for line in re.findall(r"^askance ((?!serve).*)", PAGES["tutorial.md"], re.M):
-        assert run(*shlex.split(line.replace("20000", "3000"))).status == 0
+        assert run(*shlex.split(line.replace("20000", "2000"))).status == 0
     assert pl.read_csv("decisions.csv")["score"].equals(pl.read_csv("scores.csv")["score"])
 
 

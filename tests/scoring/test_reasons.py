@@ -105,6 +105,6 @@ def test_the_first_reason_is_mostly_the_one_that_exact_shap_values_give(model, c
     names = list(model.feature_set.named)
     matrix = model.features(cards[1])[names].cast(pl.Float32, strict=False).to_numpy()
     matrix = matrix[np.argsort(-model.learner.raw(matrix))[:100]]
-    speakers = Reasons(model.feature_set).speakers
-    quick, exact = speakers(model.learner.attributions(matrix)), speakers(model.learner.contributions(matrix))
+    own = Reasons(model.feature_set)
+    quick, exact = (own.speakers(own.weights(model.learner, matrix, are_flagged)) for are_flagged in (True, False))
     assert (quick[:, 0] == exact[:, 0]).mean() > 0.9

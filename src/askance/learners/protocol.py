@@ -96,7 +96,7 @@ class Fitted(ABC):
 
     def attributions(self, matrix: np.ndarray) -> np.ndarray:
         """Return a column per feature that ranks the reasons. It may estimate `contributions`, where those are slow."""
-        return self.contributions(matrix)[:, :-1]
+        return self.contributions(matrix)[:, :-1].copy()
 
     def importance(self, matrix: np.ndarray) -> np.ndarray:
         """Return each feature's share of what was learnt from this matrix."""

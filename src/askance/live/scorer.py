@@ -76,13 +76,15 @@ class Scorer:
             if (share := model.settings.decisions.let_through) and self.policy.may_let_through(table, verdicts)[0]:
                 answer["let_through"] = share
         if explain is not None:
-            raised = self.reasons(featured) if explain or answer["decision"] != "allow" else None
+            is_flagged = answer["decision"] != "allow"
+            raised = self.reasons(featured, is_flagged) if explain or is_flagged else None
             answer["reasons"] = with_cause(answer.get("rule"), raised)
         return answer
 
-    def reasons(self, featured: Featured) -> str:
+    def reasons(self, featured: Featured, is_flagged: bool = True) -> str:
         matrix, table = featured.row.take(self._for_learner)[None], featured.table(self._for_reasons)
-        return self._reasons.texts(table, np.zeros(1, np.int64), matrix, self.model.learner.attributions(matrix))[0]
+        weights = self._reasons.weights(self.model.learner, matrix, is_flagged)
+        return self._reasons.texts(table, np.zeros(1, np.int64), matrix, weights)[0]
 
     def expected_loss(self, featured: Featured, score: float) -> float:
         """Return what orders the open cases. Without an amount, that is the score."""
@@ -114,6 +116,8 @@ class Scorer:
         with self.follower.store.lock if self._shares_follower else nullcontext():
             featured = self.follower.features_at(event, END)
         self.answer(event, featured, True, lambda priorities, *_: np.ones(len(priorities), bool))
+        for is_flagged in (True, False):  # Each has kernels of its own.
+            self.reasons(featured, is_flagged)
 
     def named_features(self, featured: Featured) -> dict[str, float | None]:
         values = featured.row.tolist()

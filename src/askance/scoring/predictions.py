@@ -53,11 +53,12 @@ class FeaturedRows:
         parts = self.matrices(np.arange(self.table.rows), "Scoring")
         return np.concatenate([np.empty(0), *(learner.raw(matrix) for _, matrix in parts)])
 
-    def reasons(self, learner: Fitted, rows: np.ndarray, lowering: bool = False) -> list[str]:
+    def reasons(self, learner: Fitted, rows: np.ndarray, lowering: bool = False, are_flagged: bool = True) -> list[str]:
         """Say what raised each row's score, or else what lowered it."""
         texts, reasons = [], Reasons(self.features)
         for part, matrix in self.matrices(rows, "Explaining"):
-            texts += reasons.texts(self.table, part, matrix, learner.attributions(matrix), lowering)
+            weights = reasons.weights(learner, matrix, are_flagged and not lowering)
+            texts += reasons.texts(self.table, part, matrix, weights, lowering)
         return texts
 
     def with_scores(self, scores: np.ndarray, for_policy: Mapping[str, Feature]) -> Table:
@@ -68,8 +69,10 @@ class FeaturedRows:
 
     def explained(self, learner: Fitted, verdicts: Verdicts, explain: bool) -> dict[int, str | None]:
         """Return the reasons of each row that has any: the rule or list that decided, and what raised its score."""
-        rows = np.flatnonzero(explain | (verdicts.actions != ALLOW))
-        reasons: dict[int, str | None] = dict(zip(rows.tolist(), self.reasons(learner, rows), strict=True))
+        reasons: dict[int, str | None] = {}
+        for are_flagged in (True, False) if explain else (True,):
+            rows = np.flatnonzero((verdicts.actions != ALLOW) == are_flagged)
+            reasons.update(zip(rows.tolist(), self.reasons(learner, rows, are_flagged=are_flagged), strict=True))
         ruled = np.flatnonzero(verdicts.causes >= 0)
         for row, cause in zip(ruled.tolist(), verdicts.causes[ruled].tolist(), strict=True):
             reasons[row] = with_cause(verdicts.hits[cause].name, reasons.get(row))

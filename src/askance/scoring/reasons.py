@@ -6,9 +6,11 @@ from askance.basics.kernels import kernel
 from askance.basics.masking import masked
 from askance.expressions.table import Table
 from askance.features.feature_set import FeatureSet
+from askance.learners.protocol import Fitted
 
 _SHOWN = 3
 _LEAST = 0.05  # A reason must weigh at least this share of the first.
+_CLOSE = 0.85  # Where the second subject weighs this share of the first, an estimate may have them the wrong way round.
 _MOST_REMEMBERED = 100_000  # Phrases.
 
 
@@ -25,9 +27,18 @@ class Reasons:
             self._topic_of[columns] = topic
         self._phrases: dict[tuple, str] = {}
 
+    def weights(self, learner: Fitted, matrix: np.ndarray, are_flagged: bool) -> np.ndarray:
+        """Return how much each feature raised each score. Flagged rows must be quick, so clear ones get an estimate."""
+        if not are_flagged:
+            return learner.contributions(matrix)
+        weights = learner.attributions(matrix)
+        if len(close := np.flatnonzero(_speakers(weights, self._topic_of, self._subject_of, _CLOSE)[:, 1] >= 0)):
+            weights[close] = learner.contributions(matrix[close])[:, :-1]
+        return weights
+
     def speakers(self, weights: np.ndarray) -> np.ndarray:
         """Return the columns that give each row's reasons, the strongest first, and -1 where there are fewer."""
-        return _speakers(weights, self._topic_of, self._subject_of)
+        return _speakers(weights, self._topic_of, self._subject_of, _LEAST)
 
     def texts(
         self, table: Table, rows: np.ndarray, matrix: np.ndarray, weights: np.ndarray, lowering: bool = False
@@ -57,7 +68,7 @@ class Reasons:
 
 
 @kernel
-def _speakers(weights: np.ndarray, topic_of: np.ndarray, subject_of: np.ndarray) -> np.ndarray:
+def _speakers(weights: np.ndarray, topic_of: np.ndarray, subject_of: np.ndarray, share: float) -> np.ndarray:
     found = np.full((len(weights), _SHOWN), -1)
     topics, subjects = np.empty(len(subject_of)), np.empty(len(subject_of) + 1)
     for row in range(len(weights)):
@@ -67,7 +78,7 @@ def _speakers(weights: np.ndarray, topic_of: np.ndarray, subject_of: np.ndarray)
                 topics[topic] += weights[row, column]
         for topic, subject in enumerate(subject_of):
             subjects[subject] += max(topics[topic], 0)
-        least = max(_LEAST * subjects.max(), 1e-12)
+        least = max(share * subjects.max(), 1e-12)
         for place in range(_SHOWN):
             subject = subjects.argmax()
             if subjects[subject] < least:
