@@ -81,7 +81,7 @@ class Scorer:
             answer["reasons"] = with_cause(answer.get("rule"), raised)
         return answer
 
-    def reasons(self, featured: Featured, is_flagged: bool = True) -> str:
+    def reasons(self, featured: Featured, is_flagged: bool) -> str:
         matrix, table = featured.row.take(self._for_learner)[None], featured.table(self._for_reasons)
         weights = self._reasons.weights(self.model.learner, matrix, is_flagged)
         return self._reasons.texts(table, np.zeros(1, np.int64), matrix, weights)[0]

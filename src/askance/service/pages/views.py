@@ -203,7 +203,7 @@ class Views:
         if not stored:
             return []
         featured = Featured(np.frombuffer(stored, np.float32), partial(one_row, cells, schema=scorer.model.schema))
-        return scorer.reasons(featured).split("; ")
+        return scorer.reasons(featured, record.answer["decision"] != "allow").split("; ")
 
 
 def _posted(labels: Sequence[Entry]) -> list[tuple[Entry, Posted]]:
